@@ -1,0 +1,3 @@
+"""The Feature Importance tab for TensorBoard."""
+
+__version__ = "0.1.0"

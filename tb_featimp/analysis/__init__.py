@@ -1,0 +1,1 @@
+"""Pure functions of weights and a model's description."""

@@ -1,0 +1,1 @@
+"""Finds checkpoints, groups them into models and reads their tensors."""

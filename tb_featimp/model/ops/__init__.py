@@ -1,0 +1,50 @@
+"""The operations of the neutral network."""
+
+from tb_featimp.model.ops.arithmetic import (
+    Apply,
+    Cast,
+    Combine,
+    Contract,
+    Reduce,
+    Rescale,
+    Select,
+    Standardize,
+)
+from tb_featimp.model.ops.base import ABSENT, DType, Op, Shape, Weights
+from tb_featimp.model.ops.ids import Bucketize, Categorize, Cross, Hash, Ignore, Lookup
+from tb_featimp.model.ops.layers import Dense, Embed, OneHot
+from tb_featimp.model.ops.sources import Constant, Input, Opaque, Parameter
+from tb_featimp.model.ops.structure import Concat, Index, Reshape, Transpose
+
+__all__ = [
+    "ABSENT",
+    "Apply",
+    "Bucketize",
+    "Cast",
+    "Categorize",
+    "Combine",
+    "Concat",
+    "Constant",
+    "Contract",
+    "Cross",
+    "DType",
+    "Dense",
+    "Embed",
+    "Hash",
+    "Ignore",
+    "Index",
+    "Input",
+    "Lookup",
+    "OneHot",
+    "Op",
+    "Opaque",
+    "Parameter",
+    "Reduce",
+    "Rescale",
+    "Reshape",
+    "Select",
+    "Shape",
+    "Standardize",
+    "Transpose",
+    "Weights",
+]

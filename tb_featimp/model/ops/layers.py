@@ -1,0 +1,83 @@
+"""Operations that own weights, or stand in for a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.model.ops.base import Op, Weights
+
+Combiner = Literal["sum", "mean", "sqrtn"]
+
+
+@dataclass(frozen=True)
+class OneHot(Op):
+    """Adds an axis of `depth`; with `combine`, folds all of a row's ids into one vector."""
+
+    depth: int
+    combine: Literal["count", "any"] | None = None
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        ids = inputs[0].astype(np.int64)
+        lists = ids.reshape(len(ids), -1) if self.combine else ids.reshape(-1, 1)
+        owner, place = np.nonzero((lists >= 0) & (lists < self.depth))
+        hot = np.zeros((len(lists), self.depth), np.float32)
+        if self.combine == "count":
+            np.add.at(hot, (owner, lists[owner, place]), 1)
+        else:
+            hot[owner, lists[owner, place]] = 1
+        return hot if self.combine else hot.reshape(*ids.shape, self.depth)
+
+
+@dataclass(frozen=True)
+class Embed(Op):
+    """Rows of a table; with a combiner, one pooled vector per row. A second input weighs each id."""
+
+    table: str
+    combiner: Combiner | None = None
+    padding: int | None = None
+    """An id that pooling leaves out."""
+    max_norm: float | None = None
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        ids = inputs[0].astype(np.int64)
+        rows, *width = weights.shape(self.table)
+        counted = (ids >= 0) & (ids < rows)
+        vectors = weights.gather(self.table, np.where(counted, ids, 0).ravel())
+        vectors[~counted.ravel()] = 0
+        if self.max_norm is not None:
+            vectors *= self.max_norm / np.maximum(
+                np.linalg.norm(vectors, axis=1, keepdims=True), self.max_norm
+            )
+        if self.combiner is None:
+            return vectors.reshape(*ids.shape, *width)
+        shares = (counted & (ids != self.padding)).reshape(len(ids), -1).astype(np.float32)
+        if len(inputs) > 1:
+            shares *= np.nan_to_num(inputs[1].reshape(shares.shape))
+        pooled = np.einsum(
+            "nl,nld->nd", _normalised(shares, self.combiner), vectors.reshape(*shares.shape, -1)
+        )
+        return np.asarray(pooled).reshape(len(ids), *width)
+
+
+def _normalised(shares: Array, combiner: Combiner) -> Array:
+    if combiner == "sum":
+        return shares
+    total = shares.sum(1) if combiner == "mean" else np.linalg.norm(shares, axis=1)
+    return np.asarray(shares / np.where(total == 0, 1, total)[:, None], np.float32)
+
+
+@dataclass(frozen=True)
+class Dense(Op):
+    """Multiplies the last axis by a kernel of [inputs, units] and adds the bias."""
+
+    kernel: str
+    bias: str | None = None
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        values = inputs[0].astype(np.float32, copy=False) @ weights.read(self.kernel)
+        if self.bias:
+            values += weights.read(self.bias)
+        return np.asarray(values)

@@ -1,0 +1,66 @@
+"""Importance read from a checkpoint, with no data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Trust = Literal["high", "medium", "low"]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to rank features."""
+
+    name: str
+    title: str
+    meaning: str
+    """One sentence on what the figure is."""
+    caveat: str
+    """One sentence on where it misleads."""
+    signed: bool = False
+
+
+@dataclass(frozen=True)
+class Score:
+    """One feature's importance by one method at one checkpoint."""
+
+    feature: str
+    value: float | None
+    """None where the method cannot tell; `basis` then says why."""
+    share: float | None
+    """Its absolute value over the sum across features."""
+    error: float | None
+    """Standard error from sampling; None for an exact method."""
+    basis: str
+    """What it rests on, such as "scale from Adam's state"."""
+    trust: Trust
+    per_output: tuple[float | None, ...] | None = None
+    """One value per class or output, where there are several."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Every feature's score, in the model's own order of features."""
+
+    method: str
+    scores: tuple[Score, ...]
+    trust: Trust
+    notes: tuple[str, ...] = ()
+    """Sentences that qualify the whole ranking: a fallback and its reason, a barely trained model."""
+    outputs: tuple[str, ...] = ()
+    """Names for `Score.per_output`."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something about the model that its owner should know."""
+
+    kind: str
+    severity: Literal["alarm", "advice", "note"]
+    message: str
+    evidence: str
+    """The figures behind the message."""
+    view: Literal["feature", "categories", "geometry", "histograms", "history"] | None = None
+    """Where the tab shows the evidence."""
+    feature: str | None = None
+    variable: str | None = None
+    step: int | None = None

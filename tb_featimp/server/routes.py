@@ -1,0 +1,150 @@
+"""The JSON routes. A function's name is its path, and its keyword arguments are the query parameters."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from tb_featimp.limits import MAX_PAGE_ROWS
+from tb_featimp.results.categories import CategoryOrder, CategoryPage, Geometry, Neighbour
+from tb_featimp.results.importance import Finding
+from tb_featimp.results.prediction import Dependence, Form, Value, WhatIf
+from tb_featimp.results.report import SummaryKind
+from tb_featimp.service.views import (
+    ImportanceSeries,
+    KernelMap,
+    Measurements,
+    ModelView,
+    Overview,
+    Reply,
+    SummarySeries,
+    Tag,
+    WeightsSeries,
+)
+
+Service = Any
+Index = Annotated[int, Meta(ge=0, lt=2**62)]
+PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE_ROWS)]
+
+
+def overview(service: Service) -> Reply[Overview]:
+    """The models, runs and problems of the logdir."""
+
+
+def model(service: Service, *, model: str) -> Reply[ModelView]:
+    """A model's steps, features and variables."""
+
+
+def importance(
+    service: Service, *, model: str, method: str | None = None, output: Index | None = None
+) -> Reply[ImportanceSeries]:
+    """Every feature's importance over steps: overall, or for one class or output."""
+
+
+def findings(service: Service, *, model: str) -> Reply[tuple[Finding, ...]]:
+    """What the model's owner should know, most serious first."""
+
+
+def weights(
+    service: Service,
+    *,
+    model: str,
+    variable: str,
+    rows: tuple[Index, Index] | None = None,
+    trained: bool = False,
+) -> Reply[WeightsSeries]:
+    """Histograms and statistics over steps of a variable, a feature's rows of it, or its trained rows."""
+
+
+def kernel(service: Service, *, model: str, variable: str, step: int | None = None) -> Reply[KernelMap]:
+    """A kernel's values, for a heat map."""
+
+
+def categories(
+    service: Service,
+    *,
+    model: str,
+    feature: str,
+    part: Index = 0,
+    step: int | None = None,
+    output: Index = 0,
+    search: str = "",
+    order: CategoryOrder = "effect",
+    offset: Index = 0,
+    limit: PageSize = 50,
+) -> Reply[CategoryPage]:
+    """A page of a feature's categories with their effects."""
+
+
+def geometry(
+    service: Service, *, model: str, feature: str, part: Index = 0, step: int | None = None
+) -> Reply[Geometry]:
+    """An embedding's spectrum, effective rank and 2-D projection."""
+
+
+def neighbours(
+    service: Service, *, model: str, feature: str, row: Index, part: Index = 0, step: int | None = None
+) -> Reply[tuple[Neighbour, ...]]:
+    """The categories nearest to one row of an embedding."""
+
+
+def tags(service: Service, *, model: str | None = None) -> Reply[tuple[Tag, ...]]:
+    """The summaries of a model's runs, or of all runs."""
+
+
+def summary(
+    service: Service, *, run: str, tag: str, kind: SummaryKind, model: str | None = None
+) -> Reply[SummarySeries]:
+    """One summary over steps."""
+
+
+def measurements(service: Service, *, model: str) -> Reply[Measurements]:
+    """Permutation importance at each step."""
+
+
+def form(service: Service, *, model: str, row: Index = 0) -> Reply[Form]:
+    """The model's inputs, filled in from one row of the data."""
+
+
+def whatif(
+    service: Service,
+    *,
+    model: str,
+    row: Index = 0,
+    changes: dict[str, Value] | None = None,
+    step: int | None = None,
+    output: Index | None = None,
+) -> Reply[WhatIf]:
+    """The prediction for a row of the data, with some of its values changed."""
+
+
+def dependence(
+    service: Service,
+    *,
+    model: str,
+    column: str,
+    row: Index = 0,
+    changes: dict[str, Value] | None = None,
+    step: int | None = None,
+    output: Index = 0,
+) -> Reply[Dependence]:
+    """The output as one column varies, for that row and for the sample."""
+
+
+ROUTES: tuple[Callable[..., Reply[Any]], ...] = (
+    overview,
+    model,
+    importance,
+    findings,
+    weights,
+    kernel,
+    categories,
+    geometry,
+    neighbours,
+    tags,
+    summary,
+    measurements,
+    form,
+    whatif,
+    dependence,
+)

@@ -1,0 +1,1 @@
+"""The use cases, shared by the tab, the command line and the Python API."""

@@ -1,0 +1,1 @@
+"""Keeps results per checkpoint, so that history outlives the files."""
