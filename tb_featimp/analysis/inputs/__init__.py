@@ -1,0 +1,39 @@
+"""What a checkpoint says about the data that the model was trained on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tb_featimp.analysis.inputs.survey import Surveyor, category_block
+from tb_featimp.analysis.inputs.usage import NO_USAGE, RowUsage
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.model.description import Description, Part
+from tb_featimp.results.statistics import Block
+
+__all__ = ["NO_USAGE", "Inputs", "RowUsage", "category_block", "infer_inputs"]
+
+_LISTED_ROWS_PER_TABLE = 1 << 16
+_LISTED_ROWS_IN_ALL = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Training data rarely changes, so one of these serves every checkpoint of a model."""
+
+    usages: Mapping[Block, RowUsage]
+    evidence: str
+    """The kinds of evidence used. Estimates are comparable where this is equal."""
+
+    def usage(self, part: Part) -> RowUsage | None:
+        """None for a number, and where the files hold no trace of the lookups."""
+        block = category_block(part)
+        return self.usages.get(block) if block else None
+
+
+def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Reader]) -> Inputs:
+    """`earlier` holds up to two checkpoints, the first and the one before the newest, in that order."""
+    surveyor = Surveyor(description, newest, earlier)
+    parts = (part for feature in description.features for part in feature.parts)
+    blocks = [block for block in dict.fromkeys(map(category_block, parts)) if block]
+    limit = min(_LISTED_ROWS_PER_TABLE, _LISTED_ROWS_IN_ALL // max(len(blocks), 1))
+    usages = {block: usage for block in blocks if (usage := surveyor.usage(block, limit))}
+    return Inputs(usages, "; ".join(sorted({usage.basis.text for usage in usages.values()})))
