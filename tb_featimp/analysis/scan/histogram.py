@@ -1,0 +1,106 @@
+"""Lays out a histogram: even bins over the bulk of the values, and a few wide ones for outliers.
+
+The even bins' width is a power of two and their edges are multiples of it. Each cell of a tally, and each
+step of an integer or half-precision type, then lies within one bin: counts are exact and show no comb.
+"""
+
+import math
+import sys
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.results.statistics import Histogram
+
+EMPTY = Histogram((), ())
+
+_MIN_BINS = 40
+_MAX_WIDE_BINS = 6
+_TAIL_SHARE = 0.05
+_FENCE = 2.0
+"""The bulk reaches this many times the span of the middle 90% beyond it: 8 sigma for normal values."""
+_TOO_FEW_FOR_OUTLIERS = 6
+_LARGEST = sys.float_info.max
+
+
+def histogram_of_values(ordered: Array) -> Histogram:
+    """Of finite float64 values in rising order."""
+    low, high = _bulk(ordered, np.arange(len(ordered) + 1))
+    width = _width(low, high, origin=0.0)
+    edges = _edges(low, high, width, ordered.item(0), ordered.item(-1), anchor=low // width * width)
+    return _histogram(edges, ordered.searchsorted(edges), len(ordered))
+
+
+def histogram_of_cells(
+    starts: Array, counts: Array, cell_share: float, origin: float, extremes: tuple[float, float]
+) -> Histogram:
+    """Of cells that start at rising offsets from `origin`, each `cell_share` of a power of two wide."""
+    below = np.concatenate([[0], counts.cumsum()])
+    low, high = _bulk(starts, below)
+    reach = max(-low, high)
+    width = max(_width(low, high, origin), _power_below(reach) * cell_share if reach else 0.0)
+    edges = _edges(low, high, width, extremes[0] - origin, extremes[1] - origin, anchor=0.0)
+    with np.errstate(over="ignore"):
+        shifted = (edges + origin).clip(-_LARGEST, _LARGEST)
+    shifted[0], shifted[-1] = min(shifted[0], extremes[0]), max(shifted[-1], extremes[1])
+    return _histogram(shifted, below[starts.searchsorted(edges)], int(below[-1]))
+
+
+def _histogram(edges: Array, below_edge: Array, total: int) -> Histogram:
+    below_edge[0], below_edge[-1] = 0, total
+    return Histogram(tuple(edges.tolist()), tuple((below_edge[1:] - below_edge[:-1]).tolist()))
+
+
+def _bulk(points: Array, below: Array) -> tuple[float, float]:
+    """The first and last point that is no outlier; `below[i]` values lie before point i."""
+
+    def ranked(rank: int) -> float:
+        return float(points[below.searchsorted(rank, "right") - 1])
+
+    total = below.item(-1)
+    median = ranked(total // 2)
+    # A spike, such as the zeros of a sparse table, would make outliers of all other values.
+    spike_start = below.item(points.searchsorted(median))
+    spike = below.item(points.searchsorted(median, "right")) - spike_start
+    others = total - spike
+    if others <= _TOO_FEW_FOR_OUTLIERS:
+        return points.item(0), points.item(-1)
+    first = math.ceil(others * _TAIL_SHARE)
+    last = others - 1 - first
+    low = ranked(first) if first < spike_start else median
+    high = ranked(last + spike) if last >= spike_start else median
+    margin = _FENCE * (high - low)
+    start, stop = points.searchsorted(low - margin), points.searchsorted(high + margin, "right")
+    return points.item(start), points.item(stop - 1)
+
+
+def _width(low: float, high: float, origin: float) -> float:
+    size = min(max(abs(origin + low), abs(origin + high)), _LARGEST)
+    span = min(high - low, _LARGEST) or (size or 1.0) / 1024
+    return _power_below(max(span / _MIN_BINS, 2 * math.ulp(size)))
+
+
+def _power_below(value: float) -> float:
+    return math.ldexp(0.5, math.frexp(value)[1])
+
+
+def _edges(low: float, high: float, width: float, least: float, most: float, anchor: float) -> Array:
+    first, last = math.floor(low / width), math.floor(high / width) + 1
+    missing = max(_MIN_BINS - (last - first), 0)
+    first, last = first - missing // 2, last + (missing + 1) // 2
+    start, stop = first * width, last * width
+    if -_LARGEST < start <= least and most < stop < _LARGEST:
+        return np.arange(first, last + 1) * width
+    left = [-edge for edge in reversed(_wide_edges(-start, -least, width, -anchor))] if least < start else []
+    right = _wide_edges(stop, most, width, anchor) if most >= stop else []
+    edges = [*left, *(tick * width for tick in range(first, last + 1)), *right]
+    return np.unique(np.clip(edges, -_LARGEST, _LARGEST))
+
+
+def _wide_edges(start: float, stop: float, width: float, anchor: float) -> list[float]:
+    """Edges after `start` up to `stop`, a power of two from `anchor`, for bins of at least twice `width`."""
+    near = math.frexp(max(start - anchor + 2 * width, width))[1]
+    far = math.frexp(min(stop - anchor, _LARGEST))[1] - 1
+    stride = max(math.ceil((far - near + 1) / (_MAX_WIDE_BINS - 1)), 1)
+    inner = (anchor + math.ldexp(1, power) for power in reversed(range(far, near - 1, -stride)))
+    return [*(edge for edge in inner if edge + 2 * width <= stop), max(stop, start + 2 * width)]
