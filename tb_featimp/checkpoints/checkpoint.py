@@ -1,0 +1,36 @@
+"""One saved state of a model, and a model's series of them."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from tb_featimp.files.folder import Folder
+
+StepUnit: TypeAlias = Literal["step", "epoch"]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Folder
+    path: str
+    """Its file or prefix, relative to the folder."""
+    step: int | None
+    """None where neither the file nor its name tells; such a checkpoint is alone in its series."""
+    fingerprint: str
+    """Changes with the content."""
+    modified: float
+    format: str
+    """A key of `formats.FORMATS`."""
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    """Unique in the logdir: the checkpoints' path without step, metrics and extension."""
+    checkpoints: tuple[Checkpoint, ...]
+    """Oldest step first."""
+    step_unit: StepUnit
+    signature: str
+    """A digest of the weights' keys and shapes. Optimizer state may differ within a series."""
+    counts_saves: bool = False
+    """The steps only number the saves (`ckpt-3` with no step variable), so they match no event step."""

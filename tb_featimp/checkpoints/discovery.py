@@ -1,0 +1,145 @@
+"""Finds the checkpoints and event files under a logdir."""
+
+import posixpath
+import re
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
+from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
+from tb_featimp.checkpoints.file_reader import FileReader
+from tb_featimp.checkpoints.fingerprints import digest
+from tb_featimp.checkpoints.formats import FORMATS, open_checkpoint
+from tb_featimp.checkpoints.grouping import Probe, group
+from tb_featimp.errors import UnreadableError
+from tb_featimp.files.folder import FileInfo, Folder
+from tb_featimp.files.storage import AccessError
+from tb_featimp.results.problems import Problem
+
+_LEFTOVER = re.compile(r"(.*_temp(?:_[0-9a-f]+)?)/part-\d{5}[^/]*|(.*\.tempstate\d*)", re.DOTALL)
+_UNFINISHED = "This is part of a save that has not finished. If training has stopped, it can be deleted."
+_TELLING_NAME = re.compile(r"\.(index|keras|h5|hdf5|meta|weights\.json|ckpt(-\d+)?)$|(^|/)checkpoint$")
+_REMOTE_PROBES = 8
+
+
+@dataclass(frozen=True)
+class Discovery:
+    series: tuple[Series, ...]
+    problems: tuple[Problem, ...]
+    event_files: tuple[FileInfo, ...]
+
+
+class Finder:
+    """Call `find` again to refresh: files that have not changed are not opened again."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._known: dict[Candidate, Probe | Problem | None] = {}
+        self._same_weights = lru_cache(maxsize=None)(_same_weights)
+        self._lock = threading.Lock()
+
+    def find(self) -> Discovery:
+        problems: list[Problem] = []
+        listing = self._list(problems)
+        events = tuple(info for path, info in listing.items() if "tfevents" in posixpath.basename(path))
+        with self._lock:
+            results = self._probe_all(dict(_claim(listing, problems)))
+        problems += (result for result in results if isinstance(result, Problem))
+        probes = [result for result in results if isinstance(result, Probe)]
+        series, clashes = group(probes, (info.path for info in events), self._same_weights)
+        ordered = sorted({*problems, *clashes}, key=lambda problem: (problem.path, problem.message))
+        return Discovery(tuple(series), tuple(ordered), events)
+
+    def _list(self, problems: list[Problem]) -> Listing:
+        listing = {}
+        try:
+            for info in self._folder.walk(problems.append):
+                if "temp" in info.path and (leftover := _LEFTOVER.fullmatch(info.path)):
+                    problems.append(Problem(leftover[1] or leftover[2], _UNFINISHED))
+                elif "/._" not in f"/{info.path}":  # macOS keeps a file's attributes under this name.
+                    listing[info.path] = info
+        except UnreadableError as error:
+            problems.append(Problem(".", str(error)))
+        return listing
+
+    def _probe_all(self, formats: dict[Candidate, str]) -> list[Probe | Problem | None]:
+        known, self._known = self._known, {}
+
+        def look(candidate: Candidate) -> Probe | Problem | None:
+            try:
+                result = (
+                    known[candidate] if candidate in known else self._probe(candidate, formats[candidate])
+                )
+            except AccessError as error:
+                return Problem(candidate.path, str(error))  # Not remembered, so the next look tries again.
+            except NoModelError:
+                result = None
+            except UnreadableError as error:
+                result = Problem(candidate.path, str(error))
+            self._known[candidate] = result
+            return result
+
+        if not self._folder.remote:
+            return list(map(look, formats))
+        with ThreadPoolExecutor(_REMOTE_PROBES) as pool:
+            return list(pool.map(look, formats))
+
+    def _probe(self, candidate: Candidate, format_name: str) -> Probe:
+        path, files = candidate.path, tuple(info.path for info in candidate.files)
+        with closing(FORMATS[format_name].open(self._folder, path, files)) as reader:
+            if not any(info.numeric for info in reader.tensors.values()):
+                raise UnreadableError(f"{path} holds no weights. Build or train the model before saving it.")
+            step, modified = reader.stored_step(), candidate.files[0].modified
+            checkpoint = Checkpoint(
+                self._folder, path, step, reader.fingerprint, modified, format_name, files
+            )
+            return Probe(checkpoint, candidate.label, _signature(reader), reader.usual_unit(), reader.saves())
+
+
+def has_checkpoints(folder: Folder, seconds: float) -> bool | None:
+    """A quick look by file names alone; None if time ran out. A remote listing is not interrupted."""
+    try:
+        return any(_TELLING_NAME.search(info.path) for info in folder.walk(seconds=seconds))
+    except TimeoutError:
+        return None
+    except UnreadableError:
+        return False
+
+
+def _claim(listing: Listing, problems: list[Problem]) -> Iterator[tuple[Candidate, str]]:
+    unclaimed = dict(listing)
+    for name, file_format in FORMATS.items():
+        for found in list(file_format.claim(unclaimed)):
+            if isinstance(found, Problem):
+                problems.append(found)
+                continue
+            yield found, name
+            for info in found.files:
+                unclaimed.pop(info.path, None)
+
+
+def _signature(reader: FileReader) -> str:
+    infos = {key: reader.tensors[key] for key in reader.structural_keys()}
+    shapes = {key: info.shape for key, info in infos.items() if "float" in info.dtype}
+    # Scalars are mostly an optimizer's, but a model may have nothing else.
+    return digest(sorted(item for item in shapes.items() if item[1]) or sorted(shapes.items()))
+
+
+def _same_weights(a: Checkpoint, b: Checkpoint) -> bool:
+    """Compares some rows of every tensor that both hold."""
+    try:
+        with open_checkpoint(a) as first, open_checkpoint(b) as second:
+            for key, info in first.tensors.items():
+                if info.numeric and info.size and second.tensors.get(key) == info:
+                    rows = np.unique(np.linspace(0, info.rows - 1, 64).astype(np.int64))
+                    if first.gather(key, rows).tobytes() != second.gather(key, rows).tobytes():
+                        return False
+    except UnreadableError:
+        return False
+    return True

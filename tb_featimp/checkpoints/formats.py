@@ -1,0 +1,47 @@
+"""The table of checkpoint formats, and the way to open any of them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.checkpoint import Checkpoint
+from tb_featimp.checkpoints.file_reader import FileReader
+from tb_featimp.checkpoints.keras import archive, sharded, single_file, unzipped
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.checkpoints.tensorflow import bundle, saved_model, v1
+from tb_featimp.files.folder import Folder
+from tb_featimp.files.source import rewritten
+from tb_featimp.results.problems import Problem
+
+
+@dataclass(frozen=True)
+class Format:
+    claim: Callable[[Listing], Iterable[Candidate | Problem]]
+    """Picks its files by name, from those that no earlier format took."""
+    open: Callable[[Folder, str, Sequence[str]], FileReader]
+
+
+# Where one step is saved in two formats, the earlier one is read.
+FORMATS: Mapping[str, Format] = {
+    "saved_model": Format(saved_model.claim, saved_model.SavedModelReader),
+    "bundle": Format(bundle.claim, bundle.BundleReader),
+    "keras": Format(archive.claim, archive.ArchiveReader),
+    "keras_folder": Format(unzipped.claim, unzipped.UnzippedReader),
+    "keras_shards": Format(sharded.claim, sharded.ShardedReader),
+    "hdf5": Format(single_file.claim, single_file.SingleFileReader),
+    "v1": Format(v1.claim, v1.V1Reader),
+}
+
+
+def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: str | None = None) -> Reader:
+    """Raises `UnreadableError` if the files are gone, damaged or no longer the ones that were found."""
+    reader = FORMATS[checkpoint.format].open(checkpoint.folder, checkpoint.path, checkpoint.files)
+    with ExitStack() as on_error:
+        on_error.callback(reader.close)
+        if reader.fingerprint != checkpoint.fingerprint:
+            raise rewritten(checkpoint.path)
+        reader.check_on_opening()
+        on_error.pop_all()
+    reader.vocabulary_folder = Folder(vocabulary_folder) if vocabulary_folder else None
+    return reader

@@ -1,0 +1,130 @@
+"""Groups checkpoints into models and puts each model's in order."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from tb_featimp.checkpoints.assets import folders_above
+from tb_featimp.checkpoints.checkpoint import Checkpoint, Series, StepUnit
+from tb_featimp.checkpoints.formats import FORMATS
+from tb_featimp.checkpoints.numbering import Numbering, names_a_step, number_labels
+from tb_featimp.results.problems import Problem
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What a checkpoint says about itself. Its step is the stored one, if any."""
+
+    checkpoint: Checkpoint
+    label: str
+    signature: str
+    usual_unit: StepUnit
+    saves: int | None
+
+
+SameWeights: TypeAlias = Callable[[Checkpoint, Checkpoint], bool]
+_Member: TypeAlias = tuple[Probe, Numbering]
+
+
+def group(
+    probes: Sequence[Probe], event_paths: Iterable[str], same_weights: SameWeights
+) -> tuple[list[Series], list[Problem]]:
+    runs = {folder.rstrip("/") for path in event_paths for folder in folders_above(path)}
+    names_in = Counter(posixpath.dirname(label) for label in {probe.label for probe in probes})
+    labels = [(probe.label, _own_name_start(probe.label, names_in, runs)) for probe in probes]
+    numberings = number_labels(set(labels))
+    models: dict[tuple[str, str], list[_Member]] = defaultdict(list)
+    for probe, label in zip(probes, labels, strict=True):
+        numbering = numberings[label]
+        name = numbering.name if probe.checkpoint.step is None else numbering.timeless_name
+        models[name, probe.signature].append((probe, numbering))
+    series = [one for (name, _), members in models.items() for one in _as_series(name or ".", members)]
+    problems: list[Problem] = []
+    series = [_one_per_step(one, problems) for one in _merge_copies(series, same_weights)]
+    return sorted(_named_uniquely(series), key=lambda one: one.name), problems
+
+
+def _own_name_start(label: str, names_in: Counter[str], runs: Collection[str]) -> int:
+    """`epoch_3/model` is numbered by its folder; `run_3/model` and `epochs_10/model-3` are not."""
+    folder = posixpath.dirname(label)
+    name = posixpath.basename(folder)
+    if names_in[folder] == 1 and folder not in runs and (name.isdigit() or names_a_step(name)):
+        return len(folder) - len(name)
+    return label.rfind("/") + 1
+
+
+def _as_series(name: str, members: Sequence[_Member]) -> Iterator[Series]:
+    signature = members[0][0].signature
+    stored = [probe.checkpoint.step for probe, _ in members]
+    # A step variable that training never raised says nothing.
+    if None not in stored and (len(set(stored)) > 1 or len(members) == 1):
+        yield Series(name, tuple(probe.checkpoint for probe, _ in members), "step", signature)
+        return
+    numbered = [(probe, numbering) for probe, numbering in members if numbering.step is not None]
+    if numbered:
+        probe, numbering = numbered[0]
+        counts_saves = numbering.unit is None and all(p.saves == n.step for p, n in numbered)
+        unit = numbering.unit or ("step" if counts_saves else probe.usual_unit)
+        checkpoints = tuple(replace(p.checkpoint, step=n.step) for p, n in numbered)
+        yield Series(name, checkpoints, unit, signature, counts_saves)
+    for probe, numbering in members:
+        if numbering.step is None:
+            unit = probe.usual_unit if probe.checkpoint.step is None else "step"
+            yield Series(numbering.name or name, (probe.checkpoint,), unit, signature)
+
+
+def _merge_copies(series: Sequence[Series], same_weights: SameWeights) -> Iterator[Series]:
+    """Within a folder, folds a series into another that holds the same saves under other names."""
+    neighbours: dict[tuple[str, str], list[Series]] = defaultdict(list)
+    for one in sorted(series, key=lambda s: (s.checkpoints[0].step is None, _format_rank(s.checkpoints[0]))):
+        kept = neighbours[posixpath.dirname(one.name), one.signature]
+        for index, other in enumerate(kept):
+            if _repeats(one, other, same_weights):
+                numbered = tuple(c for c in one.checkpoints if c.step is not None)
+                kept[index] = replace(other, checkpoints=other.checkpoints + numbered)
+                break
+        else:
+            kept.append(one)
+    return (one for kept in neighbours.values() for one in kept)
+
+
+def _repeats(one: Series, other: Series, same_weights: SameWeights) -> bool:
+    last = max(one.checkpoints, key=lambda checkpoint: checkpoint.step or 0)
+    if last.step is None and any(c.fingerprint == last.fingerprint for c in other.checkpoints):
+        return other.checkpoints[0].step is not None  # `best.keras` is one of the numbered epochs.
+    by_step = {c.step: c for c in other.checkpoints}
+    shared = [c for c in one.checkpoints if c.step in by_step and c.format != by_step[c.step].format]
+    latest = max(shared, key=lambda checkpoint: checkpoint.step or 0, default=None)
+    return latest is not None and same_weights(latest, by_step[latest.step])
+
+
+def _one_per_step(series: Series, problems: list[Problem]) -> Series:
+    by_step: dict[int | None, Checkpoint] = {}
+    for checkpoint in sorted(series.checkpoints, key=lambda c: (-_format_rank(c), c.modified, c.path))[::-1]:
+        kept = by_step.setdefault(checkpoint.step, checkpoint)
+        if kept.format == checkpoint.format and kept.fingerprint != checkpoint.fingerprint:
+            message = (
+                f"{kept.path} is also {series.step_unit} {kept.step} and was written later, so it is shown "
+                "instead. If they are from two runs, give each run a folder of its own."
+            )
+            problems.append(Problem(checkpoint.path, message))
+    return replace(series, checkpoints=tuple(sorted(by_step.values(), key=lambda c: c.step or 0)))
+
+
+def _named_uniquely(series: Sequence[Series]) -> Iterator[Series]:
+    """Of those that share a name, the longest series keeps it; the others take their first file's."""
+    taken = set()
+    for one in sorted(series, key=lambda s: (-len(s.checkpoints), s.checkpoints[0].path)):
+        name = one.name
+        if name in taken:
+            name = one.checkpoints[0].path if len(one.checkpoints) == 1 else f"{name} ({one.signature[:6]})"
+        while name in taken:
+            name += "'"
+        taken.add(name)
+        yield replace(one, name=name)
+
+
+def _format_rank(checkpoint: Checkpoint) -> int:
+    return list(FORMATS).index(checkpoint.format)

@@ -1,0 +1,1 @@
+"""Lists what an HDF5 file holds, and where."""

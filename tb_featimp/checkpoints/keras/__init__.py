@@ -1,0 +1,1 @@
+"""Keras's file formats, read without Keras."""

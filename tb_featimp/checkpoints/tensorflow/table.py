@@ -1,0 +1,104 @@
+"""The sorted table (LevelDB's format) that holds a V2 index or a whole V1 checkpoint."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import lru_cache
+
+from tb_featimp import limits
+from tb_featimp.checkpoints.checksums import CRC32C, Sealed, unmask
+from tb_featimp.checkpoints.damage import damaged
+from tb_featimp.checkpoints.tensorflow import snappy
+from tb_featimp.files.folder import require_within
+from tb_featimp.files.source import MemorySource, Paged, Source, Window
+
+_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+_FOOTER_BYTES = 48
+_PLAIN, _SNAPPY = 0, 1
+LOADED_BLOCK_BYTES = 4 << 20
+
+
+def is_table(source: Source) -> bool:
+    return source.size >= _FOOTER_BYTES and source.read(source.size - len(_MAGIC), len(_MAGIC)) == _MAGIC
+
+
+def read_varints(data: bytes, count: int, at: int = 0) -> tuple[list[int], int]:
+    """The numbers, and the position after them."""
+    numbers = []
+    for _ in range(count):
+        number = shift = 0
+        while data[at] & 0x80:
+            number |= (data[at] & 0x7F) << shift
+            at, shift = at + 1, shift + 7
+            if shift > 63:
+                raise ValueError("a number does not end")
+        numbers.append(number | data[at] << shift)
+        at += 1
+    return numbers, at
+
+
+class Table:
+    """Small blocks are checked as they are read. A large one stays on disk until its value's `verify`."""
+
+    def __init__(self, source: Source) -> None:
+        if not is_table(source):
+            raise damaged(source.name, "it lacks the mark that ends a complete file")
+        self._source = source
+        (_, _, offset, size), _ = read_varints(source.read(source.size - _FOOTER_BYTES, _FOOTER_BYTES), 4)
+        require_within(f"The index of {source.name}", size, limits.MAX_INDEX_BYTES)
+        index = self._block(offset, size)
+        index.verify()
+        self._last_keys: list[bytes] = []
+        self._handles: list[list[int]] = []
+        end = 0
+        for key, value in _entries(index):
+            handle, _ = read_varints(value.read(0, value.size), 2)
+            if handle[0] < end:
+                raise ValueError("its blocks overlap")
+            end = sum(handle) + 1
+            self._last_keys.append(key)
+            self._handles.append(handle)
+        self._recent_block = lru_cache(maxsize=2)(lambda i: dict(_entries(self._block(*self._handles[i]))))
+
+    def items(self) -> Iterator[tuple[bytes, bytes]]:
+        total = 0
+        for handle in self._handles:
+            block = self._block(*handle)
+            block.verify()
+            for key, value in _entries(block):
+                total += len(key) + value.size
+                require_within(self._source.name, total, limits.MAX_INDEX_BYTES)
+                yield key, value.read(0, value.size)
+
+    def get(self, key: bytes) -> Source | None:
+        position = bisect_left(self._last_keys, key)
+        return self._recent_block(position).get(key) if position < len(self._handles) else None
+
+    def _block(self, offset: int, size: int) -> Source:
+        trailer = self._source.read(offset + size, 5)
+        expected = unmask(int.from_bytes(trailer[1:], "little"))
+        if trailer[0] == _PLAIN and size > LOADED_BLOCK_BYTES:
+            return Paged(Window(Sealed(self._source, offset, size + 1, CRC32C, expected), 0, size))
+        require_within(f"A block of {self._source.name}", size, limits.MAX_INDEX_BYTES)
+        data = self._source.read(offset, size)
+        if CRC32C.update(memoryview(data + trailer[:1]), 0) != expected or trailer[0] > _SNAPPY:
+            raise damaged(self._source.name, "the checksum of a block does not match")
+        if trailer[0] == _SNAPPY:
+            (length,), start = read_varints(data, 1)
+            require_within(f"A block of {self._source.name}", length, limits.MAX_INDEX_BYTES)
+            data = snappy.decompress(data[start:], length)
+        return MemorySource(self._source.name, data)
+
+
+def _entries(block: Source) -> Iterator[tuple[bytes, Source]]:
+    restarts = int.from_bytes(block.read(block.size - 4, 4), "little")
+    end, at, key, key_bytes = block.size - 4 * (restarts + 1), 0, b"", 0
+    while at < end:
+        (shared, fresh, length), used = read_varints(block.read(at, min(15, end - at)), 3)
+        key_bytes += shared + fresh
+        require_within(f"The keys of {block.name}", key_bytes, limits.MAX_INDEX_BYTES)
+        key = key[:shared] + block.read(at + used, fresh)
+        at += used + fresh
+        yield key, Window(block, at, length)
+        at += length
+    if at != end:
+        raise ValueError("a block's entries overrun it")

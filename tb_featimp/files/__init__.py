@@ -1,0 +1,1 @@
+"""Lists and reads the files of one folder, local or remote, and never any outside it."""
