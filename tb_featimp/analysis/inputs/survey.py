@@ -138,4 +138,8 @@ class _RowSampler:
     def _trim(self) -> None:
         self._threshold = float(np.partition(self._priorities, -self._limit - 1)[-self._limit - 1])
         kept = self._priorities > self._threshold
-        self._rows, self._scores, self._priorities = self._rows[kept], self._scores[kept], self._priorities[kept]
+        self._rows, self._scores, self._priorities = (
+            self._rows[kept],
+            self._scores[kept],
+            self._priorities[kept],
+        )

@@ -62,6 +62,18 @@ class RowUsage:
             found[listed] = self.frequency[places[listed]]
         return found
 
+    def draw(self, categories: int, most: int) -> tuple[Array, Array]:
+        """At most `most` rows that represent the lookups, and the share that each stands for."""
+        if 0 < len(self.rows) <= most:
+            return self.rows, self.weights
+        shares = (np.arange(min(most, categories)) + 0.5) / min(most, categories)
+        if len(self.rows):
+            drawn = self.rows[np.searchsorted(np.cumsum(self.weights), shares)]
+        else:
+            drawn = (shares * categories).astype(np.int64)
+        rows, counts = np.unique(drawn, return_counts=True)
+        return rows, counts / len(drawn)
+
     def category(
         self, row: int, part: Part, *, effect: float | None = None, norm: float | None = None
     ) -> Category:

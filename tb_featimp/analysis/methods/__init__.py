@@ -6,7 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from tb_featimp.analysis.inputs.slots import count_updates
-from tb_featimp.analysis.methods import mean_abs_weight, movement, weight_norm
+from tb_featimp.analysis.methods import (
+    garson,
+    mean_abs_weight,
+    movement,
+    olden,
+    simulation,
+    spread,
+    weight_norm,
+)
 from tb_featimp.analysis.methods.base import Estimate, Estimates, Subject
 from tb_featimp.arrays import finite_or_none
 from tb_featimp.errors import UsageError
@@ -17,7 +25,7 @@ __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 VERSION = 1
 """Raise it when any method's figures change, so that stored ones are computed again."""
 
-_MODULES = (mean_abs_weight, weight_norm, movement)
+_MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)
 _ESTIMATORS: Mapping[str, Callable[[Subject], Estimates]] = {m.METHOD.name: m.estimate for m in _MODULES}
 METHODS: Mapping[str, Method] = {module.METHOD.name: module.METHOD for module in _MODULES}
 """The default comes first."""

@@ -4,11 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from tb_featimp.analysis.inputs import Inputs
+import numpy as np
+
+from tb_featimp.analysis.inputs import NO_USAGE, Inputs, category_block
+from tb_featimp.analysis.inputs.survey import row_range
+from tb_featimp.arrays import Array
+from tb_featimp.analysis.inputs.wiring import width
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.model.description import Description, Feature
+from tb_featimp.model.description import Description, Feature, Part
+from tb_featimp.model.network import Network
 from tb_featimp.results.importance import Trust
 from tb_featimp.results.statistics import Block, Change, Statistics
+
+_MOST_OUTPUTS = 256
+_DRAWN_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,3 +66,28 @@ def from_statistics(
         return Estimate(None, "no weights are known to be its own")
     broken = any(statistics.non_finite for statistics in found)
     return Estimate(float("nan") if broken else figure(found), basis)
+
+
+def output_names(network: Network) -> tuple[str, ...]:
+    """One for each value of the raw outputs; none where there are too many to list."""
+    widths = [width(network.nodes[output.node]) for output in network.outputs]
+    if sum(widths) > _MOST_OUTPUTS:
+        return ()
+    return tuple(
+        output.name if count == 1 else f"{output.name}[{i}]"
+        for output, count in zip(network.outputs, widths, strict=True)
+        for i in range(count)
+    )
+
+
+def drawn_rows(subject: Subject, part: Part) -> tuple[Array, Array] | None:
+    """A bounded draw of a part's category vectors, less their mean, and the share that each stands for."""
+    block = category_block(part)
+    if block is None or block.variable not in subject.reader.tensors:
+        return None
+    rows = row_range(subject.reader, block)
+    if not rows:
+        return None
+    ids, weights = (subject.inputs.usage(part) or NO_USAGE).draw(len(rows), _DRAWN_ROWS)
+    vectors = subject.reader.gather(block.variable, rows.start + ids).astype(np.float64)
+    return vectors - weights @ vectors, weights

@@ -22,7 +22,9 @@ def _movement(subject: Subject, feature: Feature) -> Estimate:
     if not subject.movement:
         return Estimate(None, "there is no earlier checkpoint to compare with")
     size = subject.description.size
-    blocks = [block for block in subject.description.blocks(feature) if block in subject.movement and size(block)]
+    blocks = [
+        block for block in subject.description.blocks(feature) if block in subject.movement and size(block)
+    ]
     if not blocks:
         return Estimate(None, "no weights are known to be its own")
     changes = [subject.movement[block] for block in blocks]

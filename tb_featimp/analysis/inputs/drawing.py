@@ -1,0 +1,156 @@
+"""Draws simulated rows for a whole network from the best evidence on each column."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tb_featimp.analysis.inputs.categorical import CategoricalColumns, Encoding, encodings_of
+from tb_featimp.analysis.inputs.crosses import fit_to_crosses
+from tb_featimp.analysis.inputs.layer import FirstLayer
+from tb_featimp.analysis.inputs.lists import list_lengths
+from tb_featimp.analysis.inputs.moments import from_gradients
+from tb_featimp.analysis.inputs.numeric import NumericColumns
+from tb_featimp.analysis.inputs.sample import Dial, Place, Sample
+from tb_featimp.analysis.inputs.slots import Slots
+from tb_featimp.analysis.inputs.usage import Basis, RowUsage
+from tb_featimp.analysis.inputs.wiring import Wiring, sizes, width
+from tb_featimp.analysis.inputs.words import Ids
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.model import ops
+from tb_featimp.model.description import Feature
+from tb_featimp.model.network import Network
+from tb_featimp.model.weights import CheckpointWeights
+from tb_featimp.results.statistics import Block
+
+ROWS = 2000
+_FEWEST_ROWS = 32
+_VALUES_IN_MEMORY = 1 << 23
+
+
+class Drawing:
+    """`readers` come oldest first. A network that does not fit its weights raises `ValueError`."""
+
+    def __init__(
+        self,
+        network: Network,
+        features: Sequence[Feature],
+        usages: Mapping[Block, RowUsage],
+        slots: Slots,
+        readers: Sequence[Reader],
+    ) -> None:
+        self._network, self._features, self._slots, self._readers = network, features, slots, readers
+        self._wiring = Wiring(network)
+        self._weights = CheckpointWeights(readers[-1], network.constants)
+        self._random = np.random.default_rng(0)
+        self._encodings = {f.name: encodings_of(f, self._wiring, usages) for f in features}
+        row_size = sum(width(network.nodes[i]) for i in self._wiring.sources)
+        self._sample = Sample(min(ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1))))
+        self._categorical = CategoricalColumns(self._wiring, self._weights, self._sample)
+        self._numeric = NumericColumns(self._wiring, self._weights, self._sample)
+        self._true_to_life: set[str] = set()
+        """Columns whose simulated values, or ids, are ones that a cross could really have met."""
+
+    def draw(self) -> Sample:
+        lengths = list_lengths(self._wiring, self._weights, self._encodings, self._layer)
+        columns = [feature for feature in self._features if not feature.sources and feature.nodes]
+        for feature in columns:
+            self._draw_column(feature, lengths)
+        self._draw_unknown_steps()
+        for node, numbers in self._numeric.by_layer().items():
+            rows = np.array([number.tap.position for number in numbers if number.tap])
+            from_gradients(self._layer(node), numbers, rows)
+        for number in self._numeric.numbers:
+            self._numeric.draw(number, self._random)
+        for group in self._groups_of_crosses():
+            self._draw_crosses(group, lengths)
+        for i in self._wiring.sources - self._sample.feeds.keys():
+            shape = (self._sample.rows, *sizes(self._network.nodes[i]))
+            is_text = self._network.nodes[i].dtype == "string"
+            self._sample.feeds[i] = np.full(shape, "0", object) if is_text else np.zeros(shape, np.float32)
+        return self._sample
+
+    def _layer(self, node: int) -> FirstLayer:
+        return FirstLayer(self._network, node, self._slots, self._readers)
+
+    def _draw_column(self, feature: Feature, lengths: Mapping[str, float]) -> None:
+        column, encodings = feature.nodes[0], self._encodings[feature.name]
+        ranges = [e for e in encodings if self._buckets_a_number(e, column)]
+        if words := [encoding for encoding in encodings if encoding not in ranges]:
+            self._categorical.draw(feature, words, lengths[feature.name], self._random)
+        is_number = ranges or any(part.kind == "numeric" for part in feature.parts)
+        if is_number and column not in self._sample.feeds and self._network.nodes[column].dtype != "string":
+            self._numeric.add(feature.name, column, ranges)
+        if encodings:
+            self._true_to_life.add(feature.name)
+
+    def _buckets_a_number(self, encoding: Encoding, column: int) -> bool:
+        is_ranges = isinstance(self._network.nodes[encoding.node].op, ops.Bucketize)
+        return is_ranges and len(self._wiring.positions_from(encoding.node, column)) > 0
+
+    def _draw_unknown_steps(self) -> None:
+        """Preprocessing that cannot be run is simulated by its results."""
+        outputs = (output.node for output in self._network.outputs)
+        steps = self._wiring.sources & self._network.opaque.keys()
+        needed = self._network.upstream(outputs, stop_at=[*steps, *self._sample.feeds])
+        columns = {i: name for name, i in self._network.inputs.items()}
+        for i in sorted(steps.intersection(needed) - self._sample.feeds.keys()):
+            owners = [columns[j] for j in self._network.upstream([i]) if j in columns]
+            reason = f"it passes through {self._network.opaque[i].name}, which cannot be simulated"
+            if len(owners) == 1:
+                if owners[0] not in self._true_to_life and not self._is_needed(owners[0], needed):
+                    self._numeric.numbers = [n for n in self._numeric.numbers if n.feature != owners[0]]
+                self._sample.bases[owners[0]].append(Basis(f"after {self._network.opaque[i].name}", "medium"))
+            else:
+                self._sample.hidden.update(dict.fromkeys(owners, reason))
+            if self._network.nodes[i].dtype != "string":
+                self._numeric.add(owners[0] if len(owners) == 1 else "", i)
+
+    def _is_needed(self, column: str, needed: Sequence[int]) -> bool:
+        return self._network.inputs[column] in needed
+
+    def _groups_of_crosses(self) -> list[list[Feature]]:
+        """Crosses that share a column are in one group."""
+        groups: list[list[Feature]] = []
+        for cross in (feature for feature in self._features if feature.sources):
+            linked = [g for g in groups if any(set(cross.sources) & set(other.sources) for other in g)]
+            groups = [g for g in groups if g not in linked] + [[*(f for g in linked for f in g), cross]]
+        return groups
+
+    def _draw_crosses(self, group: Sequence[Feature], lengths: Mapping[str, float]) -> None:
+        computed = [f for f in group if self._can_compute(f)]
+        columns = sorted({name for cross in computed for name in cross.sources})
+        encodings = list({e.node: e for f in computed for e in self._encodings[f.name]}.values())
+        if not computed or not fit_to_crosses(
+            self._network, self._weights, self._sample, encodings, columns, self._random
+        ):
+            computed = []
+        for cross in group:
+            if cross in computed:
+                self._note_computed(cross)
+            elif self._encodings[cross.name]:
+                self._draw_alone(cross, lengths[cross.name])
+
+    def _can_compute(self, cross: Feature) -> bool:
+        places = [place for name in cross.sources for place in self._sample.places.get(name, ())]
+        behind = self._network.upstream(cross.nodes, stop_at=[place.node for place in places])
+        return (
+            bool(self._encodings[cross.name])
+            and self._true_to_life.issuperset(cross.sources)
+            and all(place.positions is None for place in places)
+            and all(i in {place.node for place in places} for i in behind if i in self._wiring.sources)
+        )
+
+    def _note_computed(self, cross: Feature) -> None:
+        for encoding in self._encodings[cross.name]:
+            place = Place(encoding.node)
+            self._sample.places[cross.name].append(place)
+            self._sample.bases[cross.name].append(encoding.usage.basis)
+            if encoding.part and encoding.part.node is not None:
+                self._sample.dials[cross.name, encoding.part.node] = [Dial(place, Ids("int"))]
+
+    def _draw_alone(self, cross: Feature, length: float) -> None:
+        """With no way to compute it, a cross gets ids of its own, and any change to a source redraws them."""
+        self._categorical.draw(cross, self._encodings[cross.name], length, self._random)
+        for name in cross.sources:
+            self._sample.places[name] += self._sample.places[cross.name]
+            self._sample.bases[name].append(Basis("its crosses drawn apart from it", "medium"))

@@ -1,0 +1,120 @@
+"""What the optimizer's state for a first layer says about that layer's inputs.
+
+The gradient of kernel entry (i, j) is input i times the gradient of bias j, so the ratio of their
+squared-gradient slots estimates the mean square of input i.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tb_featimp.analysis.inputs.slots import Slots
+from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.model import ops
+from tb_featimp.model.network import Network
+
+_ROUNDING_STEPS = 32
+"""A sum that has grown by fewer float32 steps than this has lost much of what was added."""
+_UNDERFLOW = 1e-30
+
+
+class FirstLayer:
+    """`readers` come oldest first."""
+
+    def __init__(self, network: Network, node: int, slots: Slots, readers: Sequence[Reader]) -> None:
+        op = network.nodes[node].op
+        assert isinstance(op, ops.Dense)
+        self.node, self.kernel = node, op.kernel
+        self._network, self._slots, self._readers = network, slots, readers
+        sums = self._sums()
+        self.bias = op.bias or next(filter(None, map(self._added_bias, sums)), None)
+        self.normalizer = self._normalizer(sums)
+        """The batch normalization directly behind the layer. It leaves the bias with no gradient."""
+        squares = slots.squares(self.kernel)
+        self.owner = squares.owner if squares else None
+
+    def squares(self, rows: Array) -> Array | None:
+        """[rows, units]: the recent squared gradients of the kernel."""
+        return self._squares(self.kernel, rows)
+
+    @cached_property
+    def bias_squares(self) -> Array | None:
+        """[units]; None where there is nothing to divide by."""
+        if self.bias is None or self.normalizer is not None or self.bias not in self._readers[-1].tensors:
+            return None
+        found = self._squares(self.bias, np.arange(self._readers[-1].tensors[self.bias].rows))
+        return None if found is None else found.ravel()
+
+    def mean_squares(self, rows: Array) -> Array | None:
+        kernel, bias = self.squares(rows), self.bias_squares
+        return None if kernel is None or bias is None else np.asarray(kernel.sum(1) / bias.sum())
+
+    def momenta(self, rows: Array) -> tuple[Array, Array] | None:
+        """[checkpoints, rows, units] of the kernel and [checkpoints, units] of the bias."""
+        keys = self._slots.momentum(self.kernel), self._slots.momentum(self.bias or "")
+        readers = [reader for reader in self._readers if all(key in reader.tensors for key in keys)]
+        if not (keys[0] and keys[1] and readers):
+            return None
+        kernel = np.stack([reader.gather(keys[0], rows) for reader in readers]).astype(np.float64)
+        bias = np.stack([reader.read(keys[1]).ravel() for reader in readers]).astype(np.float64)
+        sound = np.isfinite(kernel).all((1, 2)) & np.isfinite(bias).all(1) & kernel.any((1, 2))
+        return (kernel[sound], bias[sound]) if sound.any() else None
+
+    def changes(self, rows: Array) -> tuple[Array, Array] | None:
+        """Like `momenta`, for the weights' changes from each checkpoint to the next."""
+        keys = self.kernel, self.bias or ""
+        readers = [reader for reader in self._readers if all(key in reader.tensors for key in keys)]
+        if len(readers) < 2:
+            return None
+        kernel = np.diff([reader.gather(keys[0], rows).astype(np.float64) for reader in readers], axis=0)
+        bias = np.diff([reader.read(keys[1]).ravel().astype(np.float64) for reader in readers], axis=0)
+        return (
+            (kernel, bias) if np.isfinite(kernel).all() and np.isfinite(bias).all() and bias.any() else None
+        )
+
+    def _squares(self, weight: str, rows: Array) -> Array | None:
+        if not (slot := self._slots.squares(weight)):
+            return None
+        with np.errstate(all="ignore"):
+            found = [
+                r.gather(slot.key, rows).astype(np.float64) for r in self._readers if slot.key in r.tensors
+            ]
+        # After training has diverged, an earlier checkpoint still tells.
+        found = [values for values in found if np.isfinite(values).all()]
+        if not found:
+            return None
+        if not slot.summed:
+            usable = np.sum(found[-2:], axis=0)
+            return usable if usable.max(initial=0) > _UNDERFLOW else None
+        # The first steps' gradients are large and alike for all rows, which hides the inputs' spread.
+        start = found[-2] if len(found) > 1 else slot.initial
+        grown = np.maximum(found[-1] - start, 0)
+        steps = grown / np.spacing(found[-1].astype(np.float32))
+        return np.asarray(grown) if steps.max(initial=0) > _ROUNDING_STEPS else None
+
+    def _sums(self) -> list[int]:
+        """The layer, and the nodes that only add other terms to it."""
+        found = [self.node]
+        for i in found:
+            found += [j for j in self._network.consumers[i] if _only_adds(self._network.nodes[j].op)]
+            if len(found) > 64:
+                break
+        return found
+
+    def _added_bias(self, i: int) -> str | None:
+        for term in (self._network.nodes[j] for j in self._network.nodes[i].inputs if i != self.node):
+            if isinstance(term.op, ops.Parameter):
+                return term.op.key
+            if isinstance(term.op, ops.Dense) and term.op.bias:
+                return term.op.bias
+        return None
+
+    def _normalizer(self, sums: Sequence[int]) -> int | None:
+        readers = (j for i in sums for j in self._network.consumers[i])
+        return next((j for j in readers if isinstance(self._network.nodes[j].op, ops.Standardize)), None)
+
+
+def _only_adds(op: ops.Op) -> bool:
+    return isinstance(op, ops.Reshape) or op == ops.Combine("add")

@@ -1,0 +1,31 @@
+"""How far apart an embedding's vectors lie."""
+
+import math
+
+import numpy as np
+
+from tb_featimp.analysis.inputs import NO_USAGE
+from tb_featimp.analysis.methods.base import Estimate, Estimates, Subject, drawn_rows
+from tb_featimp.model.description import Feature
+from tb_featimp.results.importance import Method
+
+METHOD = Method(
+    "spread",
+    "Embedding spread",
+    "The root mean square distance of a lookup's vector from the average one, over the rows that training used.",
+    "It ignores what later layers do with the vectors, and numeric columns have none.",
+)
+
+
+def estimate(subject: Subject) -> Estimates:
+    return Estimates([_spread(subject, feature) for feature in subject.description.features])
+
+
+def _spread(subject: Subject, feature: Feature) -> Estimate:
+    parts = {part.table_block: part for part in feature.parts if part.kind != "numeric" and part.table}
+    drawn = [found for part in parts.values() if (found := drawn_rows(subject, part))]
+    if not drawn:
+        return Estimate(None, "it has no table")
+    variance = sum(float(np.sum(weights @ np.square(vectors))) for vectors, weights in drawn)
+    usages = [subject.inputs.usage(part) or NO_USAGE for part in parts.values()]
+    return Estimate(math.sqrt(variance), "; ".join(dict.fromkeys(usage.basis.text for usage in usages)))
