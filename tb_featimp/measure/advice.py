@@ -1,0 +1,52 @@
+"""Which features could be dropped together, and what that would save."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from tb_featimp.measure.shuffling import Names
+from tb_featimp.measure.tables.table import listed
+from tb_featimp.model.description import Description
+from tb_featimp.results.measurement import DropAdvice, MeasuredFeature
+
+
+def advise(
+    idle: Sequence[MeasuredFeature], is_harmless: Callable[[Names], bool], description: Description | None
+) -> DropAdvice | None:
+    """`idle` are of no use one by one. `is_harmless` shuffles several together to see if that still holds."""
+    candidates: list[str] = []
+    for feature in sorted(idle, key=lambda f: (-parameters_of([f.name], description), f.name)):
+        if not set(feature.correlated_with).intersection(candidates):
+            candidates.append(feature.name)
+    chosen = _extended((), tuple(candidates), is_harmless)
+    if not chosen:
+        return None
+    saved = parameters_of(chosen, description)
+    them = "it" if len(chosen) == 1 else "them"
+    saving = f"would save {saved:,} parameters" if saved else "may cost nothing"
+    message = (
+        f"Shuffling {listed(chosen, str)}{' together' * (len(chosen) > 1)} did not raise the loss beyond "
+        f"chance on these rows. Dropping {them} {saving}; retrain without {them} to confirm."
+    )
+    if kept := [feature.name for feature in idle if feature.name not in chosen]:
+        message += f" Keep {listed(kept, str)} for now: features can stand in for each other."
+    return DropAdvice(chosen, saved, message)
+
+
+def parameters_of(names: Collection[str], description: Description | None) -> int:
+    """Those that go with these features and their crosses. A table that another feature shares stays."""
+    if description is None:
+        return 0
+    going, staying = set(), set()
+    for feature in description.features:
+        goes = any(name in names for name in (feature.name, *feature.sources))
+        (going if goes else staying).update(description.blocks(feature))
+    return sum(map(description.size, going - staying))
+
+
+def _extended(chosen: Names, more: Names, is_harmless: Callable[[Names], bool]) -> Names:
+    """Adds all of `more` that can be added, by halves."""
+    if not more or (len(more) == 1 and not chosen) or is_harmless(chosen + more):
+        return chosen + more
+    if len(more) == 1:
+        return chosen
+    half = len(more) // 2
+    return _extended(_extended(chosen, more[:half], is_harmless), more[half:], is_harmless)

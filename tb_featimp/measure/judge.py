@@ -1,0 +1,55 @@
+"""Tells a rise in loss from chance."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from tb_featimp.measure.shuffling import Estimate, Names, Trial
+
+_FLOOR_IN_ERRORS = 3.0
+_ROUNDING = 1e-6
+_LEAST_ROWS_TO_JUDGE = 30
+_TOO_MUCH_TO_MISS = 0.1
+
+Verdict = Literal["useful", "not_useful", "memorised", "unknown"]
+
+
+class Judge:
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self.baseline = self._guessing = math.nan
+        self.notes: list[str] = []
+        if trial.objective:
+            self.baseline = float(trial.objective.losses(trial.outputs, trial.targets).mean(dtype=np.float64))
+            self._guessing = trial.objective.loss_of_guessing(trial.targets)
+            self.notes += trial.objective.notes
+        self.has_learned = self.baseline < self._guessing
+        if trial.objective and not self.has_learned:
+            self.notes.append(
+                f"The model's loss, {self.baseline:.3g}, is no better than that of a constant guess, "
+                f"{self._guessing:.3g}. It may be barely trained, or the label or columns may differ from "
+                "those of training."
+            )
+        if trial.objective and len(trial.rows) < _LEAST_ROWS_TO_JUDGE:
+            self.notes.append(f"Verdicts need at least {_LEAST_ROWS_TO_JUDGE} rows.")
+
+    def floor(self, loss: Estimate) -> float:
+        return max(_FLOOR_IN_ERRORS * loss.error, _ROUNDING * abs(self.baseline))
+
+    def verdict(self, loss: Estimate | None, on_train: Estimate | None) -> Verdict:
+        if loss is None or not math.isfinite(loss.value) or len(self._trial.rows) < _LEAST_ROWS_TO_JUDGE:
+            return "unknown"
+        if loss.value > self.floor(loss):
+            return "useful"
+        if on_train:
+            gap = Estimate(on_train.value - loss.value, math.hypot(on_train.error, loss.error))
+            if gap.value > self.floor(gap) and on_train.value > self.floor(on_train):
+                return "memorised"
+        # No evidence of use is not evidence of no use, unless the error bar is narrow.
+        is_sure = loss.value + self.floor(loss) <= _TOO_MUCH_TO_MISS * self._guessing
+        return "not_useful" if is_sure else "unknown"
+
+    def is_harmless(self, names: Names) -> bool:
+        loss = self._trial.effects([names])[0].loss
+        return loss is not None and loss.value <= self.floor(loss)

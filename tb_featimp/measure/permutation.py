@@ -1,0 +1,95 @@
+"""Permutation importance of a checkpoint, measured with the NumPy evaluator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.measure.binding import Binding, Feeds, take
+from tb_featimp.measure.engine import Engine
+from tb_featimp.measure.shuffling import Names, Shuffle
+from tb_featimp.measure.study import REPEATS, Options, Sample, Study
+from tb_featimp.measure.tables import Table
+from tb_featimp.model.description import Description
+from tb_featimp.model.ops import Weights
+from tb_featimp.model.weights import CheckpointWeights
+from tb_featimp.results.measurement import Measurement, Task
+
+
+class Experiment:
+    """Reads and preprocesses the rows once, to measure any number of checkpoints."""
+
+    def __init__(
+        self,
+        description: Description,
+        table: Table,
+        *,
+        label: str | None = None,
+        task: Task | None = None,
+        loss: str | None = None,
+        groups: Mapping[str, Sequence[str]] | None = None,
+        train: Table | None = None,
+        repeats: int = REPEATS,
+        seed: int = 0,
+    ) -> None:
+        options = Options(task, loss, groups or {}, repeats, seed)
+        binding = Binding(description, table, label)
+        description, network = binding.description, binding.network
+        self._engine = engine = Engine(network)
+        self._nodes = {
+            feature.name: [node for i in feature.nodes for node in engine.prepared.get(i, [i])]
+            for feature in description.features
+            if feature.nodes
+        }
+        self._moved = cache(self._nodes_to_shuffle)
+        held, self._held = self._read(binding)
+        trained, self._train = self._read(Binding(description, train, label)) if train else (None, None)
+        categorical = {name for name, i in network.inputs.items() if i in binding.domains.categorical}
+        self._study = Study(
+            list(self._nodes), held, options, categorical=categorical, train=trained, description=description
+        )
+
+    def measure(self, reader: Reader, checkpoint: str, step: int | None) -> Measurement:
+        weights = CheckpointWeights(reader, self._engine.network.constants)
+        held = _Subject(self._engine, weights, self._held, self._moved)
+        train = replace(held, feeds=self._train) if self._train else None
+        measurement = self._study.measure(self._engine.heads(weights, self._held), held, train)
+        return replace(measurement, checkpoint=checkpoint, step=step)
+
+    def _read(self, binding: Binding) -> tuple[Sample, Feeds]:
+        feeds, flaws = binding.read(binding.table.sample)
+        columns = {name: feeds[i] for name, i in binding.network.inputs.items()}
+        sample = Sample(binding.table, binding.labels, columns, flaws)
+        return sample, self._engine.prepare(take(feeds, sample.rows))
+
+    def _nodes_to_shuffle(self, names: Names) -> list[int]:
+        nodes = [node for name in names for node in self._nodes[name]]
+        return nodes if self._engine.minds_padding else self._engine.furthest(nodes)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    engine: Engine
+    weights: Weights
+    feeds: Feeds
+    moved: Callable[[Names], list[int]]
+
+    @property
+    def block_rows(self) -> int:
+        return self.engine.block_rows
+
+    def outputs(self, rows: Array) -> Array:
+        return self.engine.run(self.weights, take(self.feeds, rows))
+
+    def batch(self, rows: Array) -> Shuffle:
+        feeds = take(self.feeds, rows)
+        base = self.engine.evaluate(self.weights, feeds)
+
+        def shuffle(names: Names, donors: Array) -> Array:
+            changes = {node: base.values[node].take(donors, axis=0) for node in self.moved(names)}
+            if self.engine.minds_padding:
+                return self.engine.run(self.weights, feeds | changes)
+            return base.with_changes(changes)
+
+        return shuffle
