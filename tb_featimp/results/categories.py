@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tb_featimp.results.report import PartKind
+
 RowState = Literal["trained", "rare", "untrained", "unknown"]
 CategoryOrder = Literal["effect", "positive", "negative", "frequency", "norm", "row"]
 
@@ -60,3 +62,25 @@ class Neighbour:
     category: Category
     similarity: float
     """Cosine, from -1 to 1."""
+
+
+@dataclass(frozen=True)
+class PartDetail:
+    """The inside of one categorical part of a feature."""
+
+    kind: PartKind
+    table: str | None
+    page: CategoryPage
+    geometry: Geometry | None
+    """For an embedding."""
+    neighbours: tuple[Neighbour, ...]
+    """Of the first category on the page."""
+
+
+@dataclass(frozen=True)
+class FeatureDetail:
+    """What `tb_featimp.inspect_feature` returns and `tb-featimp feature --format json` prints."""
+
+    name: str
+    checkpoint: str
+    parts: tuple[PartDetail, ...]

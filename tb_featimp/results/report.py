@@ -81,6 +81,8 @@ class ModelReport:
     checkpoint: str
     steps: tuple[int, ...]
     step_unit: StepUnit
+    restarts: tuple[int, ...]
+    """Steps from which training was resumed."""
     runs: tuple[str, ...]
     source: str
     """Where the names and rows of the features come from."""

@@ -10,6 +10,11 @@ from tb_featimp.results.categories import CategoryOrder, CategoryPage, Geometry,
 from tb_featimp.results.importance import Finding
 from tb_featimp.results.prediction import Dependence, Form, Value, WhatIf
 from tb_featimp.results.report import SummaryKind
+from tb_featimp.results.statistics import Block
+from tb_featimp.service.live import Service
+from tb_featimp.service.queries import data, inside, structure, summaries
+from tb_featimp.service.queries import importance as ranking
+from tb_featimp.service.queries.weights import weights_series
 from tb_featimp.service.views import (
     ImportanceSeries,
     KernelMap,
@@ -22,27 +27,30 @@ from tb_featimp.service.views import (
     WeightsSeries,
 )
 
-Service = Any
 Index = Annotated[int, Meta(ge=0, lt=2**62)]
 PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE_ROWS)]
 
 
 def overview(service: Service) -> Reply[Overview]:
     """The models, runs and problems of the logdir."""
+    return service.overview()
 
 
 def model(service: Service, *, model: str) -> Reply[ModelView]:
     """A model's steps, features and variables."""
+    return service.about(model, structure.model_view, stored=True)
 
 
 def importance(
     service: Service, *, model: str, method: str | None = None, output: Index | None = None
 ) -> Reply[ImportanceSeries]:
     """Every feature's importance over steps: overall, or for one class or output."""
+    return service.about(model, ranking.importance_series, method, output, stored=True)
 
 
 def findings(service: Service, *, model: str) -> Reply[tuple[Finding, ...]]:
     """What the model's owner should know, most serious first."""
+    return service.about(model, ranking.findings, stored=True)
 
 
 def weights(
@@ -54,10 +62,12 @@ def weights(
     trained: bool = False,
 ) -> Reply[WeightsSeries]:
     """Histograms and statistics over steps of a variable, a feature's rows of it, or its trained rows."""
+    return service.about(model, weights_series, Block(variable, rows), trained, stored=True)
 
 
 def kernel(service: Service, *, model: str, variable: str, step: int | None = None) -> Reply[KernelMap]:
     """A kernel's values, for a heat map."""
+    return service.about(model, structure.kernel_map, variable, step)
 
 
 def categories(
@@ -74,36 +84,45 @@ def categories(
     limit: PageSize = 50,
 ) -> Reply[CategoryPage]:
     """A page of a feature's categories with their effects."""
+    return service.about(model, inside.categories, feature, part, step, output, search, order, offset, limit)
 
 
 def geometry(
     service: Service, *, model: str, feature: str, part: Index = 0, step: int | None = None
 ) -> Reply[Geometry]:
     """An embedding's spectrum, effective rank and 2-D projection."""
+    return service.about(model, inside.geometry, feature, part, step)
 
 
 def neighbours(
     service: Service, *, model: str, feature: str, row: Index, part: Index = 0, step: int | None = None
 ) -> Reply[tuple[Neighbour, ...]]:
     """The categories nearest to one row of an embedding."""
+    return service.about(model, inside.neighbours, feature, part, step, row)
 
 
 def tags(service: Service, *, model: str | None = None) -> Reply[tuple[Tag, ...]]:
     """The summaries of a model's runs, or of all runs."""
+    return service.about(model, summaries.model_tags) if model else service.about_runs(summaries.all_tags)
 
 
 def summary(
     service: Service, *, run: str, tag: str, kind: SummaryKind, model: str | None = None
 ) -> Reply[SummarySeries]:
     """One summary over steps."""
+    if model:
+        return service.about(model, summaries.model_series, run, tag, kind)
+    return service.about_runs(summaries.series, run, tag, kind)
 
 
 def measurements(service: Service, *, model: str) -> Reply[Measurements]:
     """Permutation importance at each step."""
+    return service.measurements(model)
 
 
 def form(service: Service, *, model: str, row: Index = 0) -> Reply[Form]:
     """The model's inputs, filled in from one row of the data."""
+    return service.about(model, data.form, row)
 
 
 def whatif(
@@ -116,6 +135,7 @@ def whatif(
     output: Index | None = None,
 ) -> Reply[WhatIf]:
     """The prediction for a row of the data, with some of its values changed."""
+    return service.about(model, data.what_if, row, changes or {}, step, output)
 
 
 def dependence(
@@ -129,6 +149,7 @@ def dependence(
     output: Index = 0,
 ) -> Reply[Dependence]:
     """The output as one column varies, for that row and for the sample."""
+    return service.about(model, data.dependence, column, row, changes or {}, step, output)
 
 
 ROUTES: tuple[Callable[..., Reply[Any]], ...] = (

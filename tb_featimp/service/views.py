@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Progress:
-    done: int
+    done: float
+    """May hold a fraction, while a large checkpoint is being read."""
     total: int
     message: str
 
@@ -95,7 +96,7 @@ class ModelView:
     step_unit: StepUnit
     points: tuple[Point, ...]
     numbered: bool
-    """False for a lone checkpoint that records no step; its point then stands at 0."""
+    """False for a lone checkpoint that records no step; its point stands at the last logged step."""
     restarts: tuple[int, ...]
     """Steps from which training was resumed."""
     runs: tuple[str, ...]

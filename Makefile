@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+NPM := npm --prefix frontend
+NODE_MODULES := frontend/node_modules/.package-lock.json
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test test-all check bundle bench browser
+
+demo: .venv/.demo
+	$(BIN)/python -m demo $(FLAGS)
+
+test: check browser
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-all: check browser
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+check: .venv/.dev $(NODE_MODULES)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(NPM) run lint
+	$(NPM) run typecheck
+	$(NPM) test
+	tools/check_generated.sh
+
+bundle: .venv/.dev $(NODE_MODULES)
+	$(BIN)/python tools/generate_api_types.py > frontend/src/api/types.ts
+	$(NPM) run build
+
+bench: .venv/.dev browser
+	$(BIN)/python -m benchmarks $(ONLY)
+
+browser: .venv/.dev
+	tools/install_browser.sh
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/.demo: pyproject.toml | $(BIN)/uv
+	$(INSTALL) -e ".[demo,fast]"
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) -e ".[dev]"
+	touch $@
+
+$(NODE_MODULES): frontend/package-lock.json
+	@command -v npm >/dev/null || { echo "The front end needs Node.js 20 or later. Install it first." >&2; exit 1; }
+	$(NPM) ci

@@ -1,0 +1,1 @@
+"""Trains a small model on real flights and serves it in TensorBoard."""

@@ -1,0 +1,141 @@
+"""The Python API. Imports wait for the first call, because TensorBoard imports this package as it starts."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from tb_featimp.results.categories import CategoryOrder, FeatureDetail
+from tb_featimp.results.measurement import Measurement, Task
+from tb_featimp.results.prediction import Predictions
+from tb_featimp.results.report import Report
+from tb_featimp.service.options import DEFAULT_REPEATS, DataOptions, Options
+
+if TYPE_CHECKING:
+    from tb_featimp.service.workspace import Workspace
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+def report(
+    logdir: Path,
+    *,
+    method: str | None = None,
+    features: Path | None = None,
+    dataset: str | None = None,
+    vocabularies: Path | None = None,
+) -> Report:
+    """Ranks the features of every model under `logdir`, from the checkpoints alone.
+
+    A file that cannot be read is listed in `Report.problems` and raises nothing.
+
+    Args:
+        logdir: A folder, or a URL such as `s3://bucket/run`.
+        method: How to rank; by default, the simulated effect on the output.
+        features: A mapping file with names, rows and vocabularies.
+        dataset: Which dataset's preprocessing applies, where a graph has several.
+        vocabularies: A folder outside the logdir from which vocabulary files may be read.
+    """
+    from tb_featimp.service.report import build_report
+
+    with _open(logdir, features, dataset, vocabularies) as workspace:
+        return build_report(workspace, method)
+
+
+def inspect_feature(
+    logdir: Path,
+    name: str,
+    *,
+    search: str = "",
+    order: CategoryOrder = "effect",
+    limit: int = 20,
+    output: int = 0,
+    model: str | None = None,
+    step: int | None = None,
+    features: Path | None = None,
+    dataset: str | None = None,
+    vocabularies: Path | None = None,
+) -> FeatureDetail:
+    """Looks inside a feature: its categories with their effects, and its embedding's shape.
+
+    Args:
+        search: Keeps the categories whose label holds this text.
+        order: Which categories come first.
+        limit: How many categories to return.
+        output: The class or output that the effects are on.
+        model: A `ModelReport.name`; by default, the most recently written model.
+        step: One of its steps; by default, the newest.
+
+    The other arguments are those of `report`.
+    """
+    from tb_featimp.service.queries.inside import feature_detail
+
+    with _open(logdir, features, dataset, vocabularies) as workspace:
+        return workspace.ask(model, feature_detail, name, step, output, search, order, limit)
+
+
+def measure_importance(
+    logdir: Path,
+    data: object,
+    *,
+    label: str | None = None,
+    train_data: object = None,
+    task: Task | None = None,
+    loss: str | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    repeats: int = DEFAULT_REPEATS,
+    model: str | None = None,
+    step: int | None = None,
+    features: Path | None = None,
+    dataset: str | None = None,
+    vocabularies: Path | None = None,
+) -> Measurement:
+    """Runs the model on held-back rows and measures what shuffling each feature does.
+
+    Args:
+        data: A CSV, Parquet, `.npz` or TFRecord file, a data frame, a dict of arrays or a `tf.data` dataset.
+        label: The column that the model predicts. Without it, only the output shift is measured.
+        train_data: Training rows, which expose a memorised feature.
+        task: Inferred by default.
+        loss: Inferred by default.
+        groups: Columns to shuffle together, by a name for each group.
+        repeats: Shuffles per feature.
+
+    The other arguments are those of `inspect_feature`.
+    """
+    from tb_featimp.service.queries.data import measure
+
+    rows = DataOptions(data, label, train_data, task, loss, groups or {}, repeats)
+    with _open(logdir, features, dataset, vocabularies, rows) as workspace:
+        return workspace.ask(model, measure, step)
+
+
+def predict(
+    logdir: Path,
+    data: object,
+    *,
+    label: str | None = None,
+    model: str | None = None,
+    step: int | None = None,
+    features: Path | None = None,
+    dataset: str | None = None,
+    vocabularies: Path | None = None,
+) -> Predictions:
+    """Runs the model, with its own preprocessing, on raw rows. Arguments are as in `measure_importance`."""
+    from tb_featimp.service.queries import data as queries
+
+    with _open(logdir, features, dataset, vocabularies, DataOptions(data, label)) as workspace:
+        return workspace.ask(model, queries.predict, step)
+
+
+def _open(
+    logdir: Path,
+    features: Path | None,
+    dataset: str | None,
+    vocabularies: Path | None,
+    data: DataOptions | None = None,
+) -> "Workspace":
+    from tb_featimp.service.catalog import Root
+    from tb_featimp.service.workspace import Workspace
+
+    paths = [None if path is None else os.fspath(path) for path in (features, vocabularies)]
+    return Workspace([Root(os.fspath(logdir))], Options(paths[0], dataset, paths[1], data=data))

@@ -1,0 +1,101 @@
+"""`tb-featimp report`."""
+
+import argparse
+import posixpath
+
+from tb_featimp.cli.commands import open_workspace, warn_of
+from tb_featimp.cli.progress import progress_bar
+from tb_featimp.cli.terminal import Cell, bar, print_csv, print_json, print_table, print_utf8, say, warn
+from tb_featimp.results.report import FeatureReport, ModelReport, Report
+from tb_featimp.service.report import build_report
+
+_CSV_HEADER = (
+    "model", "checkpoint", "rank", "feature", "method", "importance", "error", "share",
+    "trust", "basis", "kind", "kernel_rows", "rows_seen", "parameters",
+)  # fmt: skip
+
+
+def run(flags: argparse.Namespace) -> bool:
+    with open_workspace(flags) as workspace:
+        with progress_bar() as progress:
+            report = build_report(workspace, flags.method, progress.follow)
+        if flags.format == "html":
+            from tb_featimp.service.html_report import html_report
+
+            print_utf8(html_report(workspace, report, posixpath.basename(flags.logdir.rstrip("/"))))
+    if flags.format == "json":
+        print_json(report)
+    elif flags.format == "csv":
+        print_csv(_CSV_HEADER, [row for model in report.models for row in _csv_rows(model)])
+    elif flags.format == "table":
+        _print_tables(report)
+    warn_of(report.problems)
+    if not report.models and not report.logged:
+        warn(
+            f"No model was read under {flags.logdir}. Save checkpoints there, with "
+            "keras.callbacks.ModelCheckpoint or tf.train.CheckpointManager."
+        )
+    return bool(report.models or report.logged)
+
+
+def _print_tables(report: Report) -> None:
+    for model in report.models:
+        _print_model(model)
+    for run, measurement in report.logged.items():
+        from tb_featimp.cli.commands.measure import print_measurement
+
+        say(f"Logged during training, in {run}", "bold")
+        print_measurement(measurement)
+
+
+def _print_model(model: ModelReport) -> None:
+    when = (
+        f", {model.step_unit} {model.steps[-1]:,} ({len(model.steps):,} in the history)"
+        if model.steps
+        else ""
+    )
+    say(f"{model.checkpoint}{when}", "bold")
+    say(f"{model.method.title}, from the checkpoint alone. Trust: {model.trust}.")
+    say(model.method.meaning, "dim")
+    say(model.source, "dim")
+    say()
+    largest = max((abs(feature.importance or 0) for feature in model.features), default=0)
+    rows: list[list[Cell]] = [
+        [rank, f.name, f.importance, bar(f.importance, largest), _kinds(f), _rows(f), _seen(f), f.basis]
+        for rank, f in enumerate(model.features, 1)
+    ]
+    if rows:
+        print_table(["#", "feature", "importance", "", "kind", "kernel rows", "rows seen", "rests on"], rows)
+        say()
+    for finding in model.findings:
+        say(
+            f"{finding.severity.capitalize()}: {finding.message}",
+            "red" if finding.severity == "alarm" else "",
+        )
+        say(f"  {finding.evidence}", "dim")
+    for note in model.notes:
+        say(f"Note: {note}")
+    say()
+
+
+def _csv_rows(model: ModelReport) -> list[list[Cell]]:
+    return [
+        [
+            *(model.name, model.checkpoint, rank, f.name, model.method.name, f.importance, f.error, f.share),
+            *(f.trust, f.basis, _kinds(f), _rows(f), _seen(f), f.parameters),
+        ]
+        for rank, f in enumerate(model.features, 1)
+    ]
+
+
+def _kinds(feature: FeatureReport) -> str:
+    return ", ".join(dict.fromkeys(part.kind for part in feature.parts))
+
+
+def _rows(feature: FeatureReport) -> str:
+    return " ".join(f"[{part.rows[0]}, {part.rows[1]})" for part in feature.parts if part.rows)
+
+
+def _seen(feature: FeatureReport) -> str:
+    known = (part for part in feature.parts if part.rows_seen is not None and part.categories)
+    return ", ".join(f"{part.rows_seen} of {part.categories}" for part in known)

@@ -1,0 +1,111 @@
+"""Reads the command line and turns errors into exit statuses."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import get_args
+
+from tb_featimp.errors import UsageError
+from tb_featimp.results.categories import CategoryOrder
+from tb_featimp.service.failures import explain
+from tb_featimp.service.flags import add_cache_flag, add_data_flags, add_model_flags, add_row_flags
+from tb_featimp.version import __version__
+
+NOTHING_READ, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    flags = build_parser().parse_args(arguments)
+    if flags.verbose:
+        logging.basicConfig()
+        logging.getLogger("tb_featimp").setLevel(logging.INFO)
+    # Imported late, so that --help answers at once.
+    from tb_featimp.cli.terminal import warn
+
+    try:
+        succeeded = importlib.import_module(f"tb_featimp.cli.commands.{flags.command}").run(flags)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as error:
+        warn(f"tb-featimp: {explain(error)}")
+        return WRONG_CALL if isinstance(error, UsageError) else NOTHING_READ
+    return 0 if succeeded else NOTHING_READ
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tb-featimp", description="Feature importance from a TensorBoard logdir.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, *formats: str, logdir: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
+        )
+        sub.add_argument("--verbose", action="store_true", help="show the traceback of an unexpected error")
+        if formats:
+            sub.add_argument("--format", choices=formats, default=formats[0], help="default: %(default)s")
+        if logdir:
+            sub.add_argument("logdir", metavar="LOGDIR", help="a folder, or a URL such as s3://bucket/run")
+            add_model_flags(sub)
+        return sub
+
+    report = command("report", "rank the features of every model", "table", "json", "csv", "html")
+    report.add_argument(
+        "--method", metavar="NAME", help="how to rank (default: the simulated effect on the output)"
+    )
+
+    feature = _one_checkpoint(command("feature", "look inside one feature", "table", "json", "csv"))
+    feature.add_argument("name", metavar="NAME")
+    feature.add_argument(
+        "--search", default="", metavar="TEXT", help="only categories whose label holds this"
+    )
+    feature.add_argument(
+        "--order", choices=get_args(CategoryOrder), default="effect", help="default: %(default)s"
+    )
+    feature.add_argument("--limit", type=_count, default=20, metavar="N", help="default: %(default)s")
+    feature.add_argument(
+        "--output", type=_count, default=0, metavar="N", help="the class or output (default: 0)"
+    )
+
+    add_data_flags(
+        _one_checkpoint(command("measure", "measure importance on rows of data", "table", "json", "csv"))
+    )
+    add_row_flags(_one_checkpoint(command("predict", "run the model on raw rows", "table", "json", "csv")))
+    _one_model(command("mapping", "print a mapping file to start from"))
+
+    index = command("index", "read checkpoints into the history store ahead of time")
+    index.add_argument("--watch", action="store_true", help="keep reading new checkpoints until interrupted")
+    index.add_argument("--scheduler", metavar="ADDRESS", help="scan on this Dask cluster")
+
+    store = command("store", "list or prune the history store", "table", "json", logdir=False)
+    add_cache_flag(store)
+    store.add_argument("--prune", action="store_true", help="forget the models whose folder no longer exists")
+    store.add_argument("--forget", metavar="LOGDIR", help="forget every model under this folder or URL")
+    return parser
+
+
+def _one_model(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument(
+        "--model", metavar="NAME", help="as `report` names it (default: the most recently written)"
+    )
+    return parser
+
+
+def _one_checkpoint(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    _one_model(parser).add_argument("--step", type=int, metavar="N", help="default: the newest")
+    return parser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)

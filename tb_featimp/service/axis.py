@@ -1,0 +1,82 @@
+"""Puts a run's event steps on the same axis as a model's checkpoints."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tb_featimp.results.report import StepUnit
+from tb_featimp.summaries.run import Run
+from tb_featimp.summaries.track import Restart, Track
+
+
+@dataclass(frozen=True)
+class Scale:
+    factor: float = 1
+    offset: int = 0
+    note: str | None = None
+
+    def __call__(self, step: int) -> float:
+        return (step + self.offset) * self.factor
+
+
+class RunAxis:
+    """Keras numbers a checkpoint's epoch from 1 but logs it from 0, and logs some tags by batch instead."""
+
+    def __init__(self, run: Run, unit: StepUnit | None, batches_per_epoch: float | None) -> None:
+        """`unit` is None where the checkpoints' numbers only count the saves."""
+        self._run, self._unit, self._batches = run, unit, batches_per_epoch
+
+    def scale(self, tag: str, track: Track) -> Scale:
+        if self._unit is None:
+            return Scale(note="The checkpoints store no step, so this tag cannot be lined up with them.")
+        if self._last_epoch is None:
+            return Scale()
+        by_epoch = not _names_batches(tag) and track.steps[-1] <= self._last_epoch + 1
+        if by_epoch == (self._unit == "epoch"):
+            return Scale(offset=int(by_epoch))
+        if self._batches:
+            return Scale(self._batches, offset=1) if by_epoch else Scale(1 / self._batches)
+        unit = "epochs" if by_epoch else "batches"
+        return Scale(
+            note=f"This tag counts {unit}; the files do not tell how they line up with the checkpoints."
+        )
+
+    @cached_property
+    def last_step(self) -> float | None:
+        scaled = ((self.scale(tag, track), track) for (tag, _), track in self._run.tracks.items())
+        return max((scale(track.steps[-1]) for scale, track in scaled if not scale.note), default=None)
+
+    @cached_property
+    def restarts(self) -> list[Restart]:
+        """Of the tag that is logged most often, which places them best."""
+        scaled = [(self.scale(tag, track), track) for (tag, _), track in self._run.tracks.items()]
+        restarted = [(scale, track) for scale, track in scaled if track.restarts and not scale.note]
+        if not restarted:
+            return []
+        scale, track = max(restarted, key=lambda pair: len(set(pair[1].steps)))
+        return [
+            replace(r, step=round(scale(r.step)), reached=round(scale(r.reached))) for r in track.restarts
+        ]
+
+    @cached_property
+    def _last_epoch(self) -> int | None:
+        return last_epoch(self._run)
+
+
+def last_epoch(run: Run) -> int | None:
+    """None unless Keras's own callback wrote the run."""
+    return max(
+        (track.steps[-1] for (tag, _), track in run.tracks.items() if tag.startswith("epoch_")), default=None
+    )
+
+
+def batches_per_epoch(run: Run) -> float | None:
+    """Keras logs each validation twice: by epoch and by batch."""
+    epoch = last_epoch(run)
+    for (tag, _), track in run.tracks.items():
+        if epoch is not None and epoch >= 0 and tag.endswith("_vs_iterations"):
+            return track.steps[-1] / (epoch + 1)
+    return None
+
+
+def _names_batches(tag: str) -> bool:
+    return tag.startswith("batch_") or tag.endswith("_vs_iterations")

@@ -1,0 +1,89 @@
+"""The flags that TensorBoard and the command line share. TensorBoard's have a prefix, and underscores."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from tb_featimp.errors import UsageError
+from tb_featimp.results.measurement import Task
+from tb_featimp.service.options import DEFAULT_REPEATS, DataOptions, Options
+
+
+def add_model_flags(parser: Any, prefix: str = "") -> None:
+    parser.add_argument(
+        f"--{prefix}features", metavar="FILE", help="a mapping file: names, rows and vocabularies"
+    )
+    parser.add_argument(
+        f"--{prefix}dataset",
+        metavar="NAME",
+        help="which dataset's preprocessing to apply, if a graph has several",
+    )
+    parser.add_argument(
+        f"--{prefix}vocabularies",
+        metavar="FOLDER",
+        help="a folder outside the logdir to read vocabulary files from",
+    )
+    add_cache_flag(parser, prefix)
+
+
+def add_cache_flag(parser: Any, prefix: str = "") -> None:
+    parser.add_argument(
+        f"--{prefix}cache",
+        metavar="FOLDER",
+        help="where to keep history (default: $TB_FEATIMP_CACHE, or your data folder)",
+    )
+
+
+def add_row_flags(parser: Any, prefix: str = "") -> None:
+    parser.add_argument(
+        f"--{prefix}data",
+        metavar="FILE",
+        required=not prefix,
+        help="held-back rows to run the model on: CSV, Parquet, .npz or TFRecord",
+    )
+    parser.add_argument(f"--{prefix}label", metavar="COLUMN", help="the column that the model predicts")
+
+
+def add_data_flags(parser: Any, prefix: str = "") -> None:
+    add_row_flags(parser, prefix)
+    train = f"--{prefix}train_data" if prefix else "--train-data"
+    parser.add_argument(train, metavar="FILE", help="training rows, to expose memorised features")
+    parser.add_argument(f"--{prefix}task", choices=get_args(Task), help="default: inferred")
+    parser.add_argument(f"--{prefix}loss", metavar="NAME", help="default: inferred")
+    parser.add_argument(
+        f"--{prefix}group",
+        metavar="NAME=A,B",
+        action="append",
+        help="columns to shuffle together; may be repeated",
+    )
+    parser.add_argument(
+        f"--{prefix}repeats", metavar="N", type=int, help=f"shuffles per feature (default: {DEFAULT_REPEATS})"
+    )
+
+
+def options_from(flags: argparse.Namespace, prefix: str = "") -> Options:
+    def flag(name: str) -> Any:
+        return getattr(flags, prefix + name, None)
+
+    data = None
+    if flag("data"):
+        repeats = DEFAULT_REPEATS if flag("repeats") is None else flag("repeats")
+        groups = _parse_groups(flag("group") or ())
+        data = DataOptions(
+            flag("data"), flag("label"), flag("train_data"), flag("task"), flag("loss"), groups, repeats
+        )
+    elif given := [
+        name for name in ("label", "train_data", "task", "loss", "group", "repeats") if flag(name)
+    ]:
+        raise UsageError(f"--{prefix}{given[0]} needs rows to apply to. Add --{prefix}data FILE.")
+    return Options(flag("features"), flag("dataset"), flag("vocabularies"), flag("cache"), data)
+
+
+def _parse_groups(specifications: Sequence[str]) -> dict[str, list[str]]:
+    groups = {}
+    for specification in specifications:
+        name, _, members = specification.partition("=")
+        if not name.strip() or not members.strip():
+            raise UsageError(f"The group {specification!r} should look like NAME=column,column.")
+        groups[name.strip()] = [member.strip() for member in members.split(",")]
+    return groups

@@ -1,0 +1,56 @@
+"""Work in background threads, asked about again and again until it is done."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 10
+
+
+@dataclass
+class Job(Generic[T]):
+    version: object
+    value: T | None = None
+    """Until it is done, the value of the job that it replaces."""
+    error: Exception | None = None
+    done: threading.Event = field(default_factory=threading.Event)
+    retry_at: float = float("inf")
+    """A failure may be a passing one, such as a dropped connection."""
+
+    def is_outdated(self, version: object) -> bool:
+        return self.done.is_set() and (self.version != version or time.monotonic() > self.retry_at)
+
+
+class Jobs:
+    """At most one job runs per key, and only a few at once. Finished ones are kept as a cache."""
+
+    def __init__(self, workers: int, capacity: int) -> None:
+        self._turns, self._capacity = threading.Semaphore(workers), capacity
+        self._jobs: OrderedDict[Hashable, Job[Any]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def ensure(self, key: Hashable, version: object, work: Callable[[], T]) -> Job[T]:
+        """The job for this version; or, while one for an older version is still running, that one."""
+        with self._lock:
+            job = self._jobs.get(key)
+            if job is None or job.is_outdated(version):
+                job = self._jobs[key] = Job(version, job.value if job else None)
+                # Daemon threads, so that a long scan never keeps TensorBoard from exiting.
+                threading.Thread(target=self._run, args=(job, work), name="tb-featimp", daemon=True).start()
+            self._jobs.move_to_end(key)
+            if len(self._jobs) > self._capacity:
+                self._jobs.popitem(last=False)
+            return job
+
+    def _run(self, job: Job[T], work: Callable[[], T]) -> None:
+        with self._turns:
+            try:
+                job.value = work()
+            except Exception as error:
+                job.value, job.error, job.retry_at = None, error, time.monotonic() + _RETRY_SECONDS
+        job.done.set()

@@ -1,0 +1,77 @@
+"""One model as it stands at a moment: what the queries work on."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import TypeVar
+
+from tb_featimp.errors import UsageError
+from tb_featimp.model.description import Description, Feature, Part
+from tb_featimp.results.importance import Method
+from tb_featimp.service.indexer import Indexer
+from tb_featimp.service.ledger import Ledger, PartFacts
+from tb_featimp.service.lineage import Entry
+from tb_featimp.service.memo import Memo
+from tb_featimp.service.timeline import Timeline
+from tb_featimp.service.user_files import UserFiles
+from tb_featimp.summaries.source import Summaries
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    description: Description
+    entries: tuple[Entry, ...]
+    """Oldest first."""
+    numbered: bool
+    methods: Mapping[str, Method]
+    ledger: Ledger
+    indexer: Indexer
+    timeline: Timeline
+    summaries: Summaries
+    shares_runs: bool
+    files: UserFiles
+    memo: Memo = field(default_factory=lambda: Memo(16))
+    """Open files and prepared data, kept between requests."""
+
+    def entry(self, step: int | None) -> Entry:
+        if step is None:
+            return self.entries[-1]
+        for entry in self.entries:
+            if entry.step == step:
+                return entry
+        nearest = min(self.entries, key=lambda entry: abs(entry.step - step)).step
+        raise UsageError(
+            f"{self.name} has no checkpoint at {self.timeline.unit} {step}; the nearest is {nearest}."
+        )
+
+    def method(self, name: str | None) -> Method:
+        if name is not None and name not in self.methods:
+            raise UsageError(f"There is no method {name!r}. Choose from: {', '.join(self.methods)}.")
+        return self.methods[name or next(iter(self.methods))]
+
+    def feature(self, name: str) -> Feature:
+        features = {feature.name: feature for feature in self.description.features}
+        if name not in features:
+            nearest = get_close_matches(name, features, n=1, cutoff=0)
+            raise UsageError(
+                f"{self.name} has no feature {name!r}." + "".join(f" Did you mean {n!r}?" for n in nearest)
+            )
+        return features[name]
+
+    def part(self, name: str, number: int) -> tuple[Feature, Part]:
+        feature = self.feature(name)
+        if number >= len(feature.parts):
+            raise UsageError(f"{name} has {len(feature.parts)} parts, so there is no part {number}.")
+        return feature, feature.parts[number]
+
+    def part_facts(self) -> Callable[[Feature], tuple[PartFacts, ...]]:
+        """What the newest checkpoint says of each part; all unknown until it has been read."""
+        stamp = self.ledger.stamps.get(self.entries[-1].fingerprint)
+        known = stamp.parts if stamp else {}
+        return lambda feature: known.get(feature.name) or (PartFacts(None, None),) * len(feature.parts)
+
+    def keep(self, key: Hashable, make: Callable[[], T]) -> T:
+        return self.memo.get(key, make)

@@ -1,0 +1,63 @@
+"""A model's checkpoints and runs on one step axis, with restarts resolved in favour of the newer data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tb_featimp.checkpoints.checkpoint import Checkpoint
+from tb_featimp.results.report import StepUnit
+from tb_featimp.service.axis import RunAxis, batches_per_epoch, last_epoch
+from tb_featimp.summaries.run import Run
+from tb_featimp.summaries.track import Restart
+
+_CLOCK_SLACK_SECONDS = 0.02  # File times come from a coarser clock than event times.
+
+
+@dataclass(frozen=True)
+class Timeline:
+    unit: StepUnit
+    runs: Mapping[str, Run]
+    axes: Mapping[str, RunAxis]
+
+    @classmethod
+    def of(cls, runs: Mapping[str, Run], unit: StepUnit | None, counts_saves: bool = False) -> "Timeline":
+        """With no unit of its own, a model takes that of its runs."""
+        unit = unit or ("epoch" if any(last_epoch(run) is not None for run in runs.values()) else "step")
+        lengths = {round(length) for run in runs.values() if (length := batches_per_epoch(run))}
+        batches = lengths.pop() if len(lengths) == 1 else None
+        axes = {name: RunAxis(run, None if counts_saves else unit, batches) for name, run in runs.items()}
+        return cls(unit, runs, axes)
+
+    @property
+    def last_step(self) -> int:
+        return round(max((axis.last_step or 0 for axis in self.axes.values()), default=0))
+
+    @property
+    def restarts(self) -> Sequence[Restart]:
+        return self.axes[self._training_run].restarts if self.runs else ()
+
+    def overtaken(self, checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
+        """Checkpoints of a stretch of training that was abandoned when it resumed from an earlier step."""
+        if not self.restarts:
+            return []
+        run = self._training_run
+        was_copied = all(c.modified > self.runs[run].last_wall_time for c in checkpoints)
+
+        def is_abandoned(step: int, modified: float, restart: Restart) -> bool:
+            if was_copied:  # File times then say nothing, but training has not been here again.
+                return (self.axes[run].last_step or 0) < step <= restart.reached
+            return step > restart.step and modified < restart.wall_time - _CLOCK_SLACK_SECONDS
+
+        lost = [
+            c
+            for c in checkpoints
+            if c.step is not None and any(is_abandoned(c.step, c.modified, r) for r in self.restarts)
+        ]
+        return lost if len(lost) < len(checkpoints) else []
+
+    @property
+    def _training_run(self) -> str:
+        """The run with the most values. An evaluation that goes back to an old checkpoint is no restart."""
+        return max(
+            self.runs,
+            key=lambda name: (sum(len(t.steps) for t in self.runs[name].tracks.values()), "train" in name),
+        )
