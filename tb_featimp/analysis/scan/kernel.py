@@ -7,29 +7,27 @@ from typing import Any
 import numba
 import numpy as np
 
-from tb_featimp.analysis.scan.moments import Moments
+from tb_featimp.analysis.scan.moments import MAX_CANCELLATION, Moments
 from tb_featimp.arrays import Array
 
 _BATCH = 2048
-"""Values whose keys are worked out together in vector registers, and then counted from the L1 cache."""
-_ORIGIN_CELL = 1 << 15
-_SPARE_CELLS = 16
-"""The first cells are NaN's, and so free. Values at the origin, which fill a sparse table, are counted there
-in turn, since additions to one cell must wait for each other."""
+"""Values that go through the vector units together, and are then counted from the L1 cache."""
+_SPARE_CELLS = 0xFFF0
+"""The cells from here on are NaN's, and so free. Values at the origin, which fill a sparse table, are counted
+in them by turns, since additions to one cell must wait for each other."""
 _MAGNITUDE = 0x7FFFFFFF
-_MAX_CANCELLATION = 1e-6
 
 
 def count_chunk(chunk: Array, origin: float, counts: Array) -> Moments | None:
-    """Adds to the cells' counts. Returns None, having added nothing, for a chunk that needs more care."""
+    """Adds to the cells' counts. Returns None, leaving them as they were, where a chunk needs more care."""
     values = chunk.reshape(-1)
-    total, squares, sum_abs, zeros, low, high = _sums(values, origin)
+    total, squares, sum_abs, zeros, low, high = _sweep(values, origin, counts, 1)
     scatter = squares - total * total / values.size
-    if not math.isfinite(squares) or scatter < squares * _MAX_CANCELLATION:
+    if not math.isfinite(squares) or (low < high and scatter < squares * MAX_CANCELLATION):
+        _sweep(values, origin, counts, -1)
         return None
-    _count_cells(values, origin, counts)
+    mean, scatter = (low, 0.0) if low == high else (origin + total / values.size, scatter)
     widest = max(low * low, high * high) if chunk.shape[1] == 1 else _max_row_square(chunk)
-    mean = origin + total / values.size
     return Moments(values.size, values.size, zeros, mean, scatter, low, high, sum_abs, widest)
 
 
@@ -43,6 +41,41 @@ def _compiled(function: Callable[..., Any]) -> Any:
 
 
 @_compiled
+def _sweep(
+    values: Array, origin: float, counts: Array, step: int
+) -> tuple[float, float, float, int, float, float]:
+    """Adds `step` to each value's cell, and sums the offsets, their squares and the absolute values."""
+    total = squares = sum_abs = 0.0
+    zeros = 0
+    low, high = np.int32(_MAGNITUDE), np.int32(-_MAGNITUDE)
+    shift = np.float32(0.0 - origin)
+    keys = np.empty(_BATCH, np.uint16)
+    turns = (np.arange(_BATCH) | _SPARE_CELLS).astype(np.uint16)
+    for start in range(0, values.size, _BATCH):
+        batch = values[start : start + _BATCH]
+        batch_zeros = np.int32(0)  # A 64-bit count would halve the loop's vectors.
+        for i in range(batch.size):
+            rank = _ordered(batch[i])
+            low, high = min(low, rank), max(high, rank)
+            batch_zeros = np.int32(batch_zeros + (rank == 0))
+            bits = np.float32(batch[i] + shift).view(np.uint32)
+            cell = np.uint16(np.uint32(bits - (bits >> 31)) >> 16)
+            keys[i] = cell if cell else turns[i]
+        zeros += int(batch_zeros)
+        for i in range(batch.size):
+            value = np.float64(batch[i])
+            offset = value - origin
+            total += offset
+            squares += offset * offset
+            sum_abs += abs(value)
+        for i in range(batch.size):
+            counts[keys[i]] += step
+    counts[0] += counts[_SPARE_CELLS:].sum()
+    counts[_SPARE_CELLS:] = 0
+    return total, squares, sum_abs, zeros, _from_ordered(low), _from_ordered(high)
+
+
+@_compiled
 def _ordered(value: np.float32) -> np.int32:
     """An integer that rises with the float. Integer minima vectorise; those of floats do not."""
     bits = np.float32(value).view(np.int32)
@@ -50,40 +83,8 @@ def _ordered(value: np.float32) -> np.int32:
 
 
 @_compiled
-def _from_ordered(key: np.int32) -> float:
-    return math.copysign(np.int32(abs(key)).view(np.float32), key)
-
-
-@_compiled
-def _sums(values: Array, origin: float) -> tuple[float, float, float, int, float, float]:
-    total = squares = sum_abs = 0.0
-    zeros = 0
-    low, high = np.int32(_MAGNITUDE), np.int32(-_MAGNITUDE)
-    for i in range(values.size):
-        key = _ordered(values[i])
-        low, high = min(low, key), max(high, key)
-        zeros += key == 0
-    for i in range(values.size):
-        value = np.float64(values[i])
-        offset = value - origin
-        total += offset
-        squares += offset * offset
-        sum_abs += abs(value)
-    return total, squares, sum_abs, zeros, _from_ordered(low), _from_ordered(high)
-
-
-@_compiled
-def _count_cells(values: Array, origin: float, counts: Array) -> None:
-    keys = np.empty(_BATCH, np.uint16)
-    for start in range(0, values.size, _BATCH):
-        batch = values[start : start + _BATCH]
-        for i in range(batch.size):
-            cell = (_ordered(batch[i] - np.float32(origin)) >> 16) + _ORIGIN_CELL
-            keys[i] = i & (_SPARE_CELLS - 1) if cell == _ORIGIN_CELL else cell
-        for i in range(batch.size):
-            counts[keys[i]] += 1
-    counts[_ORIGIN_CELL] += counts[:_SPARE_CELLS].sum()
-    counts[:_SPARE_CELLS] = 0
+def _from_ordered(rank: np.int32) -> float:
+    return math.copysign(np.int32(abs(rank)).view(np.float32), rank)
 
 
 @_compiled

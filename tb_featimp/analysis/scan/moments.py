@@ -8,6 +8,9 @@ import numpy as np
 from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.results.statistics import Statistics
 
+MAX_CANCELLATION = 1e-3
+"""A scatter that is a smaller share than this of the squares it came from is worked out again."""
+
 
 class Moments(NamedTuple):
     """All but `size` are of the finite values."""
@@ -73,15 +76,17 @@ def moments_of(stack: Array) -> list[Moments]:
 
     # einsum rather than a matrix product, which would start BLAS threads inside each of ours.
     rows = values.reshape(stack.shape)
-    max_row_square = np.einsum("mrw,mrw->mr", rows, rows).max(axis=1)
+    row_squares = np.einsum("mrw,mrw->mr", rows, rows)
+    squares, max_row_square = row_squares.sum(axis=1), row_squares.max(axis=1)
     mean = np.minimum(np.maximum(np.einsum("mv->m", values) / finite, low), high)
     # One buffer serves throughout: a second would be paged in afresh for every chunk.
     sum_abs = np.einsum("mv->m", np.abs(values, out=values))
-    values[...] = flat
-    values -= mean[:, None]
-    if bad is not None:
-        values[bad] = 0
-    scatter = np.einsum("mv,mv->m", values, values)
+    scatter = squares - finite * mean * mean
+    if not (scatter >= squares * MAX_CANCELLATION).all():
+        np.subtract(flat, mean[:, None], out=values, dtype=np.float64)
+        if bad is not None:
+            values[bad] = 0
+        scatter = np.einsum("mv,mv->m", values, values)
     columns = (finite, zeros, mean, scatter, low, high, sum_abs, max_row_square)
     return [Moments(size, *row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 

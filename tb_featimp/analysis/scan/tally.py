@@ -7,7 +7,7 @@ origin and widen with distance, so one pass resolves 0.97 ± 0.0001 and still co
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Counter:
 
     def add(self, chunk: Array) -> None:
         chunk = np.ascontiguousarray(chunk, working_type(chunk.dtype))
-        cells = self._cells = self._cells or _Cells(chunk.dtype)
+        cells = self._cells = self._cells or _Cells(chunk.dtype.type)
         if self._kernel and chunk.dtype == np.float32:
             moments = self._kernel(chunk, self._origin, cells.counts)
             if moments is not None:
@@ -82,38 +82,36 @@ class Counter:
             (moments,) = moments_of(batch[None])
             self._moments = self._moments.merged(moments)
             finite = batch.ravel() if moments.finite == moments.size else batch[np.isfinite(batch)]
-            cells.add(finite - self._origin)
+            cells.add(finite, self._origin)
 
     def tally(self) -> Tally:
         return Tally(self._moments, self._origin, *(self._cells or _Cells(np.float32)).occupied())
 
 
 class _Cells:
-    """Counts by a float's leading bits, read as sign and magnitude so that cells rise with the value."""
+    """Counts by leading bits. A negative float's are taken less one, so that each cell holds its start."""
 
-    def __init__(self, dtype: "np.typing.DTypeLike") -> None:
-        self._float = np.finfo(np.dtype(dtype).type)
-        self._integer = np.dtype(f"i{self._float.bits // 8}")
+    def __init__(self, kind: type[np.floating[Any]]) -> None:
+        self._float = np.finfo(kind)
+        self._bytes = self._float.bits // 8
         self._dropped = self._float.nmant - _FRACTION_BITS
         self.counts = np.zeros(1 << (self._float.bits - self._dropped), np.int64)
 
-    def add(self, offsets: Array) -> None:
-        """Overwrites `offsets`."""
-        keys = offsets.view(self._integer)
-        sign = keys >> (self._float.bits - 1)
-        keys &= np.iinfo(self._integer).max
-        keys ^= sign
-        keys -= sign
+    def add(self, values: Array, origin: float) -> None:
+        # Adding, even zero, turns -0.0 into 0.0.
+        keys = (values + (0.0 - origin)).view(f"u{self._bytes}")
+        keys -= keys >> (self._float.bits - 1)
         keys >>= self._dropped
-        keys += len(self.counts) // 2
-        np.add.at(self.counts, keys, 1)
+        np.add.at(self.counts, keys.view(f"i{self._bytes}"), 1)
 
     def occupied(self) -> tuple[Array, Array]:
-        (found,) = np.nonzero(self.counts != 0)
-        keys = found - len(self.counts) // 2
-        sizes = (np.abs(keys) << self._dropped).astype(self._integer).view(self._float.dtype)
+        (keys,) = np.nonzero(self.counts != 0)
+        negative = keys >= len(self.counts) // 2
+        bits = (keys + negative).astype(f"u{self._bytes}") << self._dropped
         # The lowest cell starts at minus infinity.
-        return np.copysign(sizes.clip(max=self._float.max), keys, dtype=np.float64), self.counts[found]
+        starts = bits.view(self._float.dtype).clip(min=self._float.min).astype(np.float64)
+        order = starts.argsort()
+        return starts[order], self.counts[keys[order]]
 
 
 @functools.cache

@@ -118,7 +118,7 @@ def bins_holding(histogram, share):
     return np.searchsorted(counts.cumsum(), share * counts.sum()) + 1
 
 
-@pytest.mark.parametrize("mean, spread", [(0, 1), (0.97, 1e-4)])
+@pytest.mark.parametrize(("mean", "spread"), [(0, 1), (0.97, 1e-4)])
 def test_an_outlier_is_counted_and_leaves_the_bulk_readable(describe, mean, spread):
     histogram = describe(planted(mean + spread * normal(), 1e6).astype("f4")).histogram
     assert bins_holding(histogram, 0.95) >= 15
