@@ -8,7 +8,8 @@ import numpy as np
 
 from tb_featimp.analysis.inputs import NO_USAGE, Inputs, RowUsage, category_block
 from tb_featimp.analysis.inputs.simulator import Simulator
-from tb_featimp.analysis.inputs.survey import Surveyor, map_rows, row_range
+from tb_featimp.analysis.inputs.blocks import map_rows, row_range
+from tb_featimp.analysis.inputs.survey import Surveyor
 from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UsageError
@@ -93,7 +94,7 @@ class CategoryTable:
             self._notes.append(f"Rough figures: {usage.basis.text}.")
         if usage is NO_USAGE or usage.complete or not self._block:
             return usage
-        fuller = Surveyor(description, self._reader, ()).usage(self._block, _MOST_LISTED)
+        fuller = Surveyor(description, [self._reader]).usage(self._block, _MOST_LISTED)
         return fuller if fuller and len(fuller.rows) > len(usage.rows) else usage
 
     def _listed_rows(self) -> Array:

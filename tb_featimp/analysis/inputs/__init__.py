@@ -8,7 +8,8 @@ import numpy as np
 
 from tb_featimp.analysis.inputs.drawing import Drawing
 from tb_featimp.analysis.inputs.sample import Sample, Scale
-from tb_featimp.analysis.inputs.survey import Surveyor, category_block
+from tb_featimp.analysis.inputs.blocks import category_block
+from tb_featimp.analysis.inputs.survey import Surveyor
 from tb_featimp.analysis.inputs.usage import NO_USAGE, RowUsage
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import CannotRunError
@@ -44,7 +45,7 @@ class Inputs:
 
 def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Reader]) -> Inputs:
     """`earlier` holds up to two checkpoints, the first and the one before the newest, in that order."""
-    surveyor = Surveyor(description, newest, earlier)
+    surveyor = Surveyor(description, [*earlier, newest])
     parts = (part for feature in description.features for part in feature.parts)
     blocks = [block for block in dict.fromkeys(map(category_block, parts)) if block]
     limit = min(_LISTED_ROWS_PER_TABLE, _LISTED_ROWS_IN_ALL // max(len(blocks), 1))

@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tb_featimp.arrays import Array
+from tb_featimp.analysis.inputs.blocks import probe
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model.description import Description, Slot
+from tb_featimp.results.statistics import Block
 
 _USUAL_INITIAL = 0.1  # Of Adagrad's and Ftrl's accumulators, in every TensorFlow and Keras release.
-_PROBED_VALUES = 1 << 16
+_LONG_MEMORY = 0.99
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Squares:
     summed: bool
     """True for a sum over all of training, False for a mean that forgets."""
     initial: float
-    decay: float | None
+    forgetful: bool
+    """True for a mean over only the last few batches."""
 
 
 class Slots:
@@ -42,10 +44,12 @@ class Slots:
             return None
         key, slot = found
         summed = slot.kind == "sum_square"
-        initial = slot.initial
-        if initial is None:
-            initial = self._initial_sums[slot.optimizer] if summed else 0.0
-        return Squares(key, _owner(slot), summed, float(np.float32(initial)), slot.decay)
+        initial = 0.0
+        if summed:
+            initial = self._initial_sums[slot.optimizer] if slot.initial is None else slot.initial
+        usually_forgetful = (slot.optimizer or "").lower() in ("rmsprop", "adadelta")
+        forgetful = usually_forgetful if slot.decay is None else slot.decay < _LONG_MEMORY
+        return Squares(key, _owner(slot), summed, float(np.float32(initial)), forgetful)
 
     def momentum(self, weight: str) -> str | None:
         found = self._by_weight.get(weight, {}).get("momentum")
@@ -62,7 +66,7 @@ class Slots:
         for kinds in self._by_weight.values():
             if "sum_square" in kinds:
                 key, slot = kinds["sum_square"]
-                values = self._reader.gather(key, probe_rows(self._reader, key)).astype(np.float64)
+                values = probe(self._reader, Block(key)).astype(np.float64)
                 lowest[slot.optimizer] = np.fmin.reduce(values, None, initial=lowest[slot.optimizer])
         return {optimizer: _initial_below(value) for optimizer, value in lowest.items()}
 
@@ -72,14 +76,6 @@ def count_updates(description: Description, reader: Reader) -> int | None:
     counters = (key for key, variable in description.variables.items() if variable.counts_updates)
     counts = [float(reader.read(key).max(initial=0)) for key in counters if key in reader.tensors]
     return max((int(count) for count in counts if math.isfinite(count)), default=None)
-
-
-def probe_rows(reader: Reader, key: str, rows: range | None = None) -> Array:
-    """A few rows, evenly spread."""
-    info = reader.tensors[key]
-    rows = range(info.rows) if rows is None else rows
-    count = min(len(rows), 2048, max(1, _PROBED_VALUES // max(info.width, 1)))
-    return np.linspace(rows.start, rows.stop - 1, count).astype(np.int64)
 
 
 def _owner(slot: Slot) -> str:

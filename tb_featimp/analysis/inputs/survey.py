@@ -1,145 +1,156 @@
-"""Finds the looked-up rows of a table in one pass over its slot, or over its changes, in bounded memory."""
+"""Finds the looked-up rows of a table in one pass over its slot or, failing that, over its changes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from tb_featimp.analysis.inputs.blocks import map_rows, probe, row_range, spans
+from tb_featimp.analysis.inputs.sampler import RowSampler
+from tb_featimp.analysis.inputs.slots import Slots, Squares, count_updates
+from tb_featimp.analysis.inputs.traces import find_shrinkage, fresh_bound, is_penalised
+from tb_featimp.analysis.inputs.usage import Basis, RowUsage
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.model.description import Description, Part
-from tb_featimp.analysis.inputs.slots import Slots, Squares, count_updates, probe_rows
-from tb_featimp.analysis.inputs.usage import Basis, RowUsage
+from tb_featimp.model.description import Description
+from tb_featimp.results.importance import Trust
 from tb_featimp.results.statistics import Block
 
-_VALUES_AT_ONCE = 1 << 20
-_TINY = 1e-30
-"""A decaying slot this small is about to underflow to zero."""
-_ROUNDING_STEPS = 64
-"""A sum that has moved this few float32 steps from its initial value has lost most of what was added."""
-_DECAY_TOLERANCE = 2e-4
-_MISSED_SHARE = 0.02
-
-
-def category_block(part: Part) -> Block | None:
-    """The weights that hold one row per category of a part."""
-    return None if part.kind == "numeric" else part.table_block or part.kernel_block
-
-
-def row_range(reader: Reader, block: Block) -> range:
-    return range(*block.rows) if block.rows else range(reader.tensors[block.variable].rows)
-
-
-def spans(reader: Reader, block: Block) -> Iterator[range]:
-    """A block's rows, in runs small enough to hold in memory."""
-    rows = row_range(reader, block)
-    step = max(1, _VALUES_AT_ONCE // max(reader.tensors[block.variable].width, 4))
-    return (rows[start : start + step] for start in range(0, len(rows), step))
-
-
-def map_rows(reader: Reader, key: str, rows: range, function: Callable[[Array], Array]) -> Array:
-    """Applies a function, which must not return a view, to a run of rows chunk by chunk."""
-    results: list[Array] = []
-
-    def visit(_: int, chunk: Array) -> None:
-        with np.errstate(all="ignore"):
-            results.append(function(chunk.astype(np.float32, copy=False)))
-
-    reader.stream(key, rows.start, rows.stop, visit)
-    return np.concatenate(results)
+_ABOUT_TO_UNDERFLOW = 1e-30
+_FEW_ROUNDING_STEPS = 8
+_MISSED_SHARE = 0.01
+"""A count is given only where at most about this share of the rows can have escaped it."""
+_STEPS_PER_ROW = 20
+_MOVEMENT_SHARE = 0.2
+_BY_MOVEMENT = Basis("frequencies from how far rows moved", "medium")
+_BY_SIZE = Basis("rows that left their initial range, assumed equally frequent", "low")
+POWER = 1.0
 
 
 class Surveyor:
-    """`earlier` checkpoints come oldest first."""
+    """`readers` come oldest first."""
 
-    def __init__(self, description: Description, newest: Reader, earlier: Sequence[Reader]) -> None:
-        self.slots = Slots(description, newest)
-        self._newest, self._earlier = newest, earlier
-        self._updates = count_updates(description, newest)
-        self._first_updates = count_updates(description, earlier[0]) if earlier else None
+    def __init__(self, description: Description, readers: Sequence[Reader]) -> None:
+        self.slots = Slots(description, readers[-1])
+        self._readers, self._newest = readers, readers[-1]
+        self._updates = count_updates(description, self._newest)
+        self._first_updates = count_updates(description, readers[0])
 
     def usage(self, block: Block, limit: int) -> RowUsage | None:
         """Lists at most `limit` rows. None where the files hold no trace of the lookups."""
         info = self._newest.tensors.get(block.variable)
         if info is None or not info.size or not row_range(self._newest, block):
             return None
+        readers = [reader for reader in self._readers if reader.tensors.get(block.variable) == info]
         squares = self.slots.squares(block.variable)
-        by_slot = self._by_slot(block, squares, limit) if squares else None
-        if by_slot and by_slot.seen is not None:
-            return by_slot
-        return self._by_movement(block, squares if by_slot else None, limit) or by_slot
+        with np.errstate(all="ignore"):
+            by_slot = self._by_slot(block, squares, limit) if squares else None
+            if squares and by_slot and self._is_penalised(block, squares):
+                return replace(by_slot, seen=None, basis=replace(by_slot.basis, trust="medium"))
+            if squares and by_slot and self._suffices(block, squares, by_slot, readers):
+                return by_slot
+            by_movement = self._by_movement(block, squares, by_slot, readers, limit) if readers[1:] else None
+            return by_movement or by_slot or self._by_size(block, limit)
 
     def _by_slot(self, block: Block, squares: Squares, limit: int) -> RowUsage | None:
-        sample, faint = _RowSampler(limit), 0
-        faint_below = self._faint_below(squares)
+        sampler, faint = RowSampler(limit), 0
+        rounding = float(np.spacing(np.float32(squares.initial))) * self._newest.tensors[squares.key].width
+        faint_below = max(_ABOUT_TO_UNDERFLOW, _FEW_ROUNDING_STEPS * rounding)
         for rows in spans(self._newest, block):
-            scores = self._slot_scores(self._newest, squares, rows)
-            faint += np.count_nonzero((scores > 0) & (scores < faint_below))
-            sample.add(scores)
-        if not sample.live:
-            return None
-        size = len(row_range(self._newest, block))
-        # Where rows are close to vanishing from the slot, others have vanished.
-        exact = not self._penalised(block) if sample.live == size else faint <= _MISSED_SHARE * sample.live
-        return sample.usage(exact, Basis(f"frequencies from {squares.owner} state", "high"))
+            scores = _slot_scores(self._newest, squares, rows)
+            faint += int(np.count_nonzero((scores > 0) & (scores < faint_below) | np.isnan(scores)))
+            sampler.add(scores)
+        # Where some rows are close to vanishing from the slot, others have vanished.
+        clear = faint <= _MISSED_SHARE * sampler.live
+        exact = clear or sampler.live == len(row_range(self._newest, block))
+        trust: Trust = "high" if clear and not squares.forgetful else "medium"
+        return sampler.usage(exact, Basis(f"frequencies from {squares.owner} state", trust))
 
-    def _faint_below(self, squares: Squares) -> float:
-        width = self._newest.tensors[squares.key].width
-        if squares.summed and squares.initial:
-            return width * float(np.spacing(np.float32(squares.initial)))
-        return _TINY
+    def _is_penalised(self, block: Block, squares: Squares) -> bool:
+        slot = probe(self._newest, replace(block, variable=squares.key)) - np.float32(squares.initial)
+        all_have_gradients = np.mean(slot.any(1)) > 0.9
+        return all_have_gradients and is_penalised(probe(self._newest, block), slot, summed=squares.summed)
 
-    def _slot_scores(self, reader: Reader, squares: Squares, rows: range) -> Array:
-        ones = np.ones(reader.tensors[squares.key].width, np.float32)
-        start = np.float32(self._untouched_value(squares))
-        scores = map_rows(reader, squares.key, rows, lambda v: (v - start if start else v) @ ones)
-        return np.where(np.isfinite(scores) & (scores > 0), scores, 0)
+    def _suffices(self, block: Block, squares: Squares, usage: RowUsage, readers: Sequence[Reader]) -> bool:
+        """Not where rows moved without leaving a mark in the slot."""
+        if usage.basis.trust != "high":
+            return False
+        before, after = probe(readers[0], block), probe(self._newest, block)
+        moved = find_shrinkage(before, after).movement(before, after) > 0
+        marked = (probe(self._newest, replace(block, variable=squares.key)) > squares.initial).any(1)
+        # Keras's Ftrl sets rows that were never looked up to zero.
+        return not (moved & ~marked & after.any(1)).any()
 
-    def _untouched_value(self, squares: Squares) -> float:
-        return squares.initial if squares.summed else 0.0
-
-    def _penalised(self, block: Block) -> bool:
-        return False
-
-    def _by_movement(self, block: Block, squares: Squares | None, limit: int) -> RowUsage | None:
-        return None
-
-
-class _RowSampler:
-    """Priority sampling (Duffield, Lund and Thorup): keeps the rows with the largest score over a random
-    number, which makes max(score, threshold) an unbiased weight for each row kept."""
-
-    def __init__(self, limit: int) -> None:
-        self.live = 0
-        self._limit, self._passed, self._total, self._threshold = limit, 0, 0.0, 0.0
-        self._random = np.random.default_rng(0)
-        self._rows, self._scores, self._priorities = np.empty(0, np.int64), np.empty(0), np.empty(0)
-
-    def add(self, scores: Array) -> None:
-        """Takes the next rows' scores, zero for a row not looked up."""
-        self.live += int(np.count_nonzero(scores))
-        self._total += float(scores.sum(dtype=np.float64))
-        chances = 1 - self._random.random(len(scores))
-        kept = np.flatnonzero(scores > self._threshold * chances)
-        self._rows = np.append(self._rows, kept + self._passed)
-        self._scores = np.append(self._scores, scores[kept])
-        self._priorities = np.append(self._priorities, scores[kept] / chances[kept])
-        self._passed += len(scores)
-        if len(self._rows) > 2 * self._limit:
-            self._trim()
-
-    def usage(self, exact: bool, basis: Basis) -> RowUsage:
-        if len(self._rows) > self._limit:
-            self._trim()
-        frequency, complete = self._scores / self._total, len(self._rows) == self.live
-        seen = self.live if exact else None
-        return RowUsage(seen, self._rows, frequency, complete, basis, self._threshold / self._total)
-
-    def _trim(self) -> None:
-        self._threshold = float(np.partition(self._priorities, -self._limit - 1)[-self._limit - 1])
-        kept = self._priorities > self._threshold
-        self._rows, self._scores, self._priorities = (
-            self._rows[kept],
-            self._scores[kept],
-            self._priorities[kept],
+    def _by_movement(
+        self,
+        block: Block,
+        squares: Squares | None,
+        by_slot: RowUsage | None,
+        readers: Sequence[Reader],
+        limit: int,
+    ) -> RowUsage | None:
+        probes = [probe(reader, block) for reader in readers]
+        shrinkages = [find_shrinkage(before, after) for before, after in pairwise(probes)]
+        slot_readers = [r for r in readers if squares and by_slot and squares.key in r.tensors]
+        sampler, latecomers = RowSampler(limit), 0
+        mix = None
+        for rows in spans(self._newest, block):
+            tables = pairwise(map_rows(reader, block.variable, rows) for reader in readers)
+            moves = [
+                np.where(after.any(1), shrinkage.movement(before, after), 0)
+                for shrinkage, (before, after) in zip(shrinkages, tables, strict=True)
+            ]
+            marks = [np.nan_to_num(_slot_scores(reader, squares, rows)) for reader in slot_readers if squares]
+            moved, marked = (
+                np.nansum(moves, axis=0, dtype=np.float64) ** POWER,
+                np.sum(marks, axis=0, dtype=np.float64),
+            )
+            latecomers += int(
+                np.count_nonzero((moves[-1] > 0) & ~np.any([0 * moved, *moves[:-1], *marks[:-1]], axis=0))
+            )
+            if mix is None and moved.any() and np.any(marked):
+                mix = _slot_share(squares) * moved.sum() / marked.sum()
+            sampler.add(moved + (mix or 1) * marked)
+        exact = (by_slot is not None and by_slot.seen is not None) or self._covers(
+            block, sampler.live, latecomers
         )
+        return sampler.usage(
+            exact, replace(by_slot.basis, trust="medium") if by_slot and mix else _BY_MOVEMENT
+        )
+
+    def _covers(self, block: Block, live: int, latecomers: int) -> bool:
+        """Whether rows looked up only before the first checkpoint are too few to matter.
+
+        They are about as many as those that appear only after the last but one.
+        """
+        unmoved = len(row_range(self._newest, block)) - live
+        if min(latecomers, unmoved) <= _MISSED_SHARE * live:
+            return True
+        if self._updates is None or self._first_updates is None:
+            return False
+        between = self._updates - self._first_updates
+        return self._first_updates <= 1 or between >= max(self._first_updates, _STEPS_PER_ROW * live)
+
+    def _by_size(self, block: Block, limit: int) -> RowUsage | None:
+        bound = fresh_bound(probe(self._newest, block))
+        if bound is None:
+            return None
+        sampler = RowSampler(limit)
+        for rows in spans(self._newest, block):
+            sampler.add(
+                map_rows(self._newest, block.variable, rows, lambda w: 1.0 * (np.abs(w).max(1) > bound))
+            )
+        return sampler.usage(False, _BY_SIZE)
+
+
+def _slot_scores(reader: Reader, squares: Squares, rows: range) -> Array:
+    ones, initial = np.ones(reader.tensors[squares.key].width, np.float32), np.float32(squares.initial)
+    return map_rows(
+        reader, squares.key, rows, lambda v: np.maximum((v - initial if initial else v) @ ones, 0)
+    )
+
+
+def _slot_share(squares: Squares | None) -> float:
+    """The slot's weight against movement's: a forgetful one is noisy, but a swamped one is biased."""
+    return 1.0 if squares and squares.summed else (1 - _MOVEMENT_SHARE) / _MOVEMENT_SHARE

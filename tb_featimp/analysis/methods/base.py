@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from tb_featimp.analysis.inputs import NO_USAGE, Inputs, category_block
-from tb_featimp.analysis.inputs.survey import row_range
+from tb_featimp.analysis.inputs.blocks import row_range
 from tb_featimp.arrays import Array
 from tb_featimp.analysis.inputs.wiring import width
 from tb_featimp.checkpoints.reader import Reader

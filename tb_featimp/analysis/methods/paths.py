@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tb_featimp.analysis.inputs.survey import map_rows
+from tb_featimp.analysis.inputs.blocks import map_rows
 from tb_featimp.analysis.inputs.wiring import is_fixed, width
 from tb_featimp.analysis.methods.base import Estimate, Estimates, Subject, output_names
 from tb_featimp.arrays import Array
