@@ -58,7 +58,7 @@ class NetworkBuilder:
         self._constants: dict[str, Array] = {}
 
     def column(self, op: Input, shape: Shape) -> int:
-        return self._append(Node(op, (), shape, op.dtype))
+        return self.append(Node(op, (), shape, op.dtype))
 
     def matrix(self, name: str, dtype: DType, shape: tuple[int, ...]) -> int:
         """An input whose values are separate features, called `name[0]`, `name[1]` and so on."""
@@ -77,7 +77,7 @@ class NetworkBuilder:
         return key
 
     def opaque(self, op: Opaque, inputs: Sequence[int], shape: Shape | None, dtype: DType = "float") -> int:
-        return self._append(Node(op, tuple(inputs), shape, dtype))
+        return self.append(Node(op, tuple(inputs), shape, dtype))
 
     def add(self, op: Op, *inputs: int) -> int:
         sources = [self.nodes[i] for i in inputs]
@@ -86,12 +86,12 @@ class NetworkBuilder:
         if any(source.shape is None for source in sources):
             # Nothing is known of the axes before it, but a tabular model has none.
             shape = self._blanks.shape(op.kernel)[1:] if isinstance(op, Dense) else None
-            return self._append(Node(op, inputs, shape, "float"))
+            return self.append(Node(op, inputs, shape, "float"))
         short = self._probe(op, sources, 2)
         varies = any(None in (source.shape or ()) for source in sources)
         long = self._probe(op, sources, 3) if varies else short
         sizes = tuple(a if a == b else None for a, b in zip(short.shape[1:], long.shape[1:], strict=True))
-        return self._append(Node(op, inputs, sizes, dtype_of(short)))
+        return self.append(Node(op, inputs, sizes, dtype_of(short)))
 
     def finish(self, outputs: Sequence[Output]) -> Network:
         """Moves a final sigmoid or softmax into `Output.link` and drops nodes that no output needs."""
@@ -119,7 +119,7 @@ class NetworkBuilder:
             shapes = ", ".join(str(list(source.shape or ())) for source in sources)
             raise MismatchError(f"{type(op).__name__} does not fit its inputs of shape {shapes}") from error
 
-    def _append(self, node: Node) -> int:
+    def append(self, node: Node) -> int:
         _check_width(_size(node.shape))
         if len(self.nodes) >= MAX_NETWORK_NODES:
             raise LimitError(f"the network has more than {MAX_NETWORK_NODES:,} operations")

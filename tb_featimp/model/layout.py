@@ -21,6 +21,7 @@ from tb_featimp.model.ops.base import aligned, with_batch
 from tb_featimp.results.report import PartKind
 
 _NO_DATA, _MIXED = -1, -2
+_SCALINGS = (ops.Select(), *map(ops.Combine, ("multiply", "divide", "divide_no_nan")))
 
 
 def derive_features(
@@ -34,7 +35,7 @@ def derive_features(
 def ids_source(network: Network, node: int) -> int:
     """The node that makes the ids for an `Embed` or `OneHot`, looking through casts and reshapes."""
     node = network.nodes[node].inputs[0]
-    while isinstance(network.nodes[node].op, ops.Cast | ops.Reshape | ops.Ignore):
+    while isinstance(network.nodes[node].op, ops.Cast | ops.Reshape | ops.Ignore | ops.Restrict):
         node = network.nodes[node].inputs[0]
     return node
 
@@ -84,9 +85,21 @@ class _Layout:
             return self._filled(node, self._new_tag(i, i))
         if isinstance(node.op, ops.Embed | ops.OneHot):
             return self._encode(i, node, incoming[0])
+        if isinstance(node.op, ops.Restrict):
+            return incoming[0]
+        if node.op in _SCALINGS and any(map(self._is_encoded, incoming)):
+            # A mask, a length or a weight scales an embedding, whose values they stay.
+            incoming = [np.full_like(tags, _NO_DATA) if self._is_raw(tags) else tags for tags in incoming]
         if not all(_is_fixed(self.network.nodes[j]) for j in (i, *node.inputs)):
             return self._filled(node, _common(incoming))
         return self._pass_on(node, incoming)
+
+    def _is_encoded(self, tags: Array) -> bool:
+        return bool(tags.max(initial=_NO_DATA) >= 0) and not self._is_raw(tags)
+
+    def _is_raw(self, tags: Array) -> bool:
+        """Every value is a column's own, or is computed from that column alone."""
+        return all(tag >= 0 and self.origins[tag][0] in self.columns for tag in np.unique(tags).tolist())
 
     def _pass_on(self, node: Node, incoming: list[Array]) -> Array:
         if node.op.rearranges:
@@ -140,7 +153,10 @@ class _Layout:
         op = self.network.nodes[encoder].op
         if not isinstance(op, ops.Embed | ops.OneHot):
             return Part("numeric", node=encoder)
-        maker = self.network.nodes[ids_source(self.network, encoder)].op
+        source = ids_source(self.network, encoder)
+        maker = deal = self.network.nodes[source].op
+        if isinstance(deal, ops.Deal):
+            maker = self.network.nodes[ids_source(self.network, source)].op
         categories = op.depth if isinstance(op, ops.OneHot) else self.blanks.shape(op.table)[0]
         kind: PartKind = "one_hot"
         if isinstance(op, ops.Embed) and encoder not in self.linear:
@@ -151,6 +167,10 @@ class _Layout:
             kind = "bucketized"
         table = op.table if isinstance(op, ops.Embed) else None
         labels = self._labels(maker, categories, owner)
+        if isinstance(deal, ops.Deal):
+            labels = dict(
+                zip(deal.row_of(np.array(list(labels), int)).tolist(), labels.values(), strict=True)
+            )
         return Part(kind, table=table, categories=categories, labels=labels, node=encoder)
 
     def _labels(self, maker: ops.Op, categories: int, owner: int) -> Mapping[int, str]:

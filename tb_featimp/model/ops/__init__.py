@@ -11,8 +11,9 @@ from tb_featimp.model.ops.arithmetic import (
     Standardize,
 )
 from tb_featimp.model.ops.base import ABSENT, DType, Op, Shape, Weights
-from tb_featimp.model.ops.ids import Bucketize, Categorize, Cross, Hash, Ignore, Lookup
+from tb_featimp.model.ops.ids import Bucketize, Categorize, Cross, Deal, Hash, Lookup
 from tb_featimp.model.ops.layers import Dense, Embed, OneHot
+from tb_featimp.model.ops.lists import Fill, Ignore, Restrict, Split
 from tb_featimp.model.ops.sources import Constant, Input, Opaque, Parameter
 from tb_featimp.model.ops.structure import Concat, Index, Reshape, Transpose
 
@@ -28,8 +29,10 @@ __all__ = [
     "Contract",
     "Cross",
     "DType",
+    "Deal",
     "Dense",
     "Embed",
+    "Fill",
     "Hash",
     "Ignore",
     "Index",
@@ -42,8 +45,10 @@ __all__ = [
     "Reduce",
     "Rescale",
     "Reshape",
+    "Restrict",
     "Select",
     "Shape",
+    "Split",
     "Standardize",
     "Transpose",
     "Weights",

@@ -16,6 +16,7 @@ from tb_featimp.arrays import Array
 ABSENT = np.iinfo(np.int64).min
 
 DType = Literal["float", "int", "string"]
+Word: TypeAlias = str | int
 Shape: TypeAlias = tuple[int | None, ...]
 
 NUMPY_TYPES: dict[DType, type] = {"float": np.float32, "int": np.int64, "string": object}
@@ -58,3 +59,9 @@ def present(values: Array) -> Array:
     if values.dtype == object:
         return np.asarray(np.not_equal(values, np.array(None)), bool)
     return np.asarray(~np.isnan(values) if values.dtype.kind == "f" else values != ABSENT)
+
+
+def blanked(values: Array, kept: Array) -> Array:
+    """The values, with the mark for no value wherever `kept` is false."""
+    mark = {"O": None, "f": np.float32("nan")}.get(values.dtype.kind, np.int64(ABSENT))
+    return np.where(kept, values, np.array(mark))

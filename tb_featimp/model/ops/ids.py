@@ -10,12 +10,11 @@ import farmhash
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.model.ops.base import ABSENT, Op, Weights, present
-
-Word = str | int
+from tb_featimp.model.ops.base import ABSENT, Op, Weights, Word, present
 
 _MIX = np.uint64(0xC6A4A7935BD1E995)
 _MIX_SHIFT = np.uint64(47)
+_GOLDEN = np.uint64(0x9E3779B97F4A7800)
 
 
 def _fingerprint(value: object) -> int:
@@ -43,21 +42,8 @@ class _ValueByValue(Categorize):
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
         values = inputs[0].astype(np.int64) if inputs[0].dtype.kind == "f" else inputs[0]
         words = values.ravel().tolist()
-        ids = {word: -1 if word is None or word == ABSENT else self.id_of(word) for word in set(words)}
+        ids = {word: ABSENT if word is None or word == ABSENT else self.id_of(word) for word in set(words)}
         return np.array([ids[word] for word in words], np.int64).reshape(values.shape)
-
-
-@dataclass(frozen=True)
-class Ignore(Op):
-    """Treats one value as no value, as feature columns do with "" and -1."""
-
-    value: Word
-    elementwise = True
-
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
-        values = inputs[0].copy()
-        values[values == self.value] = {"O": None, "f": np.nan}.get(values.dtype.kind, ABSENT)
-        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,11 +116,35 @@ class Bucketize(Categorize):
 
 
 @dataclass(frozen=True)
+class Deal(Categorize):
+    """The row that holds an id in a table whose ids were dealt out to its partitions in turn."""
+
+    partitions: int
+    rows: int
+    elementwise = True
+
+    @property
+    def categories(self) -> int:
+        return self.rows
+
+    def row_of(self, ids: Array) -> Array:
+        size, longer = divmod(self.rows, self.partitions)
+        place, partition = np.divmod(ids, self.partitions)
+        rows = partition * size + np.minimum(partition, longer) + place
+        return np.where((ids >= 0) & (ids < self.rows), rows, ABSENT)
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        return self.row_of(inputs[0].astype(np.int64))
+
+
+@dataclass(frozen=True)
 class Cross(Categorize):
     """A hashed id for every combination of the inputs' values, as [batch, combinations]."""
 
     buckets: int
     hash_key: int = 0xDECAFCAFFE
+    legacy: bool = False
+    """Mixes as tf.contrib's crosses did when they were given no key."""
 
     @property
     def categories(self) -> int:
@@ -143,10 +153,11 @@ class Cross(Categorize):
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
         rows = len(inputs[0])
         state, whole = np.full((rows, 1), self.hash_key, np.uint64), np.ones((rows, 1), bool)
+        mix = _combine_hashes if self.legacy else _concatenate_fingerprints
         for values in (column.reshape(rows, 1, -1) for column in inputs):
-            state = _concatenate_fingerprints(state[:, :, None], _as_fingerprints(values)).reshape(rows, -1)
+            state = mix(state[:, :, None], _as_fingerprints(values)).reshape(rows, -1)
             whole = (whole[:, :, None] & present(values)).reshape(rows, -1)
-        return np.where(whole, (state % np.uint64(self.buckets)).astype(np.int64), -1)
+        return np.where(whole, (state % np.uint64(self.buckets)).astype(np.int64), ABSENT)
 
 
 def _as_fingerprints(values: Array) -> Array:
@@ -162,3 +173,8 @@ def _concatenate_fingerprints(left: Array, right: Array) -> Array:
         return np.asarray(bits ^ (bits >> _MIX_SHIFT))
 
     return stir(stir(((left ^ _MIX) ^ (stir(right * _MIX) * _MIX)) * _MIX) * _MIX)
+
+
+def _combine_hashes(left: Array, right: Array) -> Array:
+    """TensorFlow's Hash64Combine."""
+    return np.asarray(left ^ (right + _GOLDEN + (left << np.uint64(10)) + (left >> np.uint64(4))))
