@@ -1,17 +1,27 @@
 """What a model's owner should know about it, in plain sentences with their evidence."""
 
+from tb_featimp.analysis.findings import features, stability, tables
 from tb_featimp.analysis.findings.history import History, Snapshot
 from tb_featimp.results.importance import Finding
 
 __all__ = ["History", "Snapshot", "find"]
 
+_SEVERITIES = ("alarm", "advice", "note")
+
 
 def find(history: History) -> tuple[Finding, ...]:
-    """The findings, most severe first."""
-    for snapshot in history.snapshots:
-        for block, statistics in snapshot.statistics.items():
-            if statistics.non_finite:
-                message = f"{block.variable} holds NaN or infinite values."
-                evidence = f"{statistics.non_finite} of {statistics.count} values."
-                return (Finding("non_finite", "alarm", message, evidence, step=snapshot.step),)
-    return ()
+    """At most one finding of each kind, most severe first."""
+    if not history.snapshots:
+        return ()
+    found = [
+        stability.non_finite(history),
+        stability.exploding(history),
+        features.large_scale(history),
+        features.ignored(history),
+        stability.frozen(history),
+        tables.mostly_unused(history),
+        *tables.shapes(history),
+        tables.large_constants(history),
+        *features.swings(history),
+    ]
+    return tuple(sorted(filter(None, found), key=lambda finding: _SEVERITIES.index(finding.severity)))

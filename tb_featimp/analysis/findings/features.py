@@ -1,0 +1,111 @@
+"""Features that the model ignores, that arrive on too large a scale, or whose importance swings."""
+
+import math
+from collections.abc import Sequence
+
+from tb_featimp.analysis.findings.history import History, Snapshot
+from tb_featimp.analysis.findings.wording import Case, figure, merge, percent
+from tb_featimp.results.importance import Finding
+
+_IGNORED = 0.01
+_SCALE_RATIO = 30.0
+_SETTLING = 0.2
+"""The share of training in which importance is expected to move."""
+_SWING_RATIO = 3.0
+_SWING_SHARE = 0.1
+_SWING_EVEN_SHARES = 5
+
+
+def ignored(history: History) -> Finding | None:
+    newest = history.snapshots[-1]
+    scores = [(score.value, score) for score in newest.ranking.scores if score.value is not None]
+    top = max((value for value, score in scores), default=0.0)
+    if top <= 0 or history.barely_trained or history.broken:
+        return None
+    cases = []
+    for value, score in sorted(scores, key=lambda pair: pair[0]):
+        trusted = "low" not in (score.trust, newest.ranking.trust)
+        if trusted and value + 2 * (score.error or 0) < _IGNORED * top:
+            cases.append(Case(f"{percent(value / top)} of the top feature's estimated effect", score.feature))
+    return merge(
+        cases, "ignored", "advice", "feature",
+        one="The model all but ignores {}.",
+        then="Confirm by measuring on data before you drop a feature.",
+    )  # fmt: skip
+
+
+def large_scale(history: History) -> Finding | None:
+    """Against the lower quartile, so that a few raw columns cannot hide each other."""
+    if not history.inputs or history.broken:
+        return None
+    scales = history.inputs.scales
+    sizes = {name: math.hypot(scale.mean, scale.deviation) for name, scale in scales.items()}
+    # A one-hot or an embedding has a size of about one.
+    categorical = [1.0 for f in history.description.features if any(p.kind != "numeric" for p in f.parts)]
+    known = [*(size for size in sizes.values() if size > 0), *categorical]
+    if len(known) < 2:
+        return None
+    usual = max(sorted(known)[(len(known) - 1) // 4], 1.0)
+    cases = [
+        Case(f"values of about {figure(size)} in size, against {figure(usual)} for other inputs", name)
+        for name, size in sorted(sizes.items(), key=lambda item: -item[1])
+        if _SCALE_RATIO * usual <= size < math.inf
+    ]
+    return merge(
+        cases, "large_scale", "advice", "feature",
+        one="{} enters the network on a far larger scale than other inputs.",
+        many="{} enter the network on a far larger scale than other inputs.",
+        then="Standardising numeric inputs usually makes training faster and steadier.",
+    )  # fmt: skip
+
+
+def swings(history: History) -> list[Finding | None]:
+    newest = history.snapshots[-1]
+    settled = [
+        snapshot
+        for snapshot in history.snapshots[1:]
+        if snapshot.step >= _SETTLING * newest.step and snapshot.ranking.trust != "low"
+    ]
+    if len(settled) < 2 or settled[-1] is not newest or history.broken:
+        return []
+    rose, fell = _swing_cases(history, settled)
+    return [
+        merge(
+            rose, "rose", "note", "history",
+            one="The importance of {} rose sharply after the start of training.",
+            then="A late rise can mean that the model is memorising; measuring on held-back data tells.",
+        ),
+        merge(fell, "fell", "note", "history", one="The importance of {} fell sharply in training."),
+    ]  # fmt: skip
+
+
+def _swing_cases(history: History, snapshots: Sequence[Snapshot]) -> tuple[list[Case], list[Case]]:
+    """Both a feature's effect and its share must move: a share alone also moves when another feature does."""
+    series: dict[str, list[tuple[float, float, Snapshot]]] = {}
+    for snapshot in snapshots:
+        for score in snapshot.ranking.scores:
+            if score.share is not None and score.value is not None and score.trust != "low":
+                series.setdefault(score.feature, []).append((score.share, score.value, snapshot))
+    least_gap = min(_SWING_SHARE, _SWING_EVEN_SHARES / max(len(series), 1))
+    rose: list[tuple[float, Case]] = []
+    fell: list[tuple[float, Case]] = []
+    for name, points in series.items():
+        now = points[-1]
+        lowest, highest = min(points, key=lambda p: p[0]), max(points, key=lambda p: p[0])
+        for cases, then, small, large in (rose, lowest, lowest, now), (fell, highest, now, highest):
+            gap = large[0] - small[0]
+            if (
+                gap >= least_gap
+                and large[0] >= _SWING_RATIO * small[0]
+                and large[1] >= _SWING_RATIO * small[1]
+            ):
+                evidence = (
+                    f"{percent(then[0])} of all importance at {history.at(then[2])}, "
+                    f"{percent(now[0])} at {history.at(now[2])}"
+                )
+                cases.append((gap, Case(evidence, name, step=then[2].step)))
+    return _by_gap(rose), _by_gap(fell)
+
+
+def _by_gap(cases: list[tuple[float, Case]]) -> list[Case]:
+    return [case for _, case in sorted(cases, key=lambda pair: -pair[0])]

@@ -1,0 +1,70 @@
+"""Turns a rule's cases into one finding, so that a thousand features never give a thousand lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tb_featimp.results.importance import Finding
+
+_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Case:
+    """One feature or variable that a rule caught."""
+
+    evidence: str
+    feature: str | None = None
+    variable: str | None = None
+    step: int | None = None
+    saving: int = 0
+    """Parameters that acting on it would save."""
+
+    @property
+    def name(self) -> str:
+        return self.feature or self.variable or ""
+
+
+def merge(
+    cases: Sequence[Case],
+    kind: str,
+    severity: Literal["alarm", "advice", "note"],
+    view: Literal["feature", "categories", "geometry", "histograms", "history"] | None,
+    *,
+    one: str,
+    many: str | None = None,
+    then: str = "",
+) -> Finding | None:
+    """Cases come worst first, and the finding links to the first. `{}` in a sentence takes their names."""
+    if not cases:
+        return None
+    names = list(dict.fromkeys(case.name for case in cases))
+    sentence = many if many and len(names) > 1 else one
+    message = f"{sentence.format(_listed([f'“{name}”' for name in names]))} {then}".strip()
+    shown, hidden = _split(cases)
+    evidence = [f"{case.name}: {case.evidence}." for case in shown]
+    if hidden:
+        evidence.append(f"And {hidden:,} more.")
+    first = cases[0]
+    return Finding(
+        kind, severity, message, " ".join(evidence), view, first.feature, first.variable, first.step
+    )
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.0001:
+        return "under 0.01%"
+    return f"{share:.0%}" if share >= 0.095 or not share else f"{share * 100:.2g}%"
+
+
+def figure(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.0f}" if 1e2 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    words = list(names) if len(names) <= _NAMED + 1 else [*names[:_NAMED], f"{len(names) - _NAMED:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _split(cases: Sequence[Case]) -> tuple[Sequence[Case], int]:
+    return (cases, 0) if len(cases) <= _NAMED + 1 else (cases[:_NAMED], len(cases) - _NAMED)
