@@ -20,4 +20,4 @@ def find_asset(path: str, places: Sequence[tuple[Folder, str]]) -> bytes | None:
 
 def folders_above(path: str) -> list[str]:
     """The prefixes of a path's folders, nearest first: "a/b/c" gives "a/b/", "a/" and ""."""
-    return [path[: slash.end()] for slash in re.finditer("/", path)][::-1] + [""]
+    return [path[: slash.end()] for slash in re.finditer("^|/", path)][::-1]

@@ -11,6 +11,7 @@ from tb_featimp.files.source import Source
 
 _LFS_POINTER = b"version https://git-lfs"
 _ALWAYS_UNPACKED_BYTES = 64 << 20
+_PARSE_ERRORS = (ValueError, LookupError, OverflowError, EOFError, struct.error, zlib.error)
 
 
 def damaged(name: str, cause: str) -> UnreadableError:
@@ -22,17 +23,10 @@ def damaged(name: str, cause: str) -> UnreadableError:
 @contextmanager
 def parsing(name: str, *library_errors: type[Exception]) -> Iterator[None]:
     """Turns what a parser raises on bad bytes into an error for users."""
+    expected = _PARSE_ERRORS + library_errors
     try:
         yield
-    except (
-        ValueError,
-        LookupError,
-        OverflowError,
-        EOFError,
-        struct.error,
-        zlib.error,
-        *library_errors,
-    ) as error:
+    except expected as error:
         raise damaged(name, f"its structure is broken ({error})") from error
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.fingerprints import digest
 from tb_featimp.checkpoints.formats import FORMATS, open_checkpoint
 from tb_featimp.checkpoints.grouping import Probe, group
+from tb_featimp.checkpoints.restarts import latest_in_state
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, Folder
 from tb_featimp.files.storage import AccessError
@@ -24,7 +26,6 @@ from tb_featimp.results.problems import Problem
 
 _LEFTOVER = re.compile(r"(.*_temp(?:_[0-9a-f]+)?)/part-\d{5}[^/]*|(.*\.tempstate\d*)", re.DOTALL)
 _UNFINISHED = "This is part of a save that has not finished. If training has stopped, it can be deleted."
-_TELLING_NAME = re.compile(r"\.(index|keras|h5|hdf5|meta|weights\.json|ckpt(-\d+)?)$|(^|/)checkpoint$")
 _REMOTE_PROBES = 8
 
 
@@ -41,7 +42,8 @@ class Finder:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._known: dict[Candidate, Probe | Problem | None] = {}
-        self._same_weights = lru_cache(maxsize=None)(_same_weights)
+        self._same_weights = cache(_same_weights)
+        self._latest_in_state = cache(lambda info: latest_in_state(folder, info.path))
         self._lock = threading.Lock()
 
     def find(self) -> Discovery:
@@ -52,7 +54,12 @@ class Finder:
             results = self._probe_all(dict(_claim(listing, problems)))
         problems += (result for result in results if isinstance(result, Problem))
         probes = [result for result in results if isinstance(result, Probe)]
-        series, clashes = group(probes, (info.path for info in events), self._same_weights)
+
+        def latest_in(folder: str) -> str | None:
+            state = listing.get(posixpath.join(folder, "checkpoint"))
+            return self._latest_in_state(state) if state else None
+
+        series, clashes = group(probes, (info.path for info in events), self._same_weights, latest_in)
         ordered = sorted({*problems, *clashes}, key=lambda problem: (problem.path, problem.message))
         return Discovery(tuple(series), tuple(ordered), events)
 
@@ -99,17 +106,27 @@ class Finder:
             checkpoint = Checkpoint(
                 self._folder, path, step, reader.fingerprint, modified, format_name, files
             )
-            return Probe(checkpoint, candidate.label, _signature(reader), reader.usual_unit(), reader.saves())
+            return Probe(
+                checkpoint,
+                candidate.label,
+                _signature(reader),
+                reader.usual_unit(),
+                reader.saves(),
+                reader.saved_at(),
+            )
 
 
 def has_checkpoints(folder: Folder, seconds: float) -> bool | None:
     """A quick look by file names alone; None if time ran out. A remote listing is not interrupted."""
     try:
-        return any(_TELLING_NAME.search(info.path) for info in folder.walk(seconds=seconds))
+        for _, files in groupby(folder.walk(seconds=seconds), lambda info: posixpath.dirname(info.path)):
+            if any(_claim({info.path: info for info in files}, [])):
+                return True
     except TimeoutError:
         return None
     except UnreadableError:
-        return False
+        pass
+    return False
 
 
 def _claim(listing: Listing, problems: list[Problem]) -> Iterator[tuple[Candidate, str]]:

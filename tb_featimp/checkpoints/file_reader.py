@@ -58,6 +58,10 @@ class FileReader(Reader):
         """How many checkpoints were written up to this one, where the format counts them."""
         return None
 
+    def saved_at(self) -> str | None:
+        """When the file says that it was written, in a form that sorts."""
+        return None
+
     def check_on_opening(self) -> None:
         """Checks that are too slow for discovery, but due before any value is read."""
 
@@ -109,7 +113,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name.startswith(("bfloat", "float8", "float4")) or name[-2:] in ("t2", "t4"):
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return dtype
     return np.dtype(name)
 
 

@@ -10,6 +10,7 @@ from tb_featimp.checkpoints.assets import folders_above
 from tb_featimp.checkpoints.checkpoint import Checkpoint, Series, StepUnit
 from tb_featimp.checkpoints.formats import FORMATS
 from tb_featimp.checkpoints.numbering import Numbering, names_a_step, number_labels
+from tb_featimp.checkpoints.restarts import split_at_restart
 from tb_featimp.results.problems import Problem
 
 
@@ -22,6 +23,7 @@ class Probe:
     signature: str
     usual_unit: StepUnit
     saves: int | None
+    saved_at: str | None
 
 
 SameWeights: TypeAlias = Callable[[Checkpoint, Checkpoint], bool]
@@ -29,7 +31,10 @@ _Member: TypeAlias = tuple[Probe, Numbering]
 
 
 def group(
-    probes: Sequence[Probe], event_paths: Iterable[str], same_weights: SameWeights
+    probes: Sequence[Probe],
+    event_paths: Iterable[str],
+    same_weights: SameWeights,
+    latest_in: Callable[[str], str | None],
 ) -> tuple[list[Series], list[Problem]]:
     runs = {folder.rstrip("/") for path in event_paths for folder in folders_above(path)}
     names_in = Counter(posixpath.dirname(label) for label in {probe.label for probe in probes})
@@ -43,6 +48,8 @@ def group(
     series = [one for (name, _), members in models.items() for one in _as_series(name or ".", members)]
     problems: list[Problem] = []
     series = [_one_per_step(one, problems) for one in _merge_copies(series, same_weights)]
+    saved_at = {probe.checkpoint.path: probe.saved_at for probe in probes}
+    series = [part for one in series for part in split_at_restart(one, saved_at, latest_in)]
     return sorted(_named_uniquely(series), key=lambda one: one.name), problems
 
 
@@ -114,9 +121,9 @@ def _one_per_step(series: Series, problems: list[Problem]) -> Series:
 
 
 def _named_uniquely(series: Sequence[Series]) -> Iterator[Series]:
-    """Of those that share a name, the longest series keeps it; the others take their first file's."""
+    """Of those that share a name, the one begun last keeps it, as it may be the one in training."""
     taken = set()
-    for one in sorted(series, key=lambda s: (-len(s.checkpoints), s.checkpoints[0].path)):
+    for one in sorted(series, key=lambda s: (-s.checkpoints[0].modified, s.checkpoints[0].path)):
         name = one.name
         if name in taken:
             name = one.checkpoints[0].path if len(one.checkpoints) == 1 else f"{name} ({one.signature[:6]})"

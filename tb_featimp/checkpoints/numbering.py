@@ -8,12 +8,11 @@ from typing import Literal
 
 from tb_featimp.checkpoints.checkpoint import StepUnit
 
+_DATE = r"20\d\d[-_]?[01]\d[-_]?[0-3]\d(?:[-_T ]?\d\d[-_:.]?\d\d(?:[-_:.]?\d\d)?)?"
+_UNIX_TIME = r"[12]\d{9}(?:\d{3})?"
+_DECIMAL = r"(?:0|[1-9]\d*)\.\d+(?!\.?\d)(?:e-?\d+)?|\de-\d+|(?<=[-_=.])(?:nan|inf)(?![a-z])"
 _NUMBER = re.compile(
-    r"(?P<time>(?<!\d)(?:20\d\d[-_]?[01]\d[-_]?[0-3]\d(?:[-_T ]?\d\d[-_:.]?\d\d(?:[-_:.]?\d\d)?)?|[12]\d{9,12})(?!\d))"
-    r"|(?P<decimal>(?:(?<=[-_=])-)?(?:(?:0|[1-9]\d*)\.\d+(?!\.?\d)(?:e-?\d+)?|\de-\d+"
-    r"|(?<=[-_=.])(?:nan|inf)(?![a-z])))"
-    r"|(?P<whole>\d{1,15})",
-    re.ASCII,
+    rf"(?P<time>(?<!\d)(?:{_DATE}|{_UNIX_TIME})(?!\d))|(?:(?<=[-_=])-)?(?:{_DECIMAL})|\d{{1,15}}", re.ASCII
 )
 _WORD_BEFORE = re.compile(r"([A-Za-z][a-z]*|[A-Z]+)[-_=. ]?$")
 _UNITS: dict[str, StepUnit] = {
@@ -110,15 +109,14 @@ def _changing_columns(columns: Sequence[Sequence[_Number]], step: int | None) ->
     if step is None:
         return set()
     steps = [number.text for number in columns[step]]
-    changing = {step}
+    repeats, changing = len(set(steps)) < len(steps), {step}
     for index, column in enumerate(columns):
         kind, distinct = column[0].kind, len({number.text for number in column})
-        repeats = len(set(steps)) < len(steps)
         if kind == "metric":
             # A value that many saves share, while steps repeat, is a setting of one run among several.
             is_setting = repeats and column[0].word not in _METRICS and 1 < distinct <= len(column) // 2
             changing |= set() if is_setting else {index}
-        elif kind == "count" and (column[0].word in _UNITS or (distinct == len(column) > 2 and not repeats)):
+        elif kind == "count" and not repeats and (column[0].word in _UNITS or distinct == len(column) > 2):
             changing.add(index)
     return changing
 

@@ -67,7 +67,7 @@ class RemoteStorage:
 
     def read_range(self, path: str, start: int, stop: int) -> bytes:
         url = f"{self.location}/{path}"
-        return _retrying(path, lambda: self._filesystem.cat_file(url, start=start, end=stop))
+        return _retrying(path, lambda: bytes(self._filesystem.cat_file(url, start=start, end=stop)))
 
 
 class _RemoteSource(Source):

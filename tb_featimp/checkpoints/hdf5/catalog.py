@@ -1,6 +1,7 @@
 """The contents of an HDF5 file, however they were found."""
 
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,6 +12,8 @@ Attributes: TypeAlias = dict[str, str | list[str]]
 
 _KERAS_GROUPS = frozenset({"vars", "layers", "model_weights", "_layer_checkpoint_dependencies"})
 _KERAS_ATTRIBUTES = frozenset({"layer_names", "layer_names0", "model_config"})
+_WEIGHT = re.compile(r"(?:^|[/\\])vars/|^model_weights/")
+_GLANCE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,17 @@ def looks_like_keras(members: Collection[str], attributes: Collection[str]) -> b
     """Judges by the root group alone, so that a large data file is never walked."""
     groups = {member.partition("\\")[0] for member in members}  # Keras 2 joined paths so on Windows.
     return bool(groups & _KERAS_GROUPS or _KERAS_ATTRIBUTES.intersection(attributes))
+
+
+def holds_keras_weights(keys: Iterable[str], attributes: Collection[str]) -> bool:
+    return any(map(_WEIGHT.search, keys)) or not _KERAS_ATTRIBUTES.isdisjoint(attributes)
+
+
+def mentions_keras(source: Source) -> bool:
+    """A glance at both ends of a file that we cannot parse, to spare a process for each data file."""
+    length = min(source.size, _GLANCE_BYTES)
+    ends = source.read(0, length) + source.read(source.size - length, length)
+    return any(name.encode() in ends for name in _KERAS_GROUPS | _KERAS_ATTRIBUTES)
 
 
 def points_outside(name: str, key: str) -> UnreadableError:

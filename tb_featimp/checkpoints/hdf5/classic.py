@@ -12,7 +12,14 @@ from tb_featimp import limits
 from tb_featimp.checkpoints.candidate import NoModelError
 from tb_featimp.checkpoints.damage import damaged, parsing
 from tb_featimp.checkpoints.file_reader import check_tensor_count, checked_shape
-from tb_featimp.checkpoints.hdf5.catalog import Attributes, Catalog, Dataset, looks_like_keras, points_outside
+from tb_featimp.checkpoints.hdf5.catalog import (
+    Attributes,
+    Catalog,
+    Dataset,
+    holds_keras_weights,
+    looks_like_keras,
+    points_outside,
+)
 from tb_featimp.checkpoints.hdf5.headers import (
     Type,
     UnusualFileError,
@@ -68,6 +75,8 @@ class _Parser:
             raise NoModelError(self._name)
         self._groups[""] = messages.get(_ATTRIBUTE, [])
         self._visit("", members, depth=1)
+        if not (known_model or holds_keras_weights(self._datasets, names)):
+            raise NoModelError(self._name)
         return Catalog(self._datasets, self._all_attributes, self._dataset_strings)
 
     def _visit(self, prefix: str, members: dict[str, int], depth: int) -> None:

@@ -1,12 +1,13 @@
 """`.keras` files: a zip of `config.json`, `model.weights.h5` and `assets/`."""
 
 import io
+import re
 import shutil
 import struct
 import tempfile
 import threading
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from tb_featimp import limits
@@ -23,8 +24,9 @@ from tb_featimp.files.local import LocalSource
 from tb_featimp.files.source import Paged, Source, SourceFile
 from tb_featimp.files.storage import access_error
 
-WEIGHTS, CONFIG = "model.weights.h5", "config.json"
+WEIGHTS, CONFIG, METADATA = "model.weights.h5", "config.json", "metadata.json"
 CHECKED_ON_OPENING_BYTES = 32 << 20
+_DATE = re.compile(rb'"date_saved": "([\d@:-]{19})"')
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
@@ -41,7 +43,8 @@ class ArchiveReader(SingleFileReader):
 
     def _load_file(self, source: Source) -> None:
         if not starts_with(source, b"PK"):
-            return super()._load_file(source)
+            super()._load_file(source)
+            return
         self._lock = threading.Lock()
         try:
             self._zip = zipfile.ZipFile(SourceFile(Paged(source)))
@@ -56,17 +59,14 @@ class ArchiveReader(SingleFileReader):
         self._weights = self._open_weights(self._zip, source)
         self._load_weights([self._weights])
         # The metadata holds only the Keras version and the time of saving.
-        contents = [
-            (name, m.CRC, m.file_size) for name, m in self._members.items() if name != "metadata.json"
-        ]
+        contents = [(name, m.CRC, m.file_size) for name, m in self._members.items() if name != METADATA]
         self.fingerprint = digest(sorted(contents))
-        return None
 
     def _open_weights(self, archive: zipfile.ZipFile, source: Source) -> Source:
         member = self._member(WEIGHTS)
         with self._unzipping():
             if member.compress_type == zipfile.ZIP_STORED:
-                lengths: Sequence[int] = _LOCAL_HEADER.unpack(source.read(member.header_offset, 30))
+                lengths = _LOCAL_HEADER.unpack(source.read(member.header_offset, 30))
                 start = member.header_offset + _LOCAL_HEADER.size + sum(lengths)
                 return Sealed(source, start, member.file_size, CRC32, member.CRC)
             # Keras does not compress, but people zip a folder again. HDF5 needs random access.
@@ -98,6 +98,10 @@ class ArchiveReader(SingleFileReader):
 
     def _unzipping(self) -> AbstractContextManager[None]:
         return parsing(self.path, zipfile.BadZipFile, NotImplementedError, OSError)
+
+    def saved_at(self) -> str | None:
+        match = _DATE.search(self._read_member(METADATA) or b"")
+        return match[1].decode() if match else None
 
     def check_on_opening(self) -> None:
         if self._zip and self._weights.size <= CHECKED_ON_OPENING_BYTES:

@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
+from tb_featimp.checkpoints.candidate import Candidate, Listing
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
 from tb_featimp.checkpoints.keras.base import KerasReader
 from tb_featimp.checkpoints.reader import RecordName
 from tb_featimp.files.source import Source
 
 _EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|h5py|hd5)$", re.IGNORECASE)
-_VARIABLE = re.compile(r"(?:^|[/\\])vars/|^model_weights/")
 
 
 def claim(listing: Listing) -> Iterator[Candidate]:
@@ -29,10 +28,6 @@ class SingleFileReader(KerasReader):
 
     def _load_file(self, source: Source) -> None:
         self._load_weights([source], known_model=False)
-        if not any(map(_VARIABLE.search, self.tensors)):
-            root = self._attributes()[""]
-            if "layer_names" not in root and "layer_names0" not in root:
-                raise NoModelError(self.path)
         self.fingerprint = digest(file_fingerprint(self.folder, source), len(self.files))
 
     def record(self, name: RecordName) -> bytes | None:

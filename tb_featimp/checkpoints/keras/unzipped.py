@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tb_featimp import limits
 from tb_featimp.checkpoints.candidate import Candidate, Listing
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
-from tb_featimp.checkpoints.keras.archive import CONFIG, WEIGHTS
+from tb_featimp.checkpoints.keras.archive import CONFIG, METADATA, WEIGHTS
 from tb_featimp.checkpoints.keras.base import KerasReader
 from tb_featimp.checkpoints.reader import RecordName
 
@@ -15,7 +15,7 @@ def claim(listing: Listing) -> Iterator[Candidate]:
         if path == WEIGHTS or path.endswith(f"/{WEIGHTS}"):
             root = path.removesuffix(WEIGHTS)
             # Without the metadata, a config.json is more likely the user's own settings.
-            if root + CONFIG in listing and f"{root}metadata.json" in listing:
+            if root + CONFIG in listing and root + METADATA in listing:
                 yield Candidate(path, root.rstrip("/").removesuffix(".keras"), (info, listing[root + CONFIG]))
 
 

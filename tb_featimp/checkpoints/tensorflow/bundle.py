@@ -25,7 +25,7 @@ from tb_featimp.checkpoints.tensorflow.base import (
 )
 from tb_featimp.checkpoints.tensorflow.messages import parse
 from tb_featimp.checkpoints.tensorflow.slices import slice_boxes, slice_key
-from tb_featimp.checkpoints.tensorflow.table import Table, is_table, read_varints
+from tb_featimp.checkpoints.tensorflow.table import Table, read_varints, starts_like_table
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, require_within
 from tb_featimp.files.source import MemorySource, Source
@@ -47,9 +47,7 @@ def claim(listing: Listing) -> Iterator[Candidate | Problem]:
         if index:
             yield Candidate(prefix, prefix.rstrip("/"), (index, *data, *([graph] if graph else [])))
         else:
-            message = (
-                f"{prefix}.index is missing. If the save is under way, wait; otherwise copy that file too."
-            )
+            message = f"{prefix}.index is missing. If the save is under way, wait; otherwise copy it too."
             yield Problem(prefix, message)
 
 
@@ -66,42 +64,44 @@ class BundleReader(TensorFlowReader):
             if header.version.min_consumer > _BUNDLE_VERSION:
                 raise UnreadableError(f"{self._index} is in a newer format than we know. Upgrade tb-featimp.")
             self._big_endian = header.big_endian
-            self._shards = [self._open_shard(i, header.num_shards) for i in range(header.num_shards)]
-            self.tensors = self._list_tensors()
+            self.tensors, ends = self._list_tensors()
+        self._shards = {i: self._open_shard(i, header.num_shards, end) for i, end in ends.items()}
         # The index holds every tensor's checksum. A graph is written after it, and changes what we show.
-        graphs = sum(".data-" not in file for file in self.files)
+        graphs = sum(not _DATA.fullmatch(file) for file in self.files)
         self.fingerprint = digest(hashlib.blake2b(index).digest(), graphs)
 
     def _read_index(self) -> bytes:
         source = self._open(self._index)
         refuse_stand_in(source)
-        if len(self.files) == 1 and not is_table(source):
+        if len(self.files) == 1 and not starts_like_table(source):
             raise NoModelError(self._index)
         require_within(self._index, source.size, limits.MAX_INDEX_BYTES)
         index = source.read(0, source.size)
         source.close()
         return index
 
-    def _open_shard(self, number: int, count: int) -> Source:
+    def _open_shard(self, number: int, count: int, end: int) -> Source:
         path = f"{self.path}.data-{number:05}-of-{count:05}"
         if path not in self.files:
             raise UnreadableError(f"{path} is missing, and the index holds no values. Copy that file too.")
-        return self._open(path)
+        shard = self._open(path)
+        if end:
+            refuse_stand_in(shard)
+        shard.require(0, end)
+        return shard
 
-    def _list_tensors(self) -> dict[str, TensorInfo]:
-        tensors, ends = {}, dict.fromkeys(range(len(self._shards)), 0)
+    def _list_tensors(self) -> tuple[dict[str, TensorInfo], dict[int, int]]:
+        """The tensors, and how long each shard must be."""
+        tensors: dict[str, TensorInfo] = {}
+        ends: dict[int, int] = {}
         self._names: dict[str, bytes] = {}
         for name, value in self._entries.items():
             entry = parse("BundleEntry", value)
-            ends[entry.shard_id] = max(ends[entry.shard_id], entry.offset + entry.size)
+            ends[entry.shard_id] = max(ends.get(entry.shard_id, 0), entry.offset + entry.size)
             if not name.startswith(b"\0"):  # The key of a slice.
                 key = name.decode(errors="backslashreplace")
                 tensors[key], self._names[key] = tensor_info(self._index, key, entry), name
-        for shard, end in zip(self._shards, ends.values(), strict=True):
-            if end > shard.size:
-                refuse_stand_in(shard)
-                shard.require(0, end)
-        return tensors
+        return tensors, ends
 
     def _parts(self, key: str) -> list[tuple[Box, Any]]:
         name, shape = self._names[key], self.tensors[key].shape

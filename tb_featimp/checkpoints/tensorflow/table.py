@@ -1,5 +1,6 @@
 """The sorted table (LevelDB's format) that holds a V2 index or a whole V1 checkpoint."""
 
+import struct
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,11 +15,16 @@ from tb_featimp.files.source import MemorySource, Paged, Source, Window
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
 _PLAIN, _SNAPPY = 0, 1
-LOADED_BLOCK_BYTES = 4 << 20
+CHECKED_AT_ONCE_BYTES = 4 << 20
 
 
 def is_table(source: Source) -> bool:
     return source.size >= _FOOTER_BYTES and source.read(source.size - len(_MAGIC), len(_MAGIC)) == _MAGIC
+
+
+def starts_like_table(source: Source) -> bool:
+    """True also of one that is cut short: both formats begin with the empty key."""
+    return source.read(0, min(2, source.size)) == b"\0\0"
 
 
 def read_varints(data: bytes, count: int, at: int = 0) -> tuple[list[int], int]:
@@ -37,20 +43,17 @@ def read_varints(data: bytes, count: int, at: int = 0) -> tuple[list[int], int]:
 
 
 class Table:
-    """Small blocks are checked as they are read. A large one stays on disk until its value's `verify`."""
+    """`items` checks all that it yields. `get` leaves a large block on disk, for its value's `verify`."""
 
     def __init__(self, source: Source) -> None:
         if not is_table(source):
             raise damaged(source.name, "it lacks the mark that ends a complete file")
         self._source = source
         (_, _, offset, size), _ = read_varints(source.read(source.size - _FOOTER_BYTES, _FOOTER_BYTES), 4)
-        require_within(f"The index of {source.name}", size, limits.MAX_INDEX_BYTES)
-        index = self._block(offset, size)
-        index.verify()
         self._last_keys: list[bytes] = []
         self._handles: list[list[int]] = []
         end = 0
-        for key, value in _entries(index):
+        for key, value in _entries(self._loaded(offset, size)):
             handle, _ = read_varints(value.read(0, value.size), 2)
             if handle[0] < end:
                 raise ValueError("its blocks overlap")
@@ -62,9 +65,7 @@ class Table:
     def items(self) -> Iterator[tuple[bytes, bytes]]:
         total = 0
         for handle in self._handles:
-            block = self._block(*handle)
-            block.verify()
-            for key, value in _entries(block):
+            for key, value in _entries(self._loaded(*handle)):
                 total += len(key) + value.size
                 require_within(self._source.name, total, limits.MAX_INDEX_BYTES)
                 yield key, value.read(0, value.size)
@@ -74,15 +75,26 @@ class Table:
         return self._recent_block(position).get(key) if position < len(self._handles) else None
 
     def _block(self, offset: int, size: int) -> Source:
-        trailer = self._source.read(offset + size, 5)
-        expected = unmask(int.from_bytes(trailer[1:], "little"))
-        if trailer[0] == _PLAIN and size > LOADED_BLOCK_BYTES:
-            return Paged(Window(Sealed(self._source, offset, size + 1, CRC32C, expected), 0, size))
+        kind, expected = self._trailer(offset + size)
+        if kind != _PLAIN:
+            return self._loaded(offset, size)
+        sealed = Sealed(self._source, offset, size + 1, CRC32C, expected)
+        if size <= CHECKED_AT_ONCE_BYTES:
+            sealed.verify()
+        return Paged(Window(sealed, 0, size))
+
+    def _trailer(self, offset: int) -> tuple[int, int]:
+        """A block's kind of compression, and the CRC of the block and that byte."""
+        kind, stored = struct.unpack("<BI", self._source.read(offset, 5))
+        return kind, unmask(stored)
+
+    def _loaded(self, offset: int, size: int) -> Source:
+        kind, expected = self._trailer(offset + size)
         require_within(f"A block of {self._source.name}", size, limits.MAX_INDEX_BYTES)
         data = self._source.read(offset, size)
-        if CRC32C.update(memoryview(data + trailer[:1]), 0) != expected or trailer[0] > _SNAPPY:
+        if CRC32C.update(memoryview(data + bytes([kind])), 0) != expected or kind > _SNAPPY:
             raise damaged(self._source.name, "the checksum of a block does not match")
-        if trailer[0] == _SNAPPY:
+        if kind == _SNAPPY:
             (length,), start = read_varints(data, 1)
             require_within(f"A block of {self._source.name}", length, limits.MAX_INDEX_BYTES)
             data = snappy.decompress(data[start:], length)

@@ -23,7 +23,7 @@ from tb_featimp.checkpoints.tensorflow.base import (
 )
 from tb_featimp.checkpoints.tensorflow.messages import parse
 from tb_featimp.checkpoints.tensorflow.slices import slice_boxes, slice_key
-from tb_featimp.checkpoints.tensorflow.table import Table, is_table, read_varints
+from tb_featimp.checkpoints.tensorflow.table import Table, is_table, read_varints, starts_like_table
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, require_within
 from tb_featimp.files.source import MemorySource, Source, Window
@@ -70,9 +70,10 @@ class V1Reader(TensorFlowReader):
 
     def _check_kind(self, sources: list[Source]) -> None:
         has_graph = len(sources) < len(self.files)
-        if has_graph or _USUAL_NAME.search(self.path):
+        is_named = bool(_USUAL_NAME.search(SHARD_SUFFIX.sub("", self.path)))
+        if has_graph or is_named:
             refuse_stand_in(sources[0])
-        if not (has_graph or is_table(sources[0]) or self.path.rpartition(".ckpt-")[2].isdigit()):
+        if not (has_graph or is_table(sources[0]) or (is_named and starts_like_table(sources[0]))):
             raise NoModelError(self.path)
         shard = SHARD_SUFFIX.search(self.path)
         if shard and int(shard[2]) != len(sources):
