@@ -1,0 +1,62 @@
+import { useRef } from "preact/hooks";
+import { Icon } from "../ui/Icon";
+import { standalone, toPng, toSvg } from "./picture";
+import { type Row, toCsv, toJson } from "./table";
+
+const KEEP_URL_MS = 60_000;
+
+interface Props {
+  /** Names the file, and heads a picture. */
+  title: string;
+  rows?: () => Row[];
+  chart?: () => SVGSVGElement | null | undefined;
+}
+
+function save(content: BlobPart, title: string, extension: string): void {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  const words = title.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? ["export"];
+  Object.assign(document.createElement("a"), { href, download: `${words.join("-")}.${extension}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), KEEP_URL_MS);
+}
+
+export function ExportMenu({ title, rows, chart }: Props) {
+  const menu = useRef<HTMLDetailsElement>(null);
+  const close = () => menu.current?.removeAttribute("open");
+  const pictureAs = (encode: (picture: SVGElement) => BlobPart | Promise<BlobPart>) => () => {
+    const drawn = chart?.();
+    return drawn && encode(standalone(drawn, title));
+  };
+  const formats = Object.entries({
+    ...(rows && { csv: () => toCsv(rows()), json: () => toJson(rows()) }),
+    ...(chart && { svg: pictureAs(toSvg), png: pictureAs(toPng) }),
+  });
+  return (
+    <details
+      class="export"
+      ref={menu}
+      onKeyDown={(event) => event.key === "Escape" && close()}
+      onFocusOut={(event) => menu.current?.contains(event.relatedTarget as Node | null) || close()}
+    >
+      <summary class="icon-button" aria-label={`Export ${title}`} title="Export">
+        <Icon name="download" />
+      </summary>
+      <div class="menu">
+        {formats.map(([extension, encode]) => (
+          <button
+            key={extension}
+            type="button"
+            // Safari gives a pressed button no focus, which would close the menu before the click.
+            onMouseDown={(event) => event.preventDefault()}
+            onClick={async () => {
+              const content = await encode();
+              if (content) save(content, title, extension);
+              close();
+            }}
+          >
+            {extension.toUpperCase()}
+          </button>
+        ))}
+      </div>
+    </details>
+  );
+}

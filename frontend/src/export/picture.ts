@@ -1,0 +1,67 @@
+const SVG = "http://www.w3.org/2000/svg";
+const MARGIN = 16;
+const TITLE_HEIGHT = 30;
+const PNG_SCALE = 2;
+const INLINED = [
+  "fill",
+  "fill-opacity",
+  "stroke",
+  "stroke-width",
+  "stroke-opacity",
+  "stroke-dasharray",
+  "opacity",
+  "font-family",
+  "font-size",
+  "font-weight",
+  "text-anchor",
+  "image-rendering",
+];
+
+function svgElement(name: string, attributes: Record<string, string | number>): SVGElement {
+  const element = document.createElementNS(SVG, name);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
+  return element;
+}
+
+/** Writes what the style sheet decides into each element, in the light theme that documents expect. */
+function inlineStyles(picture: SVGElement): void {
+  const stage = Object.assign(document.createElement("div"), { className: "light chart" });
+  document.body.appendChild(stage).append(picture);
+  const elements = [...picture.querySelectorAll("*")];
+  const styles = elements.map((element) => {
+    const computed = getComputedStyle(element);
+    return INLINED.map((name) => [name, computed.getPropertyValue(name)] as const);
+  });
+  stage.remove();
+  elements.forEach((element, i) => {
+    element.removeAttribute("class");
+    for (const [name, value] of styles[i] ?? []) element.setAttribute(name, value);
+  });
+}
+
+/** A copy of the chart that stands by itself: titled, on white, with no need of our style sheet. */
+export function standalone(chart: SVGSVGElement, title: string): SVGElement {
+  const width = Math.max(chart.width.baseVal.value, title.length * 7) + 2 * MARGIN;
+  const height = chart.height.baseVal.value + TITLE_HEIGHT + 2 * MARGIN;
+  const heading = svgElement("text", { x: MARGIN, y: MARGIN + 12, "font-size": 13, fill: "var(--text)" });
+  heading.textContent = title;
+  const body = svgElement("g", { transform: `translate(${MARGIN},${MARGIN + TITLE_HEIGHT})` });
+  body.append(...chart.cloneNode(true).childNodes);
+  const picture = svgElement("svg", { width, height, viewBox: `0 0 ${width} ${height}` });
+  picture.append(svgElement("rect", { width, height, fill: "white" }), heading, body);
+  inlineStyles(picture);
+  return picture;
+}
+
+export function toSvg(picture: SVGElement): string {
+  return new XMLSerializer().serializeToString(picture);
+}
+
+export async function toPng(picture: SVGElement): Promise<Blob> {
+  const image = new Image();
+  image.src = `data:image/svg+xml,${encodeURIComponent(toSvg(picture))}`;
+  await image.decode();
+  const canvas = new OffscreenCanvas(image.width * PNG_SCALE, image.height * PNG_SCALE);
+  canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
+  return canvas.convertToBlob();
+}

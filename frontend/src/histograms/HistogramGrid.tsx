@@ -1,0 +1,50 @@
+import { useMemo } from "preact/hooks";
+import type { Answer } from "../api/cache";
+import type { WeightsSeries } from "../api/types";
+import { place } from "../state/place";
+import { commonRange } from "./axis";
+import { axisOf, HistogramCard, pointsIn, type Subject } from "./HistogramCard";
+
+/** A card this many times wider than is typical would flatten the others, and gets its own axis. */
+const CARD_TOLERANCE = 8;
+
+interface Props {
+  titles: Omit<Subject, "answer">[];
+  /** One per title. Must keep its identity between renders. */
+  answers: Answer<WeightsSeries>[];
+  unit: string;
+}
+
+/** Small multiples. */
+export function HistogramGrid({ titles, answers, unit }: Props) {
+  const { shared, span, outliers } = place.value;
+  const range = useMemo(() => {
+    if (!shared) return null;
+    const ranges = answers.map(({ data }) => axisOf(pointsIn(data, span), outliers));
+    return commonRange(
+      ranges.filter((each) => each !== null),
+      CARD_TOLERANCE,
+    );
+  }, [answers, shared, span, outliers]);
+  const few = answers.length <= 2;
+  return (
+    <div class={few ? "cards few" : "cards"}>
+      {titles.map((title, i) => {
+        const answer = answers[i];
+        const key = `${title.title} ${title.subtitle}`;
+        return (
+          answer && (
+            <HistogramCard
+              key={key}
+              {...title}
+              answer={answer}
+              unit={unit}
+              height={few ? 280 : 190}
+              shared={range}
+            />
+          )
+        );
+      })}
+    </div>
+  );
+}

@@ -1,0 +1,51 @@
+import type { Answer } from "../api/cache";
+import type { Query } from "../api/client";
+import type { Block, FeatureView, SummarySeries, WeightsSeries } from "../api/types";
+import { KIND_NAMES } from "../lib/features";
+import { formatRows } from "../lib/format";
+
+/** Weights that a feature owns: one of its tables, or its rows of a kernel. */
+export interface OwnedBlock {
+  feature: string;
+  role: "table" | "kernel";
+  block: Block;
+  /** Whether this is only the rows that training looked up. */
+  trained: boolean;
+  description: string;
+}
+
+export function blocksOf(feature: FeatureView, trainedOnly: boolean): OwnedBlock[] {
+  return feature.parts.flatMap((part) =>
+    (["table", "kernel"] as const).flatMap((role) => {
+      const block = part[role];
+      if (!block) return [];
+      const trained = trainedOnly && role === "table" && part.rows_seen !== null;
+      const rows = trained
+        ? ", trained rows"
+        : trainedOnly
+          ? ", all rows (which were trained is unknown)"
+          : "";
+      const what =
+        role === "table" ? `table${rows}` : `kernel ${block.rows ? formatRows(block.rows) : "rows"}`;
+      return [
+        { feature: feature.name, role, block, trained, description: `${KIND_NAMES[part.kind]} · ${what}` },
+      ];
+    }),
+  );
+}
+
+export function weightsQuery(model: string, { block, trained }: OwnedBlock): Query<"weights"> {
+  return { model, ...block, trained };
+}
+
+/** A logged histogram, in the form of one from checkpoints. */
+export function asWeights(answer: Answer<SummarySeries>): Answer<WeightsSeries> {
+  const unknown = { non_finite: 0, statistics: null, since_previous: null, since_first: null };
+  const data = answer.data && {
+    notes: answer.data.notes,
+    points: answer.data.points.flatMap(({ step, histogram }) =>
+      histogram ? [{ step, histogram, ...unknown }] : [],
+    ),
+  };
+  return { ...answer, data };
+}

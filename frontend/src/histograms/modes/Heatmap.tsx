@@ -1,0 +1,58 @@
+import * as Plot from "@observablehq/plot";
+import { range } from "d3-array";
+import { useCallback, useMemo } from "preact/hooks";
+import { valueAxis, wholeAxis } from "../../charts/axes";
+import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
+import { Raster, rasterUrl } from "../../charts/Raster";
+import { Rule } from "../../charts/Rule";
+import { type Range, widthOf } from "../../lib/range";
+import { nearestItem, stepRange } from "../../lib/steps";
+import { heightOf, type Stack } from "../layers";
+import { binTip, type ModeProps, nonFiniteMarks, uprightMargins } from "./mode";
+
+const COLUMNS = 400;
+/** A bin with a single value in it must still show. */
+const FAINTEST = 0.08;
+
+/** The steps, with half a column more at each end. */
+function columnRange({ layers }: Stack): Range {
+  const [first, last] = stepRange(layers.map((layer) => layer.step));
+  const half = layers.length > 1 ? (last - first) / (layers.length - 1) / 2 : 0;
+  return [first - half, last + half];
+}
+
+function paint(stack: Stack, log: boolean): string {
+  const steps = columnRange(stack);
+  const columns = range(COLUMNS).map((i) =>
+    nearestItem(stack.layers, steps[0] + ((i + 0.5) / COLUMNS) * widthOf(steps)),
+  );
+  const strength = (count: number) => Math.max(heightOf(stack, count, log), Math.min(1, count) * FAINTEST);
+  const bins = range(stack.layers[0]?.counts.length ?? 0).reverse();
+  return rasterUrl(bins.map((bin) => columns.map((layer) => strength(layer?.counts[bin] ?? 0))));
+}
+
+/** Steps across, values up, and stronger colour for more values. */
+export function Heatmap({ label, stack, current, unit, log, height, onZoom }: ModeProps) {
+  const picture = useMemo(() => paint(stack, log), [stack, log]);
+  const draw = useCallback(
+    (width: number): Plot.PlotOptions => ({
+      ...uprightMargins(stack, height / 45),
+      x: wholeAxis(columnRange(stack), width / 80),
+      y: valueAxis(stack.range, height / 45),
+      marks: [Plot.frame({ stroke: "var(--line)" }), nonFiniteMarks(stack, "x")],
+    }),
+    [stack, height],
+  );
+  const overlay = (frame: Frame) => (
+    <>
+      <Raster url={picture} frame={frame} />
+      <Rule frame={frame} at={current.step} kind="current" />
+    </>
+  );
+  const probe = (pointer: Pointer, frame: Frame): Probe => {
+    const layer = nearestItem(stack.layers, frame.x.value(pointer.x)) ?? current;
+    const marker = <Rule frame={frame} at={layer.step} kind="hover" />;
+    return { ...binTip(unit, stack, layer, frame.y.value(pointer.y)), marker };
+  };
+  return <Chart {...{ label, height, draw, overlay, probe }} brush={{ axis: "y", onSelect: onZoom }} />;
+}

@@ -1,0 +1,79 @@
+import * as Plot from "@observablehq/plot";
+import { useCallback } from "preact/hooks";
+import { ticksAcross, valueAxis, wholeAxis } from "../../charts/axes";
+import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
+import { ESTIMATED, SURFACE } from "../../charts/colours";
+import { widthOf } from "../../lib/range";
+import { nearestItem, stepRange, thinned } from "../../lib/steps";
+import { binHolding, heightOf, type Layer, outline, type Stack } from "../layers";
+import { binTip, MARGINS, type ModeProps, nonFiniteMarks, pathThrough } from "./mode";
+
+const MOST_RIDGES = 30;
+/** A ridge's full height, as a share of the chart's. */
+const RISE = 0.36;
+
+const ridgesOf = (stack: Stack) => thinned(stack.layers, MOST_RIDGES);
+const stepsOf = (stack: Stack) => stepRange(stack.layers.map((layer) => layer.step));
+/** The same height on the step axis, where a ridge rises towards earlier steps. */
+const riseOf = (stack: Stack) => (widthOf(stepsOf(stack)) * RISE) / (1 - RISE);
+
+function ridge(stack: Stack, layer: Layer, log: boolean): [value: number, step: number][] {
+  const rise = riseOf(stack);
+  return outline(stack, layer).map(([value, count]) => [
+    value,
+    layer.step - rise * heightOf(stack, count, log),
+  ]);
+}
+
+/** One ridge per step, the newest in front. */
+export function Ridgeline({ label, stack, current, unit, log, height, onZoom }: ModeProps) {
+  const draw = useCallback(
+    (width: number): Plot.PlotOptions => {
+      const ridges = ridgesOf(stack);
+      const points = ridges.flatMap((layer, order) =>
+        ridge(stack, layer, log).map(([x, y]) => ({ x, y, order })),
+      );
+      const insetTop = (height - MARGINS.marginTop - MARGINS.marginBottom) * RISE;
+      const fill = ({ order }: { order: number }) =>
+        `color-mix(in srgb, ${ESTIMATED} ${Math.round(15 + (55 * order) / ridges.length)}%, ${SURFACE})`;
+      return {
+        ...MARGINS,
+        x: valueAxis(stack.range, ticksAcross(stack.range, width)),
+        y: { ...wholeAxis(stepsOf(stack), height / 50), reverse: true, insetTop },
+        color: { type: "identity" },
+        marks: [
+          Plot.line(points, { x: "x", y: "y", z: "order", fill, stroke: "var(--ridge)", strokeWidth: 0.75 }),
+          nonFiniteMarks(stack, "y"),
+        ],
+      };
+    },
+    [stack, log, height],
+  );
+  const trace = (layer: Layer, { x, y }: Frame) =>
+    pathThrough(ridge(stack, layer, log).map(([value, step]) => [x.pixel(value), y.pixel(step)]));
+
+  const probe = (pointer: Pointer, frame: Frame): Probe => {
+    const [value, step, rise] = [frame.x.value(pointer.x), frame.y.value(pointer.y), riseOf(stack)];
+    const crest = (layer: Layer) =>
+      layer.step - rise * heightOf(stack, binHolding(stack, layer, value).count, log);
+    const ridges = ridgesOf(stack);
+    const layer =
+      ridges.findLast((each) => crest(each) <= step && step <= each.step) ??
+      nearestItem(ridges, step) ??
+      current;
+    return {
+      ...binTip(unit, stack, layer, value),
+      marker: <path class="trace hover" d={trace(layer, frame)} />,
+    };
+  };
+  return (
+    <Chart
+      label={label}
+      height={height}
+      draw={draw}
+      overlay={(frame) => <path class="trace" d={trace(current, frame)} />}
+      probe={probe}
+      brush={{ axis: "x", onSelect: onZoom }}
+    />
+  );
+}

@@ -1,0 +1,35 @@
+import { bisectCenter, bisectRight } from "d3-array";
+import { formatCount } from "./format";
+import { type Range, spanOf } from "./range";
+
+/** The last of the ascending steps that is not after `step`, or else the first. Null means the newest. */
+export function indexAt(steps: number[], step: number | null): number {
+  return step === null ? steps.length - 1 : Math.max(0, bisectRight(steps, step) - 1);
+}
+
+const stepsOf = (items: { step: number | null }[]) => items.map((item) => item.step ?? 0);
+
+export function itemAt<T extends { step: number | null }>(items: T[], step: number | null): T | undefined {
+  return items[indexAt(stepsOf(items), step)];
+}
+
+export function nearestItem<T extends { step: number }>(items: T[], step: number): T | undefined {
+  return items[bisectCenter(stepsOf(items), step)];
+}
+
+/** At most `limit` items, evenly spread, with the first and the last among them. */
+export function thinned<T>(items: T[], limit: number): T[] {
+  if (items.length <= limit) return items;
+  const stride = (items.length - 1) / (limit - 1);
+  return Array.from({ length: limit }, (_, i) => items[Math.round(i * stride)] as T);
+}
+
+/** An axis that holds the steps, with room around a lone one. */
+export function stepRange(steps: number[]): Range {
+  const [first, last] = spanOf(steps) ?? [0, 0];
+  return first < last ? [first, last] : [first - 0.5, last + 0.5];
+}
+
+export function stepName(unit: string, step: number): string {
+  return `${unit} ${formatCount(step)}`;
+}

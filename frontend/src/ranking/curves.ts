@@ -1,0 +1,53 @@
+import type { FeatureSeries, ImportanceSeries, Measurement } from "../api/types";
+import { SERIES_COLOURS, seriesColour } from "../charts/colours";
+import type { Line } from "../charts/LineChart";
+import { matcher } from "../lib/search";
+import { standingsAt } from "./standings";
+
+const MOST_LINES = 30;
+const LONGEST_NAME = 24;
+
+/** Each feature's figure at each step, estimated or measured. */
+export type Curves = Pick<ImportanceSeries, "steps" | "features">;
+
+export function measuredCurves(
+  measurements: Measurement[],
+  figure: "output_shift" | "loss_increase",
+): Curves {
+  const tables = measurements.map(
+    ({ features }) => new Map(features.map((each) => [each.name, each[figure]])),
+  );
+  const names = measurements.at(-1)?.features.map((feature) => feature.name) ?? [];
+  return {
+    steps: measurements.map((measurement) => measurement.step ?? 0),
+    features: names.map((name) => {
+      const values = tables.map((table) => table.get(name) ?? null);
+      return { name, values, errors: null, basis: "measured on data", trust: "high" };
+    }),
+  };
+}
+
+/** The features that match, most important at the last step first. */
+export function leadingFeatures(curves: Curves, search: string): FeatureSeries[] {
+  const matches = matcher(search);
+  return standingsAt(curves, curves.steps.length - 1)
+    .map((standing) => standing.series)
+    .filter((series) => matches(series.name));
+}
+
+/** The first few features in colour, and some more in grey. */
+export function linesOf(
+  steps: number[],
+  features: FeatureSeries[],
+  valuesOf = (series: FeatureSeries) => series.values,
+): Line[] {
+  return features.slice(0, MOST_LINES).map((series, i) => ({
+    name: series.name,
+    colour: i < SERIES_COLOURS ? seriesColour(i) : null,
+    points: valuesOf(series).map((value, at) => ({ step: steps[at] ?? 0, value })),
+  }));
+}
+
+export function nameLengthOf(lines: Line[]): number {
+  return Math.min(LONGEST_NAME, Math.max(0, ...lines.map((line) => (line.colour ? line.name.length : 0))));
+}

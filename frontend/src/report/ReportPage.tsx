@@ -1,0 +1,120 @@
+import { useMemo } from "preact/hooks";
+import type { Finding, HtmlReport, ModelPage } from "../api/types";
+import { LineChart, lineRows } from "../charts/LineChart";
+import { blocksOf } from "../histograms/blocks";
+import { HistogramControls } from "../histograms/HistogramControls";
+import { HistogramGrid } from "../histograms/HistogramGrid";
+import { plural } from "../lib/format";
+import { stepRange } from "../lib/steps";
+import { leadingFeatures, linesOf, nameLengthOf } from "../ranking/curves";
+import { Findings } from "../ranking/Findings";
+import { RankingCard } from "../ranking/RankingCard";
+import { Problems } from "../shell/Problems";
+import { Card } from "../ui/Card";
+import { HasViews } from "../ui/Link";
+import { Empty, Notes } from "../ui/messages";
+import { Pager, usePage } from "../ui/Pager";
+import { MeasurementCards } from "../views/usefulness/MeasurementCards";
+import { VariablesCard } from "../views/variables/VariablesCard";
+
+const HISTOGRAMS_PER_PAGE = 24;
+
+function History({ view, importance }: ModelPage) {
+  const lines = useMemo(() => linesOf(importance.steps, leadingFeatures(importance, "")), [importance]);
+  return (
+    <Card
+      title="Importance over time"
+      subtitle={`${importance.method.title}, estimated`}
+      rows={() => lineRows(lines)}
+      chart
+    >
+      <LineChart
+        label="Importance over time"
+        lines={lines}
+        unit={view.step_unit}
+        steps={stepRange(importance.steps)}
+        restarts={view.restarts}
+        scale="from zero"
+        height={280}
+        nameLength={nameLengthOf(lines)}
+      />
+    </Card>
+  );
+}
+
+function Histograms({ view, weights }: ModelPage) {
+  const [page, paging] = usePage(weights, HISTOGRAMS_PER_PAGE);
+  const all = useMemo(
+    () => weights.map(({ series }) => ({ data: series, pending: false, progress: null, error: null })),
+    [weights],
+  );
+  const answers = useMemo(
+    () => all.slice(paging.offset, paging.offset + HISTOGRAMS_PER_PAGE),
+    [all, paging.offset],
+  );
+  const owned = view.features.flatMap((feature) => blocksOf(feature, false));
+  const titles = page.map(({ feature, block }) => {
+    const match = owned.find(
+      (each) => each.feature === feature && JSON.stringify(each.block) === JSON.stringify(block),
+    );
+    return { title: feature, subtitle: match?.description ?? block.variable };
+  });
+  return (
+    <>
+      <div class="toolbar">
+        <h2 class="section">Weights</h2>
+        <span class="spacer" />
+        <HistogramControls tables={false} />
+      </div>
+      <HistogramGrid titles={titles} answers={answers} unit={view.step_unit} />
+      <Pager {...paging} />
+    </>
+  );
+}
+
+function ModelSection({ page, findings }: { page: ModelPage; findings: Finding[] }) {
+  const { view, importance, weights } = page;
+  const ranked = importance.features.length > 0;
+  return (
+    <article class="stack">
+      <header>
+        <h2 class="section">{view.name}</h2>
+        <p class="muted">
+          {plural(view.features.length, "feature")} · {plural(view.points.length, "checkpoint")} · source of
+          names and rows: {view.source}
+        </p>
+      </header>
+      <Notes notes={view.notes} />
+      <Findings findings={findings} />
+      {ranked && <RankingCard model={view} ranking={importance} />}
+      {ranked && importance.steps.length > 1 && <History {...page} />}
+      {weights.length > 0 && <Histograms {...page} />}
+      <VariablesCard variables={view.variables} searchable={false} />
+    </article>
+  );
+}
+
+/** The self-contained report: one page, drawn from embedded data with no requests. */
+export function ReportPage({ title, report, pages }: HtmlReport) {
+  const logged = Object.entries(report.logged);
+  return (
+    <HasViews.Provider value={false}>
+      <main class="report">
+        <h1>{title}</h1>
+        <Problems problems={report.problems} open />
+        {pages.map((page, i) => (
+          <ModelSection key={page.view.id} page={page} findings={report.models[i]?.findings ?? []} />
+        ))}
+        {logged.map(([run, measurement]) => (
+          <article class="stack" key={run}>
+            <h2 class="section">Run {run}</h2>
+            <MeasurementCards measurement={measurement} when=" during training" />
+          </article>
+        ))}
+        {pages.length + logged.length === 0 && (
+          <Empty title="No checkpoints in this logdir">Save some under it and make the report again.</Empty>
+        )}
+      </main>
+    </HasViews.Provider>
+  );
+}

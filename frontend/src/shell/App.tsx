@@ -1,0 +1,96 @@
+import type { ComponentChildren } from "preact";
+import { useErrorBoundary, useMemo } from "preact/hooks";
+import { useRoute } from "../api/hooks";
+import type { ModelEntry, ModelView } from "../api/types";
+import { HOME, place, type View } from "../state/place";
+import { offeredSteps } from "../state/steps";
+import { Select } from "../ui/controls";
+import { Link } from "../ui/Link";
+import { Status } from "../ui/Loaded";
+import { Empty } from "../ui/messages";
+import { Problems } from "./Problems";
+import { StepSlider } from "./StepSlider";
+import { VIEWS } from "./views";
+
+function ModelPicker({ models, chosen }: { models: ModelEntry[]; chosen: ModelEntry }) {
+  if (models.length === 1) {
+    return (
+      <p class="control model-name">
+        <span class="muted">Model</span> <b title={chosen.name}>{chosen.name}</b>
+      </p>
+    );
+  }
+  const choose = (model: string) => {
+    const { view, method, mode, feature } = place.value;
+    place.value = { ...HOME, view, method, mode, feature, model };
+  };
+  return (
+    <Select
+      label="Model"
+      options={models.map(({ id, name }) => [id, name])}
+      value={chosen.id}
+      onChange={choose}
+    />
+  );
+}
+
+function Steps({ model }: { model: ModelView | null }) {
+  const offered = offeredSteps.value;
+  const steps = useMemo(() => {
+    const saved = model?.numbered ? model.points.map((point) => point.step) : [];
+    return [...new Set([...saved, ...offered])].sort((a, b) => a - b);
+  }, [model, offered]);
+  if (model && !model.numbered && steps.length < 2)
+    return <p class="muted">One checkpoint, with no step recorded.</p>;
+  return steps.length > 0 ? <StepSlider steps={steps} unit={model?.step_unit ?? "step"} /> : null;
+}
+
+/** Keeps a fault in one view from taking the navigation with it. */
+function Guarded({ children }: { children: ComponentChildren }) {
+  const [error] = useErrorBoundary(console.error);
+  if (!error) return children;
+  return (
+    <Empty title="This view could not be drawn">
+      The other views still work. Please report: {String(error)}
+    </Empty>
+  );
+}
+
+export function App() {
+  const { view, model: wanted } = place.value;
+  const logdir = useRoute("overview", {});
+  const overview = logdir.data;
+  const entry = overview?.models.find(({ id }) => id === wanted) ?? overview?.models[0];
+  const described = useRoute("model", entry ? { model: entry.id } : null);
+  const model = described.data;
+  const { Page } = VIEWS[view];
+  const settled = model || !(entry || logdir.pending);
+  return (
+    <>
+      <header class="top">
+        <nav aria-label="Views">
+          {Object.entries(VIEWS).map(([each, { name }]) => (
+            <Link key={each} to={{ view: each as View }} current={each === view}>
+              {name}
+            </Link>
+          ))}
+        </nav>
+        <div class="context">
+          {overview && entry && <ModelPicker models={overview.models} chosen={entry} />}
+          <Steps model={model} />
+        </div>
+      </header>
+      <main>
+        <h1 class="unseen">{VIEWS[view].name}</h1>
+        <Status of={logdir} />
+        {!logdir.error && <Status of={described} />}
+        {overview && <Problems problems={overview.problems} open={!entry} />}
+        {overview && settled && (
+          <Guarded key={`${view} ${entry?.id}`}>
+            <Page overview={overview} model={model} />
+          </Guarded>
+        )}
+      </main>
+    </>
+  );
+}

@@ -1,0 +1,22 @@
+import type { Overview } from "../api/types";
+import { Link } from "../ui/Link";
+import { Empty } from "../ui/messages";
+
+export function NoModel({ overview }: { overview: Overview }) {
+  return (
+    <Empty title="No checkpoints in this logdir">
+      <p>
+        Features are read from saved weights. Save some under the logdir, then press TensorBoard's reload
+        button:
+      </p>
+      <pre>{'keras.callbacks.ModelCheckpoint("logs/run/epoch-{epoch}.keras")'}</pre>
+      <p>TensorFlow checkpoints, SavedModels and .h5 files work too.</p>
+      {overview.runs.length > 0 && (
+        <p>
+          The logged <Link to={{ view: "histograms" }}>histograms</Link> and{" "}
+          <Link to={{ view: "summaries" }}>summaries</Link> can be shown already.
+        </p>
+      )}
+    </Empty>
+  );
+}

@@ -1,0 +1,21 @@
+import type { Problem } from "../api/types";
+import { plural } from "../lib/format";
+import { Icon } from "../ui/Icon";
+
+export function Problems({ problems, open }: { problems: Problem[]; open: boolean }) {
+  if (problems.length === 0) return null;
+  return (
+    <details class="problems" open={open}>
+      <summary>
+        <Icon name="alarm" /> {plural(problems.length, "problem")} with the files
+      </summary>
+      <ul>
+        {problems.map(({ path, message }) => (
+          <li key={path + message}>
+            <code>{path}</code> {message}
+          </li>
+        ))}
+      </ul>
+    </details>
+  );
+}

@@ -1,0 +1,32 @@
+import { type ComponentChildren, createContext } from "preact";
+import { useContext } from "preact/hooks";
+import { hrefOf } from "../host/url";
+import { destination, type Place, place } from "../state/place";
+
+/** False in the HTML report, which has no other views to go to. */
+export const HasViews = createContext(true);
+
+interface Props {
+  to: Partial<Place>;
+  current?: boolean;
+  children: ComponentChildren;
+}
+
+export function Link({ to, current, children }: Props) {
+  if (!useContext(HasViews)) return <span>{children}</span>;
+  const follow = (event: MouseEvent) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    place.value = destination(to);
+    scrollTo(0, 0);
+  };
+  return (
+    <a href={hrefOf(destination(to))} aria-current={current ? "page" : undefined} onClick={follow}>
+      {children}
+    </a>
+  );
+}
+
+export function FeatureLink({ name }: { name: string }) {
+  return <Link to={{ view: "feature", feature: name }}>{name}</Link>;
+}

@@ -1,0 +1,101 @@
+import { useLiveRoute } from "../../api/hooks";
+import type { Category, ModelView } from "../../api/types";
+import { Bar } from "../../charts/Bar";
+import { barPicture } from "../../charts/barPicture";
+import { formatNumber, formatShare } from "../../lib/format";
+import { barRange } from "../../lib/range";
+import { atStep } from "../../ranking/useRanking";
+import { bind, place } from "../../state/place";
+import { Card } from "../../ui/Card";
+import { Search, Select } from "../../ui/controls";
+import { Loaded } from "../../ui/Loaded";
+import { NoMatch, Notes } from "../../ui/messages";
+import { Pager, useOffset } from "../../ui/Pager";
+import { Table } from "../../ui/Table";
+import { CategoryName, categoryName, isDoubtful, type PartQuery } from "./categories";
+
+const PAGE_SIZE = 20;
+const ORDERS = [
+  ["effect", "largest effect"],
+  ["positive", "raises most"],
+  ["negative", "lowers most"],
+  ["frequency", "most frequent"],
+  ["norm", "longest vector"],
+  ["row", "row number"],
+] as const;
+
+interface Props {
+  model: ModelView;
+  query: PartQuery;
+  outputs: string[];
+  embedded: boolean;
+}
+
+function CategoryTable({ categories, embedded }: { categories: Category[]; embedded: boolean }) {
+  const range = barRange(categories.map((category) => category.effect));
+  const known = (figure: "effect" | "frequency" | "norm") => categories.some((each) => each[figure] !== null);
+  return (
+    <Table
+      rows={categories}
+      marked={({ row }) => row === place.value.category}
+      columns={[
+        {
+          title: "Category",
+          kind: "name",
+          cell: (each) => <CategoryName category={each} selectable={embedded} />,
+        },
+        known("effect") && {
+          title: "Effect",
+          hint: "Mean change of the raw output when the feature takes this value, against its usual mix.",
+          kind: "bar",
+          cell: (each) => (
+            <Bar value={each.effect} range={range} tone={isDoubtful(each) ? "faint" : "estimated"} />
+          ),
+        },
+        known("frequency") && {
+          title: "Frequency",
+          hint: "Estimated share of training rows.",
+          kind: "number",
+          cell: (each) => formatShare(each.frequency),
+        },
+        known("norm") && { title: "Norm", kind: "number", cell: (each) => formatNumber(each.norm) },
+      ]}
+    />
+  );
+}
+
+/** The server searches, sorts and pages, so that a million rows cost no more than ten. */
+export function CategoriesCard({ model, query, outputs, embedded }: Props) {
+  const { search, order } = place.value;
+  const output = place.value.output ?? 0;
+  const [offset, setOffset] = useOffset(`${search} ${order}`);
+  const answer = useLiveRoute("categories", { ...query, search, order, output, offset, limit: PAGE_SIZE });
+  const shown = answer.data?.categories ?? [];
+  const target = outputs.length > 1 ? `output ${outputs[output]}` : "the raw output";
+  return (
+    <Card
+      id="categories"
+      title="Categories"
+      subtitle={`Estimated effect of ${query.feature} on ${target}${atStep(model, query.step)}`}
+      controls={
+        <>
+          <Search label="Search categories" {...bind("search")} />
+          <Select label="Order" options={ORDERS} {...bind("order")} />
+        </>
+      }
+      rows={() => shown.map((category) => ({ ...category }))}
+      chart={() => barPicture(shown.map((each) => ({ name: categoryName(each), value: each.effect })))}
+    >
+      <Loaded from={answer}>
+        {({ categories, matches, notes }) => (
+          <>
+            <Notes notes={notes} />
+            {matches > 0 && <CategoryTable categories={categories} embedded={embedded} />}
+            {matches === 0 && search && <NoMatch what="categories" />}
+            <Pager offset={offset} size={PAGE_SIZE} total={matches} onChange={setOffset} />
+          </>
+        )}
+      </Loaded>
+    </Card>
+  );
+}

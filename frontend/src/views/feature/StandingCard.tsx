@@ -1,0 +1,125 @@
+import { useMemo } from "preact/hooks";
+import type { FeatureView, ImportanceSeries, ModelView, PartView } from "../../api/types";
+import { MEASURED } from "../../charts/colours";
+import { type Line, LineChart, lineRows } from "../../charts/LineChart";
+import { KIND_NAMES } from "../../lib/features";
+import { capitalized, formatCount, formatNumber, formatRows, formatShare, plural } from "../../lib/format";
+import { indexAt, stepRange } from "../../lib/steps";
+import { Trust } from "../../ranking/MethodNote";
+import { standingsAt } from "../../ranking/standings";
+import { atStep, chosenMethod, originOf, useMeasurement } from "../../ranking/useRanking";
+import { Verdict } from "../../ranking/Verdict";
+import { place, update } from "../../state/place";
+import { Card } from "../../ui/Card";
+import { Figures } from "../../ui/messages";
+
+interface Props {
+  model: ModelView;
+  feature: FeatureView;
+  ranking: ImportanceSeries;
+}
+
+function PartLine({ part: { kind, categories, rows_seen, table, kernel, shared_with } }: { part: PartView }) {
+  return (
+    <li>
+      <b>{capitalized(KIND_NAMES[kind])}</b>
+      {categories !== null && ` with ${plural(categories, "category", "categories")}`}
+      {rows_seen !== null && `, ${formatCount(rows_seen)} seen in training`}
+      {table && (
+        <>
+          ; table <code>{table.variable}</code>
+        </>
+      )}
+      {shared_with.length > 0 && `, shared with ${shared_with.join(", ")}`}
+      {kernel && (
+        <>
+          ; {kernel.rows ? formatRows(kernel.rows) : "rows"} of <code>{kernel.variable}</code>
+        </>
+      )}
+    </li>
+  );
+}
+
+/** Where one feature stands, what it is made of, and how it got there. */
+export function StandingCard({ model, feature, ranking }: Props) {
+  const { answer, measurement } = useMeasurement(model);
+  const origin = originOf(model);
+  // Only the default method, over all outputs, estimates the figure that is measured.
+  const comparable = origin === "estimated" && chosenMethod(model) === null && place.value.output === null;
+  const measurements = comparable ? answer.data?.measurements : undefined;
+  const lines = useMemo(() => {
+    const isOwn = ({ name }: { name: string }) => name === feature.name;
+    const values = ranking.features.find(isOwn)?.values ?? [];
+    const ranked = ranking.steps.map((step, i) => ({ step, value: values[i] ?? null }));
+    const measured = (measurements ?? []).map(({ step, features }) => ({
+      step: step ?? 0,
+      value: features.find(isOwn)?.output_shift ?? null,
+    }));
+    const both: Line[] = [
+      { name: origin, colour: `var(--${origin})`, points: ranked },
+      { name: "measured", colour: MEASURED, points: measured },
+    ];
+    return both.filter((line) => line.points.length > 0);
+  }, [ranking, measurements, feature.name, origin]);
+
+  const index = indexAt(ranking.steps, place.value.step);
+  const standing = standingsAt(ranking, index).find(({ name }) => name === feature.name);
+  const measured = measurement?.features.find(({ name }) => name === feature.name);
+  const moves = ranking.steps.length > 1;
+  if (!standing) return null;
+  return (
+    <Card
+      id="feature"
+      title={feature.name}
+      subtitle={`${ranking.method.title}, ${origin}${atStep(model, ranking.steps[index])}`}
+      rows={() => lineRows(lines)}
+      chart={moves}
+    >
+      <div class={moves ? "split" : undefined}>
+        <div class="stack">
+          <Figures
+            figures={{
+              Rank: (
+                <>
+                  {formatCount(standing.rank)} <small>of {formatCount(ranking.features.length)}</small>
+                </>
+              ),
+              [capitalized(origin)]: (
+                <>
+                  {formatNumber(standing.value)}{" "}
+                  {!!standing.error && <small>± {formatNumber(standing.error, 2)}</small>}
+                </>
+              ),
+              Share: formatShare(standing.share),
+              ...(measured && origin === "estimated" && { Measured: formatNumber(measured.output_shift) }),
+              ...(measured && measurement?.loss && { "On data": <Verdict of={measured} /> }),
+              ...(feature.parameters > 0 && { Parameters: formatCount(feature.parameters) }),
+            }}
+          />
+          <ul class="parts">
+            <li>
+              <Trust level={standing.series.trust} /> · {standing.series.basis}
+            </li>
+            {feature.parts.map((part, i) => (
+              <PartLine key={i} part={part} />
+            ))}
+          </ul>
+        </div>
+        {moves && (
+          <LineChart
+            label={`Importance of ${feature.name} over time`}
+            lines={lines}
+            unit={model.step_unit}
+            steps={stepRange(model.points.map((point) => point.step))}
+            restarts={model.restarts}
+            scale="from zero"
+            height={150}
+            nameLength={10}
+            current={ranking.steps[index]}
+            onPick={(step) => update({ step })}
+          />
+        )}
+      </div>
+    </Card>
+  );
+}

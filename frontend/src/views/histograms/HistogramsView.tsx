@@ -1,0 +1,55 @@
+import type { ModelView } from "../../api/types";
+import { HistogramControls } from "../../histograms/HistogramControls";
+import { MODES } from "../../histograms/modes";
+import { capitalized } from "../../lib/format";
+import { bind, type Place, place, update } from "../../state/place";
+import { Search, Segments, Select } from "../../ui/controls";
+import type { LogdirProps } from "../props";
+import { RangeInput } from "./RangeInput";
+import { FeatureHistograms, LoggedHistograms, VariableHistograms } from "./sources";
+
+const ROLES = [
+  ["", "tables and kernel rows"],
+  ["table", "tables"],
+  ["kernel", "kernel rows"],
+] as const;
+
+function sourcesOf(model: ModelView | null): Place["source"][] {
+  const owned = model?.features.some(({ parts }) => parts.some((part) => part.table || part.kernel));
+  const present = { features: owned, variables: model?.variables.length, logged: true };
+  return (["features", "variables", "logged"] as const).filter((source) => present[source]);
+}
+
+export function HistogramsView({ model }: LogdirProps) {
+  const sources = sourcesOf(model);
+  const source = sources.find((each) => each === place.value.source) ?? sources[0] ?? "logged";
+  const tables =
+    source === "features" && !!model?.features.some(({ parts }) => parts.some((part) => part.table));
+  return (
+    <>
+      <div class="toolbar">
+        {sources.length > 1 && (
+          <Segments
+            label="Histograms of"
+            options={sources.map((each) => [each, capitalized(each)] as const)}
+            value={source}
+            onChange={(chosen) => update({ source: chosen, search: "", zoom: null })}
+          />
+        )}
+        <Search label={`Search ${source === "logged" ? "tags" : source}`} {...bind("search")} />
+        {tables && <Select label="Show" options={ROLES} {...bind("kind")} />}
+        <span class="spacer" />
+        <RangeInput label={`${capitalized(model?.step_unit ?? "step")}s`} {...bind("span")} />
+        <RangeInput label="Values" {...bind("zoom")} />
+      </div>
+      <div class="toolbar">
+        <HistogramControls tables={tables} />
+        <span class="spacer" />
+        <p class="muted">{MODES[place.value.mode].reading} Drag to zoom.</p>
+      </div>
+      {model && source === "features" && <FeatureHistograms model={model} />}
+      {model && source === "variables" && <VariableHistograms model={model} />}
+      {source === "logged" && <LoggedHistograms model={model} />}
+    </>
+  );
+}

@@ -1,0 +1,53 @@
+import { useMemo } from "preact/hooks";
+import { capitalized } from "../../lib/format";
+import { measuredCurves } from "../../ranking/curves";
+import { MethodPicker } from "../../ranking/MethodPicker";
+import { originOf, useMeasurement, useRanking } from "../../ranking/useRanking";
+import { bind, type Place, place } from "../../state/place";
+import { type Options, Search, Select } from "../../ui/controls";
+import { Loaded } from "../../ui/Loaded";
+import { Empty } from "../../ui/messages";
+import { NoFeatures } from "../NoFeatures";
+import type { ModelProps } from "../props";
+import { Timeline } from "./Timeline";
+
+const MEASURED = { output_shift: "Measured output shift", loss_increase: "Measured loss increase" };
+
+export function HistoryView({ model }: ModelProps) {
+  const ranked = useRanking(model);
+  const { answer: measured, measurement } = useMeasurement(model);
+  const curve = measurement ? place.value.curve : "ranking";
+  const measurements = measured.data?.measurements;
+  const curves = useMemo(
+    () => (curve === "ranking" ? ranked.data : measuredCurves(measurements ?? [], curve)),
+    [curve, ranked.data, measurements],
+  );
+  if (model.features.length === 0) return <NoFeatures model={model} />;
+  if (model.points.length < 2) {
+    return (
+      <Empty title="There is only one checkpoint">
+        Save one every epoch or every few thousand steps, under different names, to see when each feature was
+        learned.
+      </Empty>
+    );
+  }
+  const origin = originOf(model);
+  const options: Options<Place["curve"]> = [
+    ["ranking", `${capitalized(origin)} importance`],
+    ["output_shift", MEASURED.output_shift],
+    ...(measurement?.loss ? [["loss_increase", MEASURED.loss_increase] as const] : []),
+  ];
+  const what = curve === "ranking" ? `${ranked.data?.method.title}, ${origin}` : MEASURED[curve];
+  return (
+    <>
+      <div class="toolbar">
+        <Search label="Search features" {...bind("search")} />
+        {measurement && <Select label="Show" options={options} {...bind("curve")} />}
+        {curve === "ranking" && <MethodPicker model={model} ranking={ranked.data} />}
+      </div>
+      <Loaded from={{ ...(curve === "ranking" ? ranked : measured), data: curves }}>
+        {(data) => data.steps.length > 0 && <Timeline model={model} curves={data} what={what} />}
+      </Loaded>
+    </>
+  );
+}

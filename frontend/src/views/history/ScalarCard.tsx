@@ -1,0 +1,61 @@
+import { useMemo } from "preact/hooks";
+import { useRoute } from "../../api/hooks";
+import type { ModelView } from "../../api/types";
+import { LineChart, lineRows } from "../../charts/LineChart";
+import { contains, type Range } from "../../lib/range";
+import { bind, place } from "../../state/place";
+import { Card } from "../../ui/Card";
+import { Checkbox, plainOptions, Select } from "../../ui/controls";
+import { Status } from "../../ui/Loaded";
+import { Notes } from "../../ui/messages";
+import { useScalars } from "../summaries/useScalars";
+
+interface Props {
+  model: ModelView;
+  /** That of the charts above and below. */
+  axis: { unit: string; steps: Range; nameLength: number; restarts: number[]; current?: number };
+}
+
+const LIKELY_LOSS = [/^(epoch_|average_)?loss$/i, /loss/i];
+const RUN_COLOURS = ["var(--text)", "var(--series-1)", "var(--series-2)", "var(--series-3)"];
+
+/** The run's loss, or any other scalar, on the features' step axis. */
+export function ScalarCard({ model, axis }: Props) {
+  const { scalar, log } = place.value;
+  const tags = useRoute("tags", { model: model.id });
+  const scalars = tags.data?.filter(({ kind }) => kind === "scalar") ?? [];
+  const names = [...new Set(scalars.map(({ tag }) => tag))];
+  const losses = LIKELY_LOSS.flatMap((pattern) => names.filter((name) => pattern.test(name)));
+  const name = names.includes(scalar) ? scalar : (losses[0] ?? names[0]);
+  const { lines: whole, status } = useScalars(
+    scalars.filter(({ tag }) => tag === name),
+    model.id,
+  );
+  const [first, last] = axis.steps;
+  const lines = useMemo(
+    () =>
+      whole.map((line, i) => ({
+        ...line,
+        colour: RUN_COLOURS[i] ?? null,
+        points: line.points.filter(({ step }) => contains([first, last], [step, step])),
+      })),
+    [whole, first, last],
+  );
+  if (name === undefined) {
+    const advice =
+      "Log the loss with TensorBoard's callback or tf.summary.scalar to see it on the same axis.";
+    return tags.data ? <Notes notes={[advice]} /> : <Status of={tags} />;
+  }
+  const controls = (
+    <>
+      <Checkbox label="Log scale" {...bind("log")} />
+      <Select label="Scalar" options={plainOptions(names)} {...bind("scalar")} value={name} />
+    </>
+  );
+  return (
+    <Card title={name} controls={controls} rows={() => lineRows(lines)} chart>
+      {status && <Status of={status} />}
+      <LineChart label={name} lines={lines} scale={log ? "log" : "linear"} height={150} {...axis} />
+    </Card>
+  );
+}

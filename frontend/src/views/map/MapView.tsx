@@ -1,0 +1,111 @@
+import { useLiveRoute } from "../../api/hooks";
+import type { KernelMap, ModelView } from "../../api/types";
+import { formatNumber, formatShape, plural } from "../../lib/format";
+import { atStep } from "../../ranking/useRanking";
+import { currentPoint } from "../../state/steps";
+import { Card } from "../../ui/Card";
+import { FeatureLink } from "../../ui/Link";
+import { Status } from "../../ui/Loaded";
+import { Empty, Notes } from "../../ui/messages";
+import { Pager, usePage } from "../../ui/Pager";
+import { Table } from "../../ui/Table";
+import { AtCheckpoint } from "../AtCheckpoint";
+import { NoFeatures } from "../NoFeatures";
+import type { ModelProps } from "../props";
+import { fullColourAt, KernelDiagram } from "./KernelDiagram";
+import { type KernelLane, type Lane, mapOf } from "./lanes";
+
+const LANES_PER_PAGE = 24;
+const KERNELS_PER_PAGE = 4;
+
+const laneRow = ({ feature, encoding, part: { table, kernel } }: Lane) => ({
+  ...{ feature, encoding, table: table?.variable, kernel: kernel?.variable },
+  ...{ start_row: kernel?.rows?.[0], stop_row: kernel?.rows?.[1] },
+});
+
+function Key({ kernel }: { kernel: KernelMap }) {
+  const full = fullColourAt(kernel);
+  const shrunk = kernel.cells.length < kernel.shape[0] || (kernel.cells[0]?.length ?? 0) < kernel.shape[1];
+  return (
+    <p class="caption key">
+      {shrunk && "Each cell shows the largest of several weights. "}
+      {kernel.cells.flat().includes(null) && "Green is NaN or infinite. "}
+      Weight {formatNumber(-full, 2)} <i /> {formatNumber(full, 2)}
+    </p>
+  );
+}
+
+function KernelCard({ model, variable, lanes }: { model: ModelView; variable: string; lanes: KernelLane[] }) {
+  const point = currentPoint(model);
+  const answer = useLiveRoute(
+    "kernel",
+    point?.on_disk ? { model: model.id, variable, step: point.step } : null,
+  );
+  const shape = model.variables.find(({ key }) => key === variable)?.shape ?? [];
+  const [inputs = 0, units = 1] = shape;
+  const [page, paging] = usePage(lanes, LANES_PER_PAGE);
+  const features = new Set(lanes.map((lane) => lane.feature)).size;
+  return (
+    <Card
+      title={variable}
+      subtitle={`${formatShape(shape)}${atStep(model, point?.step)}: ${plural(inputs, "row")} for ${plural(features, "feature")}, into ${plural(units, "unit")}`}
+      rows={() => lanes.map(laneRow)}
+      chart
+    >
+      <Status of={answer} />
+      <KernelDiagram lanes={page} kernel={answer.data} units={units} />
+      {answer.data && <Key kernel={answer.data} />}
+      <Pager {...paging} />
+    </Card>
+  );
+}
+
+function LooseCard({ lanes }: { lanes: Lane[] }) {
+  return (
+    <Card
+      title="With no known kernel rows"
+      subtitle="These add straight to the output, or the files do not say where they go"
+      rows={() => lanes.map(laneRow)}
+    >
+      <Table
+        rows={lanes}
+        columns={[
+          { title: "Column", kind: "name", cell: (lane) => <FeatureLink name={lane.feature} /> },
+          { title: "Encoding", cell: (lane) => lane.encoding },
+          {
+            title: "Weights",
+            cell: ({ part }) => <code class="wraps">{(part.table ?? part.kernel)?.variable}</code>,
+          },
+        ]}
+      />
+    </Card>
+  );
+}
+
+export function MapView({ model }: ModelProps) {
+  const { kernels, loose } = mapOf(model);
+  const [page, paging] = usePage(kernels, KERNELS_PER_PAGE);
+  if (model.features.length === 0) return <NoFeatures model={model} />;
+  if (kernels.length + loose.length === 0) {
+    return (
+      <Empty title="No map of this model">
+        It is drawn from a checkpoint. Save one under the logdir, then reload.
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <Notes notes={model.notes} />
+      {kernels.length > 0 && (
+        <AtCheckpoint model={model} what="The heat map">
+          {() => null}
+        </AtCheckpoint>
+      )}
+      {page.map(([variable, lanes]) => (
+        <KernelCard key={variable} model={model} variable={variable} lanes={lanes} />
+      ))}
+      <Pager {...paging} />
+      {loose.length > 0 && <LooseCard lanes={loose} />}
+    </>
+  );
+}

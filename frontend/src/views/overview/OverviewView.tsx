@@ -1,0 +1,54 @@
+import { useRoute } from "../../api/hooks";
+import { hasCheckpoints, kindsOf } from "../../lib/features";
+import { Findings } from "../../ranking/Findings";
+import { MethodPicker } from "../../ranking/MethodPicker";
+import { RankingCard } from "../../ranking/RankingCard";
+import { useMeasurement, useRanking } from "../../ranking/useRanking";
+import { bind, place } from "../../state/place";
+import { plainOptions, Search, Select } from "../../ui/controls";
+import { Status } from "../../ui/Loaded";
+import { Notes } from "../../ui/messages";
+import { NoFeatures } from "../NoFeatures";
+import type { ModelProps } from "../props";
+
+export function OverviewView({ model }: ModelProps) {
+  const findings = useRoute("findings", { model: model.id });
+  const ranked = useRanking(model);
+  const { answer: measured, measurement } = useMeasurement(model);
+  const ranking = ranked.data?.steps.length ? ranked.data : null;
+  const kinds = [...new Set(model.features.flatMap(kindsOf))];
+  const picker = <MethodPicker model={model} ranking={ranked.data} />;
+  const controls = (
+    <>
+      <Search label="Search features" {...bind("search")} />
+      {kinds.length > 1 && (
+        <Select label="Kind" options={[["", "all"], ...plainOptions(kinds)]} {...bind("kind")} />
+      )}
+      {picker}
+    </>
+  );
+  // A measurement covers all outputs together, so it is no match for the ranking of one.
+  const beside = hasCheckpoints(model) && place.value.output === null ? measurement : undefined;
+  return (
+    <>
+      {findings.error && <Status of={findings} />}
+      <Findings findings={findings.data ?? []} />
+      {model.features.length === 0 ? (
+        <NoFeatures model={model} />
+      ) : (
+        <>
+          <Notes notes={model.notes} />
+          <Status
+            of={ranked.pending || ranked.error || !(measured.progress || measured.error) ? ranked : measured}
+          />
+          {ranking ? (
+            <RankingCard model={model} ranking={ranking} measurement={beside} controls={controls} />
+          ) : (
+            <div class="toolbar">{picker}</div>
+          )}
+          <p class="caption">Source of names and rows: {model.source}</p>
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,130 @@
+import { groups } from "d3-array";
+import { useMemo } from "preact/hooks";
+import { blobUrl } from "../../api/client";
+import { useRoute } from "../../api/hooks";
+import type { SummaryPoint, Tag } from "../../api/types";
+import { LineChart, lineRows } from "../../charts/LineChart";
+import { asWeights } from "../../histograms/blocks";
+import { HistogramCard } from "../../histograms/HistogramCard";
+import { capitalized, formatNumber } from "../../lib/format";
+import { itemAt, stepName, stepRange } from "../../lib/steps";
+import { place } from "../../state/place";
+import { useOfferSteps } from "../../state/steps";
+import { Card } from "../../ui/Card";
+import { Loaded, Status } from "../../ui/Loaded";
+import { Notes } from "../../ui/messages";
+import { Pager, usePage } from "../../ui/Pager";
+import { summaryQuery, useScalars } from "./useScalars";
+
+const PAGE_SIZE = 12;
+const HEIGHT = 190;
+
+interface Axis {
+  /** Null leaves steps as they were logged. */
+  model: string | null;
+  unit: string;
+}
+
+export const describeTag = ({ kind, run }: Tag) => (run === "." ? kind : `${kind} · ${run}`);
+
+function ScalarSummary({ name, tags, model, unit }: Axis & { name: string; tags: Tag[] }) {
+  const { step, log } = place.value;
+  const { lines, restarts, notes, status } = useScalars(tags, model);
+  const points = useMemo(() => lines.flatMap((line) => line.points), [lines]);
+  useOfferSteps(model === null ? points : undefined);
+  const unshown = tags.length > lines.length ? [`The first ${lines.length} of ${tags.length} runs.`] : [];
+  return (
+    <Card title={name} subtitle="scalar" rows={() => lineRows(lines)} chart>
+      {status && <Status of={status} />}
+      <LineChart
+        {...{ lines, restarts, unit }}
+        label={name}
+        steps={stepRange(points.map((point) => point.step))}
+        scale={log ? "log" : "linear"}
+        height={HEIGHT}
+        nameLength={lines.length > 1 ? 10 : 0}
+        current={step ?? undefined}
+      />
+      {lines.map((line) => {
+        const point = itemAt(line.points, step);
+        return (
+          point && (
+            <p key={line.name} class="caption">
+              <b>{capitalized(stepName(unit, point.step))}</b> · {lines.length > 1 && `${line.name} `}
+              {point.value === null ? "not finite" : formatNumber(point.value, 4)}
+            </p>
+          )
+        );
+      })}
+      <Notes notes={[...unshown, ...notes]} />
+    </Card>
+  );
+}
+
+function HistogramSummary({ tag, model, unit }: Axis & { tag: Tag }) {
+  const logged = useRoute("summary", summaryQuery(tag, model));
+  const answer = useMemo(() => asWeights(logged), [logged]);
+  return (
+    <HistogramCard title={tag.tag} subtitle={describeTag(tag)} answer={answer} unit={unit} height={HEIGHT} />
+  );
+}
+
+function Content({ tag, point }: { tag: Tag; point: SummaryPoint }) {
+  if (tag.kind === "text") {
+    // TensorBoard's sanitiser has cleaned this on the server.
+    return <div class="markdown" dangerouslySetInnerHTML={{ __html: point.html ?? "" }} />;
+  }
+  return (
+    <div class="media">
+      {point.blobs.map((key, i) => {
+        const name = `${tag.tag}, sample ${i + 1}`;
+        if (tag.kind === "image") return <img key={i} src={blobUrl(key)} alt={name} />;
+        // biome-ignore lint/a11y/useMediaCaption: a logged clip comes with none.
+        return <audio key={key} src={blobUrl(key)} controls aria-label={name} />;
+      })}
+    </div>
+  );
+}
+
+/** Text, images or audio at the slider's step. */
+function MediaSummary({ tag, model, unit }: Axis & { tag: Tag }) {
+  const answer = useRoute("summary", summaryQuery(tag, model));
+  useOfferSteps(answer.data?.points);
+  return (
+    <Card title={tag.tag} subtitle={describeTag(tag)}>
+      <Loaded from={answer}>
+        {({ points, notes }) => {
+          const point = itemAt(points, place.value.step);
+          return (
+            <>
+              {point && <Content tag={tag} point={point} />}
+              <p class="caption">
+                <b>{point ? capitalized(stepName(unit, point.step)) : "Nothing logged yet"}</b>
+              </p>
+              <Notes notes={notes} />
+            </>
+          );
+        }}
+      </Loaded>
+    </Card>
+  );
+}
+
+/** One card per tag, kind and run, except that the runs of a scalar share one. */
+export function SummaryCards({ tags, ...axis }: Axis & { tags: Tag[] }) {
+  const cards = groups(tags, ({ kind, tag, run }) => JSON.stringify([kind, tag, kind === "scalar" || run]));
+  const [page, paging] = usePage(cards, PAGE_SIZE);
+  return (
+    <>
+      <div class="cards">
+        {page.map(([key, group]) => {
+          const tag = group[0] as Tag;
+          if (tag.kind === "scalar") return <ScalarSummary key={key} name={tag.tag} tags={group} {...axis} />;
+          const Summary = tag.kind === "histogram" ? HistogramSummary : MediaSummary;
+          return <Summary key={key} tag={tag} {...axis} />;
+        })}
+      </div>
+      <Pager {...paging} />
+    </>
+  );
+}

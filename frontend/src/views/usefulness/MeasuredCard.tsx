@@ -1,0 +1,92 @@
+import type { MeasuredFeature, Measurement } from "../../api/types";
+import { Bar } from "../../charts/Bar";
+import { barPicture } from "../../charts/barPicture";
+import { MEASURED } from "../../charts/colours";
+import { formatNumber } from "../../lib/format";
+import { barRange } from "../../lib/range";
+import { Verdict } from "../../ranking/Verdict";
+import { Card } from "../../ui/Card";
+import { FeatureLink } from "../../ui/Link";
+import { Table } from "../../ui/Table";
+
+interface Props {
+  title: string;
+  subtitle: string;
+  measurement: Measurement;
+  /** The measurement's features, or its groups. */
+  rows: MeasuredFeature[];
+}
+
+function Name({ row: { name, columns, correlated_with } }: { row: MeasuredFeature }) {
+  const related = columns.length > 0 ? columns : correlated_with;
+  const unsaid = related.some((column) => !name.includes(column));
+  return (
+    <>
+      {columns.length > 0 ? name : <FeatureLink name={name} />}
+      {(columns.length > 0 ? unsaid : related.length > 0) && (
+        <small title={related.join(", ")}>
+          {columns.length === 0 && "correlated with "}
+          {related.join(", ")}
+        </small>
+      )}
+    </>
+  );
+}
+
+export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
+  const all = [...measurement.features, ...measurement.groups];
+  const shifts = barRange(all.map((row) => row.output_shift));
+  const losses = barRange(all.flatMap((row) => [row.loss_increase, row.train_loss_increase]));
+  const labelled = measurement.loss !== null;
+  const figure = labelled ? "loss_increase" : "output_shift";
+  const bars = () =>
+    rows.map((row) => ({ name: row.name, value: row[figure], error: row[`${figure}_error`] }));
+  const exported = () =>
+    rows.map((row) => ({
+      ...row,
+      columns: row.columns.join(", "),
+      correlated_with: row.correlated_with.join(", "),
+    }));
+  return (
+    <Card title={title} subtitle={subtitle} rows={exported} chart={() => barPicture(bars(), MEASURED)}>
+      <Table
+        rows={rows}
+        columns={[
+          { title: "Feature", kind: "name", cell: (row) => <Name row={row} />, sortBy: (row) => row.name },
+          labelled && { title: "Verdict", cell: (row) => <Verdict of={row} />, sortBy: (row) => row.verdict },
+          labelled && {
+            title: "Loss increase",
+            hint: "How much worse the model does on these rows when the feature is shuffled.",
+            kind: "bar",
+            sortBy: (row) => row.loss_increase,
+            cell: (row) => (
+              <Bar value={row.loss_increase} error={row.loss_increase_error} range={losses} tone="measured" />
+            ),
+          },
+          labelled && {
+            title: "Noise floor",
+            hint: "A loss increase below this could be chance.",
+            kind: "number",
+            cell: (row) => formatNumber(row.noise_floor, 2),
+          },
+          all.some((row) => row.train_loss_increase !== null) && {
+            title: "On training rows",
+            hint: "The loss increase on training rows. Far above the other, it marks a memorised feature.",
+            kind: "bar",
+            sortBy: (row) => row.train_loss_increase,
+            cell: (row) => <Bar value={row.train_loss_increase} range={losses} tone="faint" />,
+          },
+          {
+            title: "Output shift",
+            hint: "How far the raw output moves (root mean square), whether or not that helps.",
+            kind: "bar",
+            sortBy: (row) => row.output_shift,
+            cell: (row) => (
+              <Bar value={row.output_shift} error={row.output_shift_error} range={shifts} tone="measured" />
+            ),
+          },
+        ]}
+      />
+    </Card>
+  );
+}

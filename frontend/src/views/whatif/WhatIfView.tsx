@@ -1,0 +1,133 @@
+import { useLiveRoute } from "../../api/hooks";
+import type { Form, ModelView, WhatIf } from "../../api/types";
+import { Bar } from "../../charts/Bar";
+import { barPicture } from "../../charts/barPicture";
+import { formatNumber } from "../../lib/format";
+import { barRange } from "../../lib/range";
+import { sortedBy } from "../../lib/sort";
+import { atStep } from "../../ranking/useRanking";
+import { bind, place, update } from "../../state/place";
+import { Card } from "../../ui/Card";
+import { plainOptions, Select } from "../../ui/controls";
+import { FeatureLink } from "../../ui/Link";
+import { Loaded } from "../../ui/Loaded";
+import { Table } from "../../ui/Table";
+import { AtCheckpoint } from "../AtCheckpoint";
+import { NoData } from "../NoData";
+import type { ModelProps } from "../props";
+import { DependenceChart } from "./DependenceChart";
+import { PredictionCard } from "./PredictionCard";
+import { RowForm } from "./RowForm";
+
+interface Props {
+  model: ModelView;
+  form: Form;
+  step: number;
+}
+
+function largestFirst({ contributions }: WhatIf) {
+  const named = contributions.map(({ feature, value }) => ({ name: feature, value }));
+  return sortedBy(named, ({ value }) => value && Math.abs(value), true);
+}
+
+function ContributionsCard({ answer }: { answer: WhatIf }) {
+  const rows = largestFirst(answer);
+  const range = barRange(rows.map((row) => row.value));
+  return (
+    <Card
+      title="Contributions"
+      subtitle={`How far each value moves this row's raw output from the sample's mean, ${formatNumber(answer.baseline)}`}
+      rows={() => rows}
+      chart={() => barPicture(rows)}
+    >
+      <Table
+        rows={rows}
+        pageSize={15}
+        columns={[
+          { title: "Feature", kind: "name", cell: (row) => <FeatureLink name={row.name} /> },
+          { title: "Contribution", kind: "bar", cell: (row) => <Bar value={row.value} range={range} /> },
+        ]}
+      />
+    </Card>
+  );
+}
+
+function DependenceCard({ model, form, step, column, output }: Props & { column: string; output: number }) {
+  const { row, changes } = place.value;
+  // The column's own change cannot alter its curves; leaving it out saves a request per slider move.
+  const { [column]: _, ...others } = changes;
+  const answer = useLiveRoute("dependence", { model: model.id, row, step, column, output, changes: others });
+  const curves = answer.data;
+  return (
+    <Card
+      id="dependence"
+      title="Dependence"
+      subtitle={`The raw output as ${curves?.column ?? column} varies`}
+      controls={
+        <Select label="Column" options={plainOptions(variable(form))} {...bind("column")} value={column} />
+      }
+      rows={() =>
+        curves?.values.map((value, i) => ({ value, row: curves.row[i], sample: curves.sample[i] })) ?? []
+      }
+      chart
+    >
+      <Loaded from={answer}>
+        {(dependence) => (
+          <DependenceChart
+            dependence={dependence}
+            value={{ ...form.values, ...changes }[dependence.column]}
+            onPick={(value) => update({ column, changes: { ...changes, [dependence.column]: value } })}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+/** The columns that can run through a range of values. */
+const variable = (form: Form) => form.fields.filter((field) => !field.is_list).map((field) => field.name);
+
+function Answers({ model, form, step }: Props) {
+  const { row, changes, output, column: wanted } = place.value;
+  const query = { model: model.id, row, step, output };
+  const changed = Object.keys(changes).length > 0;
+  const now = useLiveRoute("whatif", { ...query, changes: changed ? changes : null });
+  const before = useLiveRoute("whatif", query).data;
+  const columns = variable(form);
+  const strongest = before ? largestFirst(before).map(({ name }) => name) : [];
+  const column = [wanted, ...strongest, ...columns].find((name) => columns.includes(name));
+  return (
+    <Loaded from={now}>
+      {(answer) => (
+        <div class="stack">
+          <PredictionCard now={answer} before={changed ? before : null} when={atStep(model, step)} />
+          {column !== undefined && (
+            <DependenceCard {...{ model, form, step, column }} output={answer.explained} />
+          )}
+          <ContributionsCard answer={answer} />
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+function Explorer({ model }: { model: ModelView }) {
+  const answer = useLiveRoute("form", { model: model.id, row: place.value.row });
+  return (
+    <Loaded from={answer}>
+      {(form) => (
+        <div class="split whatif">
+          <RowForm form={form} />
+          <AtCheckpoint model={model} what="A prediction">
+            {(step) => <Answers model={model} form={form} step={step} />}
+          </AtCheckpoint>
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+export function WhatIfView({ overview, model }: ModelProps) {
+  if (overview.has_data) return <Explorer model={model} />;
+  return <NoData title="What-if needs rows of data" why="The model is run only when you ask for it." />;
+}
