@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tb_featimp.analysis.inputs.blocks import category_block
 from tb_featimp.analysis.inputs.drawing import Drawing
 from tb_featimp.analysis.inputs.sample import Sample, Scale
-from tb_featimp.analysis.inputs.blocks import category_block
 from tb_featimp.analysis.inputs.survey import Surveyor
 from tb_featimp.analysis.inputs.usage import NO_USAGE, RowUsage
 from tb_featimp.checkpoints.reader import Reader

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tb_featimp.analysis.inputs.sample import Dial, Place, Sample, strata
 from tb_featimp.analysis.inputs.blocks import category_block
+from tb_featimp.analysis.inputs.sample import Dial, Place, Sample, strata
 from tb_featimp.analysis.inputs.usage import NO_USAGE, Basis, RowUsage
 from tb_featimp.analysis.inputs.wiring import Wiring, is_fixed, sizes, width
 from tb_featimp.analysis.inputs.words import Ids, words_of

@@ -1,6 +1,7 @@
 """Draws simulated rows for a whole network from the best evidence on each column."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,16 +10,19 @@ from tb_featimp.analysis.inputs.crosses import fit_to_crosses
 from tb_featimp.analysis.inputs.layer import FirstLayer
 from tb_featimp.analysis.inputs.lists import list_lengths
 from tb_featimp.analysis.inputs.moments import from_gradients
-from tb_featimp.analysis.inputs.numeric import NumericColumns
+from tb_featimp.analysis.inputs.normalized import from_normalizer
+from tb_featimp.analysis.inputs.numeric import Moments, Number, NumericColumns, stated_moments
 from tb_featimp.analysis.inputs.sample import Dial, Place, Sample
+from tb_featimp.analysis.inputs.simulator import Simulator
 from tb_featimp.analysis.inputs.slots import Slots
 from tb_featimp.analysis.inputs.usage import Basis, RowUsage
 from tb_featimp.analysis.inputs.wiring import Wiring, sizes, width
 from tb_featimp.analysis.inputs.words import Ids
+from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model import ops
 from tb_featimp.model.description import Feature
-from tb_featimp.model.network import Network
+from tb_featimp.model.network import Network, Output
 from tb_featimp.model.weights import CheckpointWeights
 from tb_featimp.results.statistics import Block
 
@@ -56,9 +60,13 @@ class Drawing:
         for feature in columns:
             self._draw_column(feature, lengths)
         self._draw_unknown_steps()
-        for node, numbers in self._numeric.by_layer().items():
-            rows = np.array([number.tap.position for number in numbers if number.tap])
-            from_gradients(self._layer(node), numbers, rows)
+        unstated = self._numeric.by_layer()
+        layers = {node: self._layer(node) for node in unstated}
+        for node, numbers in unstated.items():
+            if layers[node].normalizer is None:
+                _set_moments(
+                    numbers, from_gradients(layers[node], _kernel_rows(numbers), [n.moments for n in numbers])
+                )
         for number in self._numeric.numbers:
             self._numeric.draw(number, self._random)
         for group in self._groups_of_crosses():
@@ -67,10 +75,30 @@ class Drawing:
             shape = (self._sample.rows, *sizes(self._network.nodes[i]))
             is_text = self._network.nodes[i].dtype == "string"
             self._sample.feeds[i] = np.full(shape, "0", object) if is_text else np.zeros(shape, np.float32)
+        for node, numbers in unstated.items():
+            self._fit_to_normalizer(layers[node], [number for number in numbers if not number.ranges])
+        for number in self._numeric.numbers:
+            self._numeric.report(number)
         return self._sample
 
     def _layer(self, node: int) -> FirstLayer:
         return FirstLayer(self._network, node, self._slots, self._readers)
+
+    def _fit_to_normalizer(self, layer: FirstLayer, numbers: Sequence[Number]) -> None:
+        if layer.normalizer is None or not numbers:
+            return
+        node = self._network.nodes[layer.normalizer]
+        for number in numbers:
+            self._numeric.put(number, number.curve.inverse(np.zeros(1)))
+        before = replace(self._network, outputs=(Output("", node.inputs[0]),))
+        simulator = Simulator(before, self._readers[-1], self._sample, self._sample.rows)
+        mean, variance = stated_moments(self._wiring, self._weights, layer.normalizer, sizes(node))
+        if not simulator.unknown_layers:
+            _set_moments(
+                numbers, from_normalizer(layer, _kernel_rows(numbers), mean, variance, simulator.output)
+            )
+        for number in numbers:
+            self._numeric.draw(number, self._random)
 
     def _draw_column(self, feature: Feature, lengths: Mapping[str, float]) -> None:
         column, encodings = feature.nodes[0], self._encodings[feature.name]
@@ -154,3 +182,12 @@ class Drawing:
         for name in cross.sources:
             self._sample.places[name] += self._sample.places[cross.name]
             self._sample.bases[name].append(Basis("its crosses drawn apart from it", "medium"))
+
+
+def _kernel_rows(numbers: Sequence[Number]) -> Array:
+    return np.array([number.tap.position for number in numbers if number.tap])
+
+
+def _set_moments(numbers: Sequence[Number], found: Sequence[Moments] | None) -> None:
+    for number, moments in zip(numbers, found or (), strict=False):
+        number.moments = moments

@@ -14,6 +14,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model import ops
 from tb_featimp.model.network import Network
+from tb_featimp.model.weights import CheckpointWeights
 
 _ROUNDING_STEPS = 32
 """A sum that has grown by fewer float32 steps than this has lost much of what was added."""
@@ -34,6 +35,14 @@ class FirstLayer:
         """The batch normalization directly behind the layer. It leaves the bias with no gradient."""
         squares = slots.squares(self.kernel)
         self.owner = squares.owner if squares else None
+        self.plain_descent = slots.plain_descent
+
+    def weights(self, rows: Array) -> Array:
+        return (
+            CheckpointWeights(self._readers[-1], self._network.constants)
+            .gather(self.kernel, rows)
+            .astype(np.float64)
+        )
 
     def squares(self, rows: Array) -> Array | None:
         """[rows, units]: the recent squared gradients of the kernel."""

@@ -77,16 +77,21 @@ class NumericColumns:
         return found
 
     def draw(self, number: Number, random: np.random.Generator) -> None:
-        normal, basis = random.permutation(self._normal), number.moments.basis
+        normal = random.permutation(self._normal)
         values = number.curve.inverse(_shaped(normal, number.moments))
         if number.ranges and (edges := self._raw_edges(number.cell, number.ranges)) is not None:
             usage = number.ranges.usage
             shares = np.nan_to_num(usage.frequency_of(np.arange(len(edges) + 1))) + 1e-12
-            values = from_ranges(normal, edges, shares, values, sure=basis.trust == "high")
-            basis = Basis(f"bucket edges, and {usage.basis.text}", usage.basis.trust)
+            values = from_ranges(normal, edges, shares, values, sure=number.moments.basis.trust == "high")
         self.put(number, values)
-        self._sample.bases[number.feature].append(basis)
         self._add_dials(number, values)
+
+    def report(self, number: Number) -> None:
+        """Enters what the number's values rest on, once that is settled."""
+        basis = number.moments.basis
+        if number.ranges:
+            basis = Basis(f"bucket edges, {number.ranges.usage.basis.text}", number.ranges.usage.basis.trust)
+        self._sample.bases[number.feature].append(basis)
         known = self._sample.scales.get(number.feature, Scale(0, 0))
         scale = Scale(number.moments.mean, number.moments.deviation) if number.tap else Scale(0, 1)
         if number.moments.basis is not ASSUMED and _size(scale) >= _size(known):

@@ -37,6 +37,9 @@ class Slots:
         for key, variable in description.variables.items():
             if variable.slot and self._fits(key, variable.slot.weight):
                 self._by_weight[variable.slot.weight].setdefault(variable.slot.kind, (key, variable.slot))
+        counted = any(variable.counts_updates for variable in description.variables.values())
+        self.plain_descent = counted and not any(variable.slot for variable in description.variables.values())
+        """An optimizer was saved and keeps nothing for any weight, so its steps follow the gradient's size."""
 
     def squares(self, weight: str) -> Squares | None:
         kinds = self._by_weight.get(weight, {})

@@ -1,0 +1,1 @@
+"""How well each method agrees with shuffling real rows, on models that this benchmark trains."""
