@@ -6,6 +6,7 @@ from tb_featimp.measure.shuffling import Names
 from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.description import Description
 from tb_featimp.results.measurement import DropAdvice, MeasuredFeature
+from tb_featimp.results.statistics import Block
 
 
 def advise(
@@ -35,7 +36,8 @@ def parameters_of(names: Collection[str], description: Description | None) -> in
     """Those that go with these features and their crosses. A table that another feature shares stays."""
     if description is None:
         return 0
-    going, staying = set(), set()
+    going: set[Block] = set()
+    staying: set[Block] = set()
     for feature in description.features:
         goes = any(name in names for name in (feature.name, *feature.sources))
         (going if goes else staying).update(description.blocks(feature))

@@ -8,8 +8,8 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.measure.columns import Source, input_at, label_columns, match_columns, name_columns
-from tb_featimp.measure.domains import Domains, any_in_row
-from tb_featimp.measure.flaws import Flaw
+from tb_featimp.measure.domains import Domains
+from tb_featimp.measure.flaws import Flaw, any_in_row
 from tb_featimp.measure.tables import Rows, Table
 from tb_featimp.measure.tables.cells import CellError, convert
 from tb_featimp.model import ops

@@ -8,7 +8,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.measure.columns import input_at
-from tb_featimp.measure.flaws import Flaw
+from tb_featimp.measure.flaws import Flaw, any_in_row
 from tb_featimp.measure.tables.table import listed, objects, plain
 from tb_featimp.model import ops
 from tb_featimp.model.builder import Blanks
@@ -132,10 +132,6 @@ class Domains:
 
     def _name(self, node: int) -> str:
         return input_at(self._network, node).name
-
-
-def any_in_row(marks: Array) -> Array:
-    return np.asarray(marks.reshape(len(marks), -1).any(axis=1))
 
 
 def _is_plain_arithmetic(op: ops.Op) -> bool:

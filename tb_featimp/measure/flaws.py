@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
 from tb_featimp.measure.tables import Table
@@ -35,6 +37,10 @@ class Flaw:
 
     def __str__(self) -> str:
         return f"{self.subject} {self.complaint}.{self.hint} {_OUTCOMES.get(self.kind, '')}".rstrip()
+
+
+def any_in_row(marks: Array) -> Array:
+    return np.asarray(marks.reshape(len(marks), -1).any(axis=1))
 
 
 class Tally:

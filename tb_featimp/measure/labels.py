@@ -8,7 +8,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
-from tb_featimp.measure.flaws import Flaw
+from tb_featimp.measure.flaws import Flaw, any_in_row
 from tb_featimp.measure.tables import Table
 from tb_featimp.measure.tables.cells import CellError, convert
 from tb_featimp.measure.tables.table import listed, objects
@@ -20,7 +20,7 @@ _CLEAR_LEAD = 3.0
 class Label:
     name: str
     values: Array
-    """[rows, width]: floats or, where any cell is not a number, words in lower case."""
+    """[rows, width]: floats or, where any cell is not a number, words."""
     why_words: str | None = None
     """Names the first cell that is not a number."""
 
@@ -31,9 +31,12 @@ class Label:
 def read_labels(table: Table, columns: Sequence[str]) -> tuple[list[Label], list[Flaw]]:
     """Of the table's sample."""
     labels = [_read(table, column) for column in columns]
-    gaps = [(~np.isfinite(x.values) if x.why_words is None else x.values == "").any(axis=1) for x in labels]
-    flaws = [Flaw("missing", x.name, "has no value", rows) for x, rows in zip(labels, gaps, strict=True)]
+    flaws = [Flaw("missing", label.name, "has no value", _gaps(label)) for label in labels]
     return labels, [flaw for flaw in flaws if flaw.rows.any()]
+
+
+def _gaps(label: Label) -> Array:
+    return any_in_row(label.values == "" if label.why_words else ~np.isfinite(label.values))
 
 
 def _read(table: Table, column: str) -> Label:
@@ -46,7 +49,9 @@ def _read(table: Table, column: str) -> Label:
         words = convert(cells, "string", (1,)).ravel()
     except CellError:
         raise UsageError(f"{why}. A label is a number, a list of numbers or one word.") from None
-    return Label(column, objects((word or "").strip().casefold() for word in words)[:, None], why)
+    spellings: dict[str, str] = {}
+    words = objects((word or "").strip() for word in words)
+    return Label(column, objects(spellings.setdefault(w.casefold(), w) for w in words)[:, None], why)
 
 
 def match_classes(label: Label, chances: Array) -> tuple[dict[str | float, int], str]:

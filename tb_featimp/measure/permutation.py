@@ -44,7 +44,10 @@ class Experiment:
         }
         self._moved = cache(self._nodes_to_shuffle)
         held, self._held = self._read(binding)
-        trained, self._train = self._read(Binding(description, train, label)) if train else (None, None)
+        self._train: Feeds | None = None
+        trained = None
+        if train:
+            trained, self._train = self._read(Binding(description, train, label))
         categorical = {name for name, i in network.inputs.items() if i in binding.domains.categorical}
         self._study = Study(
             list(self._nodes), held, options, categorical=categorical, train=trained, description=description

@@ -104,8 +104,8 @@ class Study:
             step=None,
             rows=len(trial.rows),
             repeats=trial.repeats,
-            task=trial.objective and trial.objective.task,
-            loss=trial.objective and trial.objective.name,
+            task=trial.objective.task if trial.objective else None,
+            loss=trial.objective.name if trial.objective else None,
             baseline_loss=finite_or_none(judge.baseline),
             features=features,
             groups=groups,
@@ -136,11 +136,11 @@ class Study:
             name=members[0],
             output_shift=finite_or_none(effect.shift.value),
             output_shift_error=finite_or_none(effect.shift.error),
-            loss_increase=loss and finite_or_none(loss.value),
-            loss_increase_error=loss and finite_or_none(loss.error),
-            noise_floor=loss and finite_or_none(judge.floor(loss)),
+            loss_increase=finite_or_none(loss.value) if loss else None,
+            loss_increase_error=finite_or_none(loss.error) if loss else None,
+            noise_floor=finite_or_none(judge.floor(loss)) if loss else None,
             verdict="constant" if self._constant.issuperset(members) else judge.verdict(loss, train_loss),
-            train_loss_increase=train_loss and finite_or_none(train_loss.value),
+            train_loss_increase=finite_or_none(train_loss.value) if train_loss else None,
         )
 
     def _is_idle(self, feature: MeasuredFeature) -> bool:

@@ -11,10 +11,11 @@ from tb_featimp.measure.columns import input_at
 from tb_featimp.measure.engine import Engine
 from tb_featimp.measure.fields import field_of, scalar, value_of
 from tb_featimp.measure.flaws import Tally
+from tb_featimp.measure.labels import read_labels
 from tb_featimp.measure.losses import linked
 from tb_featimp.measure.objective import Head, spans
 from tb_featimp.measure.tables import Table
-from tb_featimp.measure.tables.cells import PADDING, CellError, convert
+from tb_featimp.measure.tables.cells import PADDING, CellError
 from tb_featimp.measure.tables.table import objects
 from tb_featimp.model.builder import dtype_of
 from tb_featimp.model.description import Description
@@ -41,17 +42,16 @@ class Explorer:
             tally = Tally(table)
             tally.add(flaws, table.sample.places)
             raise tally.refusal("no row that the model can answer for")
+        self._labels = read_labels(table, binding.labels)[0]
         self._background = take(feeds, rows[:_BACKGROUND_ROWS])
         self._fields = {name: field_of(binding, i, self._raw[i]) for name, i in self._inputs.items()}
 
     def form(self, row: int) -> Form:
-        raw, sample = self._row(row), self._binding.table.sample
+        raw = self._row(row)
         values = {name: value_of(self._binding, i, raw[i]) for name, i in self._inputs.items()}
-        cells = (convert(sample.columns[c][row : row + 1], "string", (None,)) for c in self._binding.labels)
-        label = tuple(_shown(word) for words in cells for word in words.ravel() if word is not None)
-        return Form(
-            tuple(self._fields.values()), values, label[0] if len(label) == 1 else label or None, len(sample)
-        )
+        labels = tuple(scalar(v) for label in self._labels for v in label.values[row] if v == v and v != "")
+        label = labels[0] if len(labels) == 1 else labels or None
+        return Form(tuple(self._fields.values()), values, label, len(self._binding.table.sample))
 
     def what_if(
         self, weights: Weights, row: int, changes: Mapping[str, Value] | None, output: int | None
@@ -188,13 +188,6 @@ def _mean(rows: Array) -> Array:
     """Of the rows that are finite throughout."""
     finite = rows[np.isfinite(rows).all(axis=1)]
     return np.asarray(finite.mean(axis=0)) if len(finite) else np.full(rows.shape[1], np.nan)
-
-
-def _shown(word: str) -> Scalar:
-    try:
-        return scalar(np.float32(word)) if "." in word else scalar(word)
-    except ValueError:
-        return scalar(word)
 
 
 def _values(numbers: Array) -> tuple[float | None, ...]:

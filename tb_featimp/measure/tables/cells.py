@@ -47,7 +47,7 @@ def convert(cells: Array, dtype: DType, shape: Shape, mark: str | None = None) -
             row, f"holds {lengths[row]:,} value{'s' * int(lengths[row] > 1)}, but the model takes {wanted}"
         )
     width = int(lengths.max(initial=size))
-    result = np.full((len(cells), width), PADDING[dtype], NUMPY_TYPES[dtype])
+    result: Array = np.full((len(cells), width), PADDING[dtype], NUMPY_TYPES[dtype])
     result[np.arange(width) < lengths[:, None]] = typed
     sizes = [length or 1 for length in shape]
     if varies:

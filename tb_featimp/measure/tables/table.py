@@ -99,7 +99,7 @@ class Table:
     def _by_plain_name(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.columns:
-            names.setdefault(plain(name), []).append(name)
+            names.setdefault(plain(re.sub(r" \(column \d+\)$", "", name)), []).append(name)
         return names
 
 

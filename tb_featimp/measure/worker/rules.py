@@ -47,7 +47,7 @@ def check_graph(graph: Any) -> None:
     from tensorflow.python.framework import op_def_registry
 
     functions = {function.signature.name for function in graph.library.function}
-    nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+    nodes = [*(node for function in graph.library.function for node in function.node_def), *graph.node]
     for name in dict.fromkeys(node.op for node in nodes):
         definition = op_def_registry.get(name)
         if definition is None and name in functions:
