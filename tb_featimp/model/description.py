@@ -29,6 +29,8 @@ class Slot:
     """Its value before training, where recorded."""
     decay: float | None = None
     """Its decay per step (beta, rho), where recorded."""
+    meaning: str | None = None
+    """Such as "second moment", where more can be said than `kind` does."""
 
 
 @dataclass(frozen=True)

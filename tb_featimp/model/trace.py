@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model.description import Slot
 from tb_featimp.model.network import Network
+from tb_featimp.model.saved import Saved
 from tb_featimp.results.report import Role
+
+MISSING_VOCABULARY = "a lookup with no vocabulary"
+"""The name of the opaque node that stands for one, until a mapping file supplies the words."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,10 @@ class Sources:
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {key: info.shape for key, info in self.reader.tensors.items()}
+
+    @cached_property
+    def saved(self) -> Saved:
+        return Saved(self.reader)
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,10 @@ class Trace:
     """Why rows of data must not be run through `network`."""
     facts: Mapping[str, Fact] = field(default_factory=dict)
     """By the checkpoint's keys."""
+    trained: tuple[str, ...] = ()
+    """The trainable weights in the order in which a Keras optimizer numbers its slots."""
+    optimizer: Mapping[str, Any] | None = None
+    """The serialized Keras optimizer: its `class_name` and `config`."""
 
 
 Tracer: TypeAlias = Callable[[Sources], Trace | None]

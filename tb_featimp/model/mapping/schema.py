@@ -1,0 +1,74 @@
+"""What a mapping file may say. docs/mapping.md describes each field."""
+
+import hashlib
+from typing import Annotated
+
+import msgspec
+
+from tb_featimp.errors import UsageError
+from tb_featimp.results.report import PartKind
+
+VERSION = 1
+UNKNOWN = "unknown"
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 40)]
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """One feature, or one more part of a feature that is listed twice."""
+
+    name: str
+    column: str | tuple[str, ...] | None = None
+    kind: PartKind | None = None
+    kernel: str | None = None
+    rows: tuple[Count, Count] | str | None = None
+    """Once read, the only text here is `UNKNOWN`."""
+    table: str | None = None
+    vocabulary: tuple[str, ...] | None = None
+    vocabulary_file: str | None = None
+    unknown_first: Count = 0
+    unknown_last: Count = 0
+    takes_ids: bool = False
+    hashed: bool = False
+    edges: tuple[float, ...] | None = None
+    mean: str | None = None
+    variance: str | None = None
+    """Each is a number or a variable."""
+
+    @property
+    def categories(self) -> int | None:
+        if self.vocabulary is not None:
+            return self.unknown_first + len(self.vocabulary) + self.unknown_last
+        return None if self.edges is None else len(self.edges) + 1
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.categories is not None or self.hashed or self.kind not in (None, "numeric")
+
+    def error(self, problem: str) -> UsageError:
+        return UsageError(f"Feature {self.name!r}: {problem}")
+
+
+class Layer(msgspec.Struct, frozen=True):
+    """A dense layer if it has a kernel; batch normalization if it has a mean."""
+
+    activation: str | None = None
+    kernel: str | None = None
+    bias: str | None = None
+    mean: str | None = None
+    variance: str | None = None
+    scale: str | None = None
+    offset: str | None = None
+    epsilon: float = 1e-3
+
+
+class FeatureMapping(msgspec.Struct, frozen=True):
+    features: tuple[Entry, ...]
+    kernel: str | None = None
+    layers: tuple[Layer, ...] = ()
+    version: int = VERSION
+
+    @property
+    def digest(self) -> str:
+        """Changes with what the file says, vocabulary files included, and not with how it is written."""
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
