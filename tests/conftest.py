@@ -22,3 +22,37 @@ def demo_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     prepare(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def keras_logdir(tmp_path_factory):
+    """Three epochs of `keras_models.tabular_model`, with the stock callbacks. Copy it before changing it."""
+    import keras
+
+    from tests.keras_models import tabular_model, tabular_rows, train
+
+    keras.utils.set_random_seed(0)
+    logdir, rows = tmp_path_factory.mktemp("keras"), tabular_rows(1024)
+    train(tabular_model(rows, keras.optimizers.Adam(0.01)), rows, logdir)
+    return logdir
+
+
+@pytest.fixture(scope="session")
+def rows_csv(tmp_path_factory):
+    """Held-back rows for `keras_logdir`."""
+    import pandas as pd
+
+    from tests.keras_models import tabular_rows
+
+    path = tmp_path_factory.mktemp("rows") / "rows.csv"
+    pd.DataFrame({name: values[:, 0] for name, values in tabular_rows(300, seed=1).items()}).to_csv(
+        path, index=False
+    )
+    return path
+
+
+@pytest.fixture
+def store_folder(tmp_path, monkeypatch):
+    """An empty history store for this test alone."""
+    monkeypatch.setenv("TB_FEATIMP_CACHE", str(tmp_path / "store"))
+    return tmp_path / "store"

@@ -21,24 +21,25 @@ class Scale:
 class RunAxis:
     """Keras numbers a checkpoint's epoch from 1 but logs it from 0, and logs some tags by batch instead."""
 
-    def __init__(self, run: Run, unit: StepUnit | None, batches_per_epoch: float | None) -> None:
-        """`unit` is None where the checkpoints' numbers only count the saves."""
-        self._run, self._unit, self._batches = run, unit, batches_per_epoch
+    def __init__(self, run: Run, unit: StepUnit | None, epochs: int | None, batches: float | None) -> None:
+        """`unit` is None where checkpoints are numbered by the save. `epochs` is how many Keras logged in
+        any of the model's runs, and `batches` how many make an epoch."""
+        self._run, self._unit, self._epochs, self._batches = run, unit, epochs, batches
+        self._is_keras = logged_epochs(run) is not None
 
     def scale(self, tag: str, track: Track) -> Scale:
         if self._unit is None:
             return Scale(note="The checkpoints store no step, so this tag cannot be lined up with them.")
-        if self._last_epoch is None:
+        if self._epochs is None:
             return Scale()
-        by_epoch = not _names_batches(tag) and track.steps[-1] <= self._last_epoch + 1
+        by_epoch = not _names_batches(tag) and track.steps[-1] <= self._epochs
+        offset = int(by_epoch and (self._is_keras or track.steps[0] == 0))
         if by_epoch == (self._unit == "epoch"):
-            return Scale(offset=int(by_epoch))
+            return Scale(offset=offset)
         if self._batches:
-            return Scale(self._batches, offset=1) if by_epoch else Scale(1 / self._batches)
+            return Scale(self._batches if by_epoch else 1 / self._batches, offset)
         unit = "epochs" if by_epoch else "batches"
-        return Scale(
-            note=f"This tag counts {unit}; the files do not tell how they line up with the checkpoints."
-        )
+        return Scale(note=f"This tag counts {unit}; the files do not tell how they line up with checkpoints.")
 
     @cached_property
     def last_step(self) -> float | None:
@@ -57,25 +58,18 @@ class RunAxis:
             replace(r, step=round(scale(r.step)), reached=round(scale(r.reached))) for r in track.restarts
         ]
 
-    @cached_property
-    def _last_epoch(self) -> int | None:
-        return last_epoch(self._run)
 
-
-def last_epoch(run: Run) -> int | None:
+def logged_epochs(run: Run) -> int | None:
     """None unless Keras's own callback wrote the run."""
-    return max(
-        (track.steps[-1] for (tag, _), track in run.tracks.items() if tag.startswith("epoch_")), default=None
-    )
+    by_epoch = (track for (tag, _), track in run.tracks.items() if tag.startswith("epoch_"))
+    return max((max(track.steps[-1], 0) + 1 for track in by_epoch), default=None)
 
 
 def batches_per_epoch(run: Run) -> float | None:
     """Keras logs each validation twice: by epoch and by batch."""
-    epoch = last_epoch(run)
-    for (tag, _), track in run.tracks.items():
-        if epoch is not None and epoch >= 0 and tag.endswith("_vs_iterations"):
-            return track.steps[-1] / (epoch + 1)
-    return None
+    epochs = logged_epochs(run)
+    by_batch = (track for (tag, _), track in run.tracks.items() if tag.endswith("_vs_iterations"))
+    return next((track.steps[-1] / epochs for track in by_batch), None) if epochs else None
 
 
 def _names_batches(tag: str) -> bool:

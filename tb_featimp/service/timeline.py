@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.results.report import StepUnit
-from tb_featimp.service.axis import RunAxis, batches_per_epoch, last_epoch
+from tb_featimp.service.axis import RunAxis, batches_per_epoch, logged_epochs
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.track import Restart
 
@@ -21,10 +21,13 @@ class Timeline:
     @classmethod
     def of(cls, runs: Mapping[str, Run], unit: StepUnit | None, counts_saves: bool = False) -> "Timeline":
         """With no unit of its own, a model takes that of its runs."""
-        unit = unit or ("epoch" if any(last_epoch(run) is not None for run in runs.values()) else "step")
+        epochs = max(filter(None, map(logged_epochs, runs.values())), default=None)
+        unit = unit or ("epoch" if epochs else "step")
         lengths = {round(length) for run in runs.values() if (length := batches_per_epoch(run))}
         batches = lengths.pop() if len(lengths) == 1 else None
-        axes = {name: RunAxis(run, None if counts_saves else unit, batches) for name, run in runs.items()}
+        axes = {
+            name: RunAxis(run, None if counts_saves else unit, epochs, batches) for name, run in runs.items()
+        }
         return cls(unit, runs, axes)
 
     @property

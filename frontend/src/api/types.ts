@@ -356,6 +356,7 @@ export interface ModelReport {
   checkpoint: string;
   steps: number[];
   step_unit: "step" | "epoch";
+  restarts: number[];
   runs: string[];
   source: string;
   method: Method;

@@ -20,7 +20,7 @@ from tb_featimp.summaries.source import Summaries
 from tb_featimp.summaries.track import Track
 from tb_featimp.summaries.values import Datum, as_histogram
 
-_LAYER_SUFFIX = re.compile(r" \((\d{1,9}) of \d+\)$")
+_LAYER_SUFFIX = re.compile(r" \(\d+ of \d+\)$")
 _MEDIA_TYPES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8": "image/jpeg",
@@ -109,8 +109,9 @@ def _resolve(summaries: Summaries, run: str, name: str, kind: SummaryKind) -> tu
     tracks = summaries.runs[run].tracks if run in summaries.runs else {}
     if (name, kind) in tracks:
         return name, None, tracks[name, kind]
-    if (suffix := _LAYER_SUFFIX.search(name)) and (track := tracks.get((name[: suffix.start()], kind))):
-        return name[: suffix.start()], int(suffix[1]) - 1, track
+    tag = _LAYER_SUFFIX.sub("", name)
+    if (track := tracks.get((tag, kind))) and name in (names := _names(tag, kind, track)):
+        return tag, names.index(name), track
     raise UsageError(f"The run {run!r} has no {kind} summary {name!r}.")
 
 
