@@ -2,13 +2,12 @@
 
 import os
 import threading
-import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
-from crc32c import crc32c
+from fastcrc import crc32
 
 from tb_featimp.checkpoints.damage import damaged
 from tb_featimp.files.source import Source, Window
@@ -48,8 +47,8 @@ class Crc:
             return self.join(pool.map(run, starts))
 
 
-CRC32C = Crc(crc32c, 0x82F63B78)
-CRC32 = Crc(zlib.crc32, 0xEDB88320)
+CRC32C = Crc(crc32.iscsi, 0x82F63B78)
+CRC32 = Crc(crc32.iso_hdlc, 0xEDB88320)
 
 
 def unmask(stored: int) -> int:

@@ -25,5 +25,6 @@ def file_fingerprint(folder: Folder, source: Source) -> str:
     if source.remote:
         return digest(info.size, info.version or info.modified)
     # The samples catch a rewrite on a file system whose clock is coarse.
-    samples = [source.read(source.size // _SAMPLES * i, 1024) for i in range(_SAMPLES)]
+    stride = source.size // _SAMPLES
+    samples = [source.read(stride * i, min(stride, 1024)) for i in range(_SAMPLES)]
     return digest(info.size, info.modified, samples)

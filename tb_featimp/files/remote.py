@@ -42,7 +42,16 @@ class RemoteStorage:
     def walk(self, on_problem: OnProblem, check_time: Callable[[], None]) -> Iterator[FileInfo]:
         filesystem = self._filesystem
         root = filesystem._strip_protocol(self.location).rstrip("/") + "/"
-        found = _retrying(self.location, lambda: filesystem.find(root, detail=True))
+
+        def list_all() -> Mapping[str, Any] | None:
+            try:
+                return dict(filesystem.find(root, detail=True))
+            except FileNotFoundError:
+                return None
+
+        found = _retrying(self.location, list_all)
+        if found is None:
+            raise UnreadableError(f"{self.location} does not exist. Check the URL.")
         for name, details in sorted(found.items()):
             check_time()
             path = name.removeprefix(root)

@@ -1,4 +1,4 @@
-"""Parses the form of HDF5 that h5py writes by default, and so every Keras release.
+"""Parses the form of HDF5 that h5py, and so Keras, writes unless a name goes beyond ASCII.
 
 That is superblock 0, version 1 object headers, groups as symbol tables, and contiguous datasets.
 libhdf5 can crash or spin on a damaged file and holds one lock for the whole process; this does neither.

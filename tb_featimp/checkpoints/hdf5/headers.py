@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class UnusualFileError(Exception):
-    """Valid HDF5, as far as we can tell, but in a form that Keras does not write."""
+    """Valid HDF5, as far as we can tell, but not in the classic form."""
 
 
 class Type(NamedTuple):

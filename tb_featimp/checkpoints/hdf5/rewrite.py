@@ -41,10 +41,11 @@ def rewrite(source: Source, known_model: bool) -> None:
         check_expansion(source.name, source.size, total)
         with h5py.File(helper.COPY, "w", libver="earliest") as copy:
             for key, item in objects.items():
+                name = key.encode()  # Given as text, a name beyond ASCII would end the classic form.
                 if isinstance(item, h5py.Group):
-                    _copy_attributes(item, copy.require_group(key))
+                    _copy_attributes(item, copy if item is original else copy.create_group(name))
                 elif isinstance(item, h5py.Dataset) and item.shape is not None:
-                    _copy_attributes(item, _copy_values(item, copy, key))
+                    _copy_attributes(item, _copy_values(item, copy, name))
 
 
 def _refuse_other_files(name: str, objects: dict[str, Any]) -> None:
@@ -56,7 +57,7 @@ def _refuse_other_files(name: str, objects: dict[str, Any]) -> None:
                 raise points_outside(name, f"{key}/{member}".lstrip("/"))
 
 
-def _copy_values(dataset: Any, copy: Any, key: str) -> Any:
+def _copy_values(dataset: Any, copy: Any, key: bytes) -> Any:
     if not dataset.shape or not dataset.size:
         return copy.create_dataset(key, data=dataset[()], dtype=dataset.dtype)
     target = copy.create_dataset(key, dataset.shape, dataset.dtype)
