@@ -130,11 +130,30 @@ def test_width_is_judged_on_the_looked_up_rows():
     assert find(history(checkpoints)) == ()
 
 
+def test_no_parameter_is_saved_twice():
+    checkpoints = healthy()
+    checkpoints[-1]["table"][:, 2:] *= 0.01
+    unused, wide = find(history(checkpoints, seen=100))
+    assert (f"up to {300 * 16:,} " in unused.message, f"up to {100 * 14:,} " in wide.message) == (True, True)
+
+
 def test_a_feature_is_called_ignored_only_on_a_trusted_ranking():
     importance = [[1, 0.004, 0.02]] * 4
     finding = only(history(healthy(), importance), "ignored")
     assert finding.evidence == "price: 0.4% of the top feature's estimated effect."
     assert find(history(healthy(), importance, trust="low")) == ()
+
+
+def test_no_effect_at_all_is_called_ignored_only_where_the_weights_are_zero():
+    checkpoints, importance = healthy(1), [[0, 0, 1]]
+    checkpoints[0]["kernel"][1] = 0
+    assert only(history(checkpoints, importance), "ignored").evidence == "price: its weights are all zero."
+
+
+def test_a_feature_with_one_category_in_training_is_not_called_ignored():
+    found = {finding.kind: finding for finding in find(history(healthy(), [[1, 1, 0]] * 4, seen=1))}
+    assert found["single_valued"].evidence == "city: only row 0 was looked up."
+    assert "ignored" not in found
 
 
 def test_a_thousand_ignored_features_are_one_short_finding():

@@ -17,6 +17,7 @@ def find(history: History) -> tuple[Finding, ...]:
         stability.non_finite(history),
         stability.exploding(history),
         features.large_scale(history),
+        features.single_valued(history),
         features.ignored(history),
         stability.frozen(history),
         tables.mostly_unused(history),

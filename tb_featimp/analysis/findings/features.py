@@ -1,10 +1,11 @@
-"""Features that the model ignores, that arrive on too large a scale, or whose importance swings."""
+"""Features that the model ignores, that never vary, that are too large, or whose importance swings."""
 
 import math
 from collections.abc import Sequence
 
 from tb_featimp.analysis.findings.history import History, Snapshot
 from tb_featimp.analysis.findings.wording import Case, figure, merge, percent
+from tb_featimp.model.description import Feature
 from tb_featimp.results.importance import Finding
 
 _IGNORED = 0.01
@@ -22,15 +23,39 @@ def ignored(history: History) -> Finding | None:
     top = max((value for value, score in scores), default=0.0)
     if top <= 0 or history.barely_trained or history.broken:
         return None
+    by_name = {feature.name: feature for feature in history.description.features}
     cases = []
     for value, score in sorted(scores, key=lambda pair: pair[0]):
-        trusted = "low" not in (score.trust, newest.ranking.trust)
-        if trusted and value + 2 * (score.error or 0) < _IGNORED * top:
+        if "low" in (score.trust, newest.ranking.trust) or value + 2 * (score.error or 0) >= _IGNORED * top:
+            continue
+        if value > 0:
             cases.append(Case(f"{percent(value / top)} of the top feature's estimated effect", score.feature))
+        # No effect at all from weights that are not zero means that the simulated values never varied.
+        elif _is_zeroed(history, by_name[score.feature]):
+            cases.append(Case("its weights are all zero", score.feature))
     return merge(
         cases, "ignored", "advice", "feature",
         one="The model all but ignores {}.",
         then="Confirm by measuring on data before you drop a feature.",
+    )  # fmt: skip
+
+
+def single_valued(history: History) -> Finding | None:
+    if history.barely_trained or history.broken:
+        return None
+    cases = []
+    for feature in history.description.features:
+        usages = [(part, history.usage(part)) for part in feature.parts]
+        single = [(part, usage) for part, usage in usages if usage and usage.seen == 1]
+        if single and len(single) == len(usages):
+            part, usage = single[0]
+            row = int(usage.rows[0])
+            value = f"“{part.labels[row]}”" if row in part.labels else f"row {row:,}"
+            cases.append(Case(f"only {value} was looked up", feature.name))
+    return merge(
+        cases, "single_valued", "advice", "categories",
+        one="Training saw only one category of {}, so the model has nothing to learn there.",
+        then="Check that the data's values match the vocabulary or the bucket edges.",
     )  # fmt: skip
 
 
@@ -77,6 +102,14 @@ def swings(history: History) -> list[Finding | None]:
         ),
         merge(fell, "fell", "note", "history", one="The importance of {} fell sharply in training."),
     ]  # fmt: skip
+
+
+def _is_zeroed(history: History, feature: Feature) -> bool:
+    statistics = history.snapshots[-1].statistics
+    zeroed = {
+        b for b in history.description.blocks(feature) if b in statistics and statistics[b].zero_share == 1
+    }
+    return all(part.kernel_block in zeroed or part.table_block in zeroed for part in feature.parts)
 
 
 def _swing_cases(history: History, snapshots: Sequence[Snapshot]) -> tuple[list[Case], list[Case]]:

@@ -8,7 +8,7 @@ import numpy as np
 from tb_featimp.analysis.findings.history import History
 from tb_featimp.analysis.findings.wording import Case, figure, merge, percent
 from tb_featimp.analysis.geometry import Components, components, has_vectors
-from tb_featimp.analysis.inputs import category_block
+from tb_featimp.analysis.inputs import RowUsage, category_block
 from tb_featimp.model.description import Part
 from tb_featimp.results.importance import Finding
 from tb_featimp.results.statistics import Block, Statistics
@@ -27,9 +27,9 @@ def mostly_unused(history: History) -> Finding | None:
     for name, part, block in _tables(history):
         usage = history.usage(part)
         rows, width = _shape(history, block)
-        if usage and usage.seen is not None and usage.seen <= _MOSTLY_UNUSED * rows:
-            saving = (rows - usage.seen) * width
-            evidence = f"{usage.seen:,} of {rows:,} rows looked up, {saving:,} parameters idle"
+        if (needed := _rows_needed(rows, usage)) < rows:
+            saving = (rows - needed) * width
+            evidence = f"{needed:,} of {rows:,} rows looked up, {saving:,} parameters idle"
             cases.append(Case(evidence, name, block.variable, saving=saving))
     cases, saved = _worth_saving(history, cases)
     return merge(
@@ -59,7 +59,9 @@ def shapes(history: History) -> Iterator[Finding | None]:
             evidence = (
                 f"{needed} of {width} dimensions hold {percent(found.shares[:needed].sum())} of the variance"
             )
-            wide.append(Case(evidence, name, block.variable, saving=rows * (width - needed)))
+            wide.append(
+                Case(evidence, name, block.variable, saving=_rows_needed(rows, usage) * (width - needed))
+            )
     yield merge(
         collapsed, "collapsed", "alarm", "geometry",
         one="The embedding of {} has collapsed: every category has nearly the same vector.",
@@ -107,6 +109,11 @@ def _tables(history: History) -> Iterator[tuple[str, Part, Block]]:
 def _shape(history: History, block: Block) -> tuple[int, int]:
     rows, *rest = history.description.variables[block.variable].shape or (1,)
     return block.rows[1] - block.rows[0] if block.rows else rows, math.prod(rest)
+
+
+def _rows_needed(rows: int, usage: RowUsage | None) -> int:
+    """Both savings rest on this, so that no parameter is saved twice."""
+    return usage.seen if usage and usage.seen is not None and usage.seen <= _MOSTLY_UNUSED * rows else rows
 
 
 def _collapse(found: Components, whole: Statistics | None) -> str | None:
