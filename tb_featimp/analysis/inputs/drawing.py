@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from tb_featimp.analysis.inputs.categorical import CategoricalColumns, Encoding, encodings_of
+from tb_featimp.analysis.inputs.correlation import correlate, correlations
 from tb_featimp.analysis.inputs.crosses import fit_to_crosses
 from tb_featimp.analysis.inputs.layer import FirstLayer
 from tb_featimp.analysis.inputs.lists import list_lengths
 from tb_featimp.analysis.inputs.moments import from_gradients
 from tb_featimp.analysis.inputs.normalized import from_normalizer
-from tb_featimp.analysis.inputs.numeric import Moments, Number, NumericColumns, stated_moments
+from tb_featimp.analysis.inputs.numeric import STATED, Moments, Number, NumericColumns, stated_moments
 from tb_featimp.analysis.inputs.sample import Dial, Place, Sample
 from tb_featimp.analysis.inputs.simulator import Simulator
 from tb_featimp.analysis.inputs.slots import Slots
@@ -50,7 +51,7 @@ class Drawing:
         row_size = sum(width(network.nodes[i]) for i in self._wiring.sources)
         self._sample = Sample(min(ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1))))
         self._categorical = CategoricalColumns(self._wiring, self._weights, self._sample)
-        self._numeric = NumericColumns(self._wiring, self._weights, self._sample)
+        self._numeric = NumericColumns(self._wiring, self._weights, self._sample, self._random)
         self._true_to_life: set[str] = set()
         """Columns whose simulated values, or ids, are ones that a cross could really have met."""
 
@@ -60,23 +61,19 @@ class Drawing:
         for feature in columns:
             self._draw_column(feature, lengths)
         self._draw_unknown_steps()
-        unstated = self._numeric.by_layer()
-        layers = {node: self._layer(node) for node in unstated}
-        for node, numbers in unstated.items():
-            if layers[node].normalizer is None:
-                _set_moments(
-                    numbers, from_gradients(layers[node], _kernel_rows(numbers), [n.moments for n in numbers])
-                )
+        layers = {self._layer(node): numbers for node, numbers in self._numeric.by_layer().items()}
+        for layer, numbers in layers.items():
+            _read_gradients(layer, numbers)
         for number in self._numeric.numbers:
-            self._numeric.draw(number, self._random)
+            self._numeric.draw(number)
         for group in self._groups_of_crosses():
             self._draw_crosses(group, lengths)
         for i in self._wiring.sources - self._sample.feeds.keys():
             shape = (self._sample.rows, *sizes(self._network.nodes[i]))
             is_text = self._network.nodes[i].dtype == "string"
             self._sample.feeds[i] = np.full(shape, "0", object) if is_text else np.zeros(shape, np.float32)
-        for node, numbers in unstated.items():
-            self._fit_to_normalizer(layers[node], [number for number in numbers if not number.ranges])
+        for layer, numbers in layers.items():
+            self._fit_to_normalizer(layer, [number for number in _unstated(numbers) if not number.ranges])
         for number in self._numeric.numbers:
             self._numeric.report(number)
         return self._sample
@@ -98,7 +95,7 @@ class Drawing:
                 numbers, from_normalizer(layer, _kernel_rows(numbers), mean, variance, simulator.output)
             )
         for number in numbers:
-            self._numeric.draw(number, self._random)
+            self._numeric.draw(number)
 
     def _draw_column(self, feature: Feature, lengths: Mapping[str, float]) -> None:
         column, encodings = feature.nodes[0], self._encodings[feature.name]
@@ -182,6 +179,21 @@ class Drawing:
         for name in cross.sources:
             self._sample.places[name] += self._sample.places[cross.name]
             self._sample.bases[name].append(Basis("its crosses drawn apart from it", "medium"))
+
+
+def _read_gradients(layer: FirstLayer, numbers: Sequence[Number]) -> None:
+    if layer.normalizer is None and (unstated := _unstated(numbers)):
+        _set_moments(unstated, from_gradients(layer, _kernel_rows(unstated), [n.moments for n in unstated]))
+    means = np.array([number.entering.mean for number in numbers])
+    if (wanted := correlations(layer, _kernel_rows(numbers), means)) is not None:
+        for number, normal in zip(
+            numbers, correlate(np.stack([n.normal for n in numbers]), wanted), strict=True
+        ):
+            number.normal = normal
+
+
+def _unstated(numbers: Sequence[Number]) -> list[Number]:
+    return [number for number in numbers if number.moments.basis is not STATED]
 
 
 def _kernel_rows(numbers: Sequence[Number]) -> Array:

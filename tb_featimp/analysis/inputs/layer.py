@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tb_featimp.analysis.inputs.slots import Slots
+from tb_featimp.analysis.inputs.split import Clues, find_clues
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model import ops
@@ -59,6 +60,10 @@ class FirstLayer:
     def mean_squares(self, rows: Array) -> Array | None:
         kernel, bias = self.squares(rows), self.bias_squares
         return None if kernel is None or bias is None else np.asarray(kernel.sum(1) / bias.sum())
+
+    def clues(self, rows: Array) -> Clues | None:
+        kernel, bias = self.squares(rows), self.bias_squares
+        return None if kernel is None or bias is None else find_clues(kernel, bias, self.weights(rows))
 
     def momenta(self, rows: Array) -> tuple[Array, Array] | None:
         """[checkpoints, rows, units] of the kernel and [checkpoints, units] of the bias."""

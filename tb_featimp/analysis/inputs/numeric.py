@@ -20,7 +20,6 @@ from tb_featimp.model.evaluator import Evaluation
 ASSUMED = Basis("assumed standardised", "low")
 STATED = Basis("scale from the model's normalization", "high")
 CENTRED = Basis("scale from constants in the graph", "high")
-_SKEWED_BELOW = 1.5
 
 
 @dataclass(frozen=True)
@@ -36,15 +35,27 @@ class Number:
 
     feature: str
     cell: Cell
+    normal: Array
+    """Its draws, as standard normal values."""
     curve: Curve = IDENTITY
     moments: Moments = Moments(0, 1, ASSUMED)
     tap: Tap | None = None
-    """Where it enters a first layer, unless its moments are stated."""
+    """Where it enters a first layer."""
     ranges: Encoding | None = None
+
+    @property
+    def entering(self) -> Scale:
+        """As the first layer gets it."""
+        return (
+            Scale(0, 1) if self.moments.basis is STATED else Scale(self.moments.mean, self.moments.deviation)
+        )
 
 
 class NumericColumns:
-    def __init__(self, wiring: Wiring, weights: ops.Weights, sample: Sample) -> None:
+    def __init__(
+        self, wiring: Wiring, weights: ops.Weights, sample: Sample, random: np.random.Generator
+    ) -> None:
+        self._random = random
         self.numbers: list[Number] = []
         self._wiring, self._weights, self._sample = wiring, weights, sample
         self._nodes = wiring.network.nodes
@@ -59,7 +70,7 @@ class NumericColumns:
         self._sample.feeds[source] = np.zeros((self._sample.rows, *sizes(node)), np.float32)
         self._sample.places[feature].append(Place(source))
         for position in range(width(node)):
-            number = Number(feature, Cell(source, position))
+            number = Number(feature, Cell(source, position), self._random.permutation(self._normal))
             self._read_taps(number)
             own = [e for e in bucketed if self._raw_edges(number.cell, e) is not None]
             known = [e for e in own if e.usage is not NO_USAGE]
@@ -69,16 +80,16 @@ class NumericColumns:
             self.numbers.append(number)
 
     def by_layer(self) -> Mapping[int, list[Number]]:
-        """The numbers whose moments are not stated, by the first layer that can tell them."""
+        """By the first layer that they enter."""
         found = defaultdict(list)
         for number in self.numbers:
             if number.tap:
                 found[number.tap.reader].append(number)
         return found
 
-    def draw(self, number: Number, random: np.random.Generator) -> None:
-        normal = random.permutation(self._normal)
-        values = number.curve.inverse(_shaped(normal, number.moments))
+    def draw(self, number: Number) -> None:
+        normal = number.normal
+        values = number.curve.inverse(number.moments.mean + number.moments.deviation * normal)
         if number.ranges and (edges := self._raw_edges(number.cell, number.ranges)) is not None:
             usage = number.ranges.usage
             shares = np.nan_to_num(usage.frequency_of(np.arange(len(edges) + 1))) + 1e-12
@@ -93,7 +104,7 @@ class NumericColumns:
             basis = Basis(f"bucket edges, {number.ranges.usage.basis.text}", number.ranges.usage.basis.trust)
         self._sample.bases[number.feature].append(basis)
         known = self._sample.scales.get(number.feature, Scale(0, 0))
-        scale = Scale(number.moments.mean, number.moments.deviation) if number.tap else Scale(0, 1)
+        scale = number.entering
         if number.moments.basis is not ASSUMED and _size(scale) >= _size(known):
             self._sample.scales[number.feature] = scale
 
@@ -101,15 +112,18 @@ class NumericColumns:
         self._sample.feeds[number.cell.node].reshape(self._sample.rows, -1)[:, number.cell.position] = values
 
     def _read_taps(self, number: Number) -> None:
-        taps = [(tap, self._nodes[tap.reader]) for tap in self._wiring.taps.get(number.cell, ())]
-        for tap, _ in (pair for pair in taps if isinstance(pair[1].op, ops.Standardize)):
+        taps = self._wiring.taps.get(number.cell, ())
+        # More units give more evidence, so a deep part goes before a linear one.
+        dense = [tap for tap in taps if isinstance(self._nodes[tap.reader].op, ops.Dense)]
+        dense.sort(key=lambda tap: -width(self._nodes[tap.reader]))
+        for tap in (tap for tap in taps if isinstance(self._nodes[tap.reader].op, ops.Standardize)):
             mean, variance = (values[tap.position] for values in self._statistics(tap.reader))
             if np.isfinite(mean + variance) and (curve := self._curves.to(tap.computed_at)):
                 number.curve, number.moments = curve, Moments(mean, max(variance, 0) ** 0.5, STATED)
+                number.tap = next(iter(dense), None)
                 return
-        # More units give more evidence, so a deep part goes before a linear one.
-        for tap, node in sorted(taps, key=lambda pair: -width(pair[1])):
-            if isinstance(node.op, ops.Dense) and (curve := self._curves.to(tap.computed_at)):
+        for tap in dense:
+            if curve := self._curves.to(tap.computed_at):
                 number.curve, number.tap = curve, tap
                 number.moments = Moments(0, 1, CENTRED if curve.centres() else ASSUMED)
                 return
@@ -146,10 +160,6 @@ def stated_moments(
     values = Evaluation(wiring.network, weights, {}, targets=targets).values
     mean, variance = (np.broadcast_to(values[i][0], shape).ravel().astype(np.float64) for i in targets)
     return mean, variance
-
-
-def _shaped(normal: Array, moments: Moments) -> Array:
-    return np.asarray(moments.mean + moments.deviation * normal)
 
 
 def _size(scale: Scale) -> float:

@@ -1,46 +1,69 @@
 """Splits a raw column's mean square into its mean and its deviation.
 
 Each unit of a first layer is active on different rows, and so sees a different mean square of the column. A
-column that hardly varies looks the same to all of them. How much the units disagree therefore tells the
-column's deviation over its size. The weights below are fitted by `python -m benchmarks.fidelity.calibrate`.
+column that hardly varies looks the same to all of them. That and a few lesser clues are weighed by three
+small regressions, which `python -m benchmarks.fidelity.calibrate` fits.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.model.ops.arithmetic import sigmoid
 
-VARIATION_WEIGHTS = (2.52, 0.72, 0.94, 0.51)
-SIZE_WEIGHTS = (-1.74, -1.14, -0.13, -0.07)
+Weights = Mapping[str, float]
+
+VARIATION: Weights = {"one": 1.68, "disagreement": 0.83, "near_one": 0.43}
+CORRECTION: Weights = {
+    "one": 0.08,
+    "usual": -0.29,
+    "size": -0.23,
+    "weight": -0.28,
+    "swing": -0.55,
+    "reach": -0.41,
+}
+MEAN: Weights = {"one": -6.51, "variation": -5.87, "usual": -1.54, "tilt": 4.77, "influence": -0.3}
 
 _FEWEST_UNITS = 5
-_USUAL_TOP = -2.0
+_USUAL_DISAGREEMENT, _USUAL_REACH = -2.0, 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class Clues:
-    """One value for each column."""
+    """A value for each column, or one for the layer."""
 
     size: Array
-    """The root mean square that the median unit sees."""
+    """The log of the root mean square that the median unit sees."""
     disagreement: Array
-    """The log of the units' mean distance from that, in logs."""
+    """The log of how far the units are from that."""
+    usual: Array
+    """The disagreement of the layer's more variable columns, as a yardstick."""
+    reach: Array
+    """How far above the median their highest units lie."""
+    weight: Array
+    """The log of its weights' size, against the other columns'."""
     influence: Array
-    """The log of the column's share of the units' input. A column that switches them splits them more."""
+    """The log of its share of the units' input. A column that switches them divides them more."""
+    swing: Array
+    """Negative if busier units see less of it: swings shared by a batch carry only a column's mean."""
+    tilt: Array
+    """Positive if units that weigh it up see more of it, as they do when its mean is positive."""
 
-    def split(
-        self,
-        variation_weights: tuple[float, ...] = VARIATION_WEIGHTS,
-        size_weights: tuple[float, ...] = SIZE_WEIGHTS,
-    ) -> Array:
-        """The deviation of each column."""
-        count, logs = len(self.size), np.log(self.size)
-        top = (count * np.quantile(self.disagreement, 0.75) + _USUAL_TOP) / (count + 1)
-        ones, near_one = np.ones(count), np.exp(-8 * np.square(logs + 0.1))
-        odds = np.dot(variation_weights, [ones, self.disagreement, top * ones, near_one])
-        correction = np.dot(size_weights, [ones, top * ones, self.influence, np.maximum(logs, 0)])
-        return np.asarray(self.size * np.exp(correction - np.logaddexp(0, -odds)))
+    def log_variation(self, variation: Weights = VARIATION, correction: Weights = CORRECTION) -> Array:
+        """Of the deviation over `size`."""
+        return np.asarray(self._weigh(correction) - np.logaddexp(0, -self._weigh(variation)))
+
+    def mean_share(self, signs: Array, mean: Weights = MEAN) -> Array:
+        """The mean over `size`, given its sign."""
+        return np.asarray(
+            signs * sigmoid(self._weigh(mean, variation=self.log_variation(), tilt=signs * self.tilt))
+        )
+
+    def _weigh(self, weights: Weights, **others: Array) -> Array:
+        terms = {**vars(self), "one": 1, "near_one": np.exp(-8 * np.square(self.size + 0.1)), **others}
+        return np.asarray(sum(weight * terms[name] for name, weight in weights.items()))
 
 
 def find_clues(kernel_squares: Array, bias_squares: Array, kernel: Array) -> Clues | None:
@@ -48,15 +71,35 @@ def find_clues(kernel_squares: Array, bias_squares: Array, kernel: Array) -> Clu
     live = bias_squares > 1e-3 * np.quantile(bias_squares, 0.9)
     if live.sum() < _FEWEST_UNITS:
         return None
-    ratios = kernel_squares[:, live] / bias_squares[live]
+    ratios, kernel = kernel_squares[:, live] / bias_squares[live], np.nan_to_num(kernel[:, live])
     logs = np.log(ratios + 1e-6 * ratios.mean(1, keepdims=True) + 1e-60) / 2
-    weights = np.sqrt(bias_squares[live]) / np.sqrt(bias_squares[live]).sum()
-    middle = np.array([_weighted_median(row, weights) for row in logs])
-    disagreement = np.abs(logs - middle[:, None]) @ weights
-    pull = np.nan_to_num(np.square(kernel[:, live]) @ weights) * np.exp(2 * middle)
-    return Clues(np.exp(middle), np.log(disagreement + 1e-4), np.log(pull / (pull.sum() or 1) + 1e-4))
+    shares = np.sqrt(bias_squares[live]) / np.sqrt(bias_squares[live]).sum()
+    size = np.array([_weighted_median(row, shares) for row in logs])
+    disagreement = np.log(np.abs(logs - np.median(logs, 1, keepdims=True)).mean(1) + 1e-4)
+    weight = np.log(np.square(kernel) @ shares + 1e-30) / 2
+    pull = np.exp(2 * (weight + size))
+    return Clues(
+        size=size,
+        disagreement=disagreement,
+        usual=_upper_quartile(disagreement, _USUAL_DISAGREEMENT),
+        reach=_upper_quartile(np.minimum(np.quantile(logs, 0.9, axis=1) - size, 2), _USUAL_REACH),
+        weight=np.clip(weight - np.median(weight), -2, 2),
+        influence=np.log(pull / pull.sum() + 1e-4),
+        swing=_correlation(logs, np.log(bias_squares[live]), shares),
+        tilt=_correlation(logs, kernel, shares),
+    )
 
 
-def _weighted_median(values: Array, weights: Array) -> float:
+def _weighted_median(values: Array, shares: Array) -> float:
     order = np.argsort(values)
-    return float(values[order[np.searchsorted(np.cumsum(weights[order]), 0.5)]])
+    return float(values[order[np.searchsorted(np.cumsum(shares[order]), 0.5)]])
+
+
+def _upper_quartile(values: Array, usual: float) -> Array:
+    """Drawn toward the usual value, which counts as one more column."""
+    return np.asarray((len(values) * np.quantile(values, 0.75) + usual) / (len(values) + 1))
+
+
+def _correlation(one: Array, other: Array, shares: Array) -> Array:
+    one, other = (values - np.expand_dims(values @ shares, -1) for values in (one, other))
+    return np.asarray((one * other) @ shares / np.sqrt((one**2 @ shares) * (other**2 @ shares) + 1e-30))

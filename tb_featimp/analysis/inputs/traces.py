@@ -66,7 +66,8 @@ def is_penalised(weights: Array, squares: Array, *, summed: bool) -> bool:
     )
     norms = np.sqrt(squared_norms(weights))
     collapsed = (norms > 0) & (norms < 0.02 * np.quantile(norms, 0.9)) | (norms > 0) & (norms < 1e-4)
-    return bool(np.mean((fit > 0.9995) | (collapsed & (not summed))) > 0.05)
+    suspects = np.count_nonzero((fit > 0.9999) | (collapsed & (not summed)))
+    return bool(suspects >= max(4, 0.05 * len(weights)))
 
 
 def fresh_bound(rows: Array) -> float | None:

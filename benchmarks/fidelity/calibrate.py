@@ -1,0 +1,78 @@
+"""Fits the weights in `tb_featimp/analysis/inputs/split.py`, on other seeds than the benchmark reports."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from benchmarks.fidelity.models import opened, trained_folder
+from benchmarks.fidelity.recipes import RECIPES
+from tb_featimp.analysis.inputs import split
+from tb_featimp.analysis.inputs.layer import FirstLayer
+from tb_featimp.analysis.inputs.slots import Slots
+from tb_featimp.arrays import Array
+from tb_featimp.model import ops
+
+SEEDS = range(1, 15)
+
+
+@dataclass(frozen=True)
+class Example:
+    clues: split.Clues
+    mean: Array
+    deviation: Array
+
+
+def examples() -> Iterator[Example]:
+    for recipe in RECIPES:
+        usable = recipe.scaling == "raw" and recipe.extra != "norm_first"
+        if usable and not recipe.optimizer.startswith(("sgd", "adam_unsaved")):
+            for seed in SEEDS:
+                columns = np.hstack(list(recipe.make_table(recipe.random(seed)).numbers.values()))
+                with opened(trained_folder(recipe, seed)) as model:
+                    network, slots = model.description.network, Slots(model.description, model.readers[-1])
+                    assert network
+                    first = next(i for i, node in enumerate(network.nodes) if isinstance(node.op, ops.Dense))
+                    clues = FirstLayer(network, first, slots, model.readers).clues(
+                        np.arange(columns.shape[1])
+                    )
+                if clues:
+                    yield Example(clues, columns.mean(0), columns.std(0))
+
+
+def fit(errors: Callable[..., Array], found: list[Example], *starts: split.Weights) -> list[dict[str, float]]:
+    def unpack(values: Array) -> list[dict[str, float]]:
+        left = iter(values.tolist())
+        return [{name: next(left) for name in start} for start in starts]
+
+    def all_errors(values: Array) -> Array:
+        return np.concatenate([errors(example, *unpack(values)) for example in found])
+
+    best = least_squares(
+        all_errors, [w for start in starts for w in start.values()], loss="soft_l1", f_scale=0.2
+    )
+    print(f"mean absolute error {np.abs(best.fun).mean():.3f} over {len(best.fun)} columns")
+    return unpack(best.x.round(2))
+
+
+def deviation_errors(example: Example, variation: split.Weights, correction: split.Weights) -> Array:
+    clues = example.clues
+    return np.asarray(clues.size + clues.log_variation(variation, correction) - np.log(example.deviation))
+
+
+def mean_errors(example: Example, mean: split.Weights) -> Array:
+    share = example.clues.mean_share(np.ones(len(example.mean)), mean)
+    return np.asarray(share - example.mean / np.exp(example.clues.size))
+
+
+def main() -> None:
+    """MEAN builds on the other two, so run it again after entering those."""
+    found = list(examples())
+    variation, correction = fit(deviation_errors, found, split.VARIATION, split.CORRECTION)
+    (mean,) = fit(mean_errors, found, split.MEAN)
+    print(f"VARIATION: Weights = {variation}\nCORRECTION: Weights = {correction}\nMEAN: Weights = {mean}")
+
+
+if __name__ == "__main__":
+    main()
