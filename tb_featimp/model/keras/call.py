@@ -53,6 +53,7 @@ class Workshop:
     is_keras3: bool
     run: Callable[["Call"], Any]
     """Traces a call of a layer within another."""
+    calls: int = 0
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Call:
     @property
     def given(self) -> Any:
         """The first argument: a tensor, or a list or dict of them."""
-        return self.arguments[0] if self.arguments else next(iter(self.keywords.values()))
+        return self.arguments[0] if self.arguments else [*self.keywords.values()][0]
 
     @property
     def tensors(self) -> list[Tensor]:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from tb_featimp.errors import LimitError
+from tb_featimp.limits import MAX_NETWORK_NODES
 from tb_featimp.model import ops
 from tb_featimp.model.keras.call import UNKNOWN_MASK, Call, Columns, Tensor, UnsupportedError
 from tb_featimp.model.keras.config import Reference, leaves, map_leaves
@@ -20,6 +22,9 @@ def trace_call(call: Call, assume_shapes: bool) -> Any:
     With `assume_shapes`, an unknown layer whose result's shape is not recorded is taken to keep its input's.
     """
     layer = call.layer
+    call.shop.calls += 1
+    if call.shop.calls > MAX_NETWORK_NODES:
+        raise LimitError(f"the model calls its layers more than {MAX_NETWORK_NODES:,} times")
     if layer.is_model:
         return _functional(call) if "output_layers" in layer.settings else _sequential(call)
     rule = operation if layer.is_operation else RULES.get(layer.kind)

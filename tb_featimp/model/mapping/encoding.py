@@ -16,7 +16,7 @@ _KERAS_UNKNOWN = "[UNK]"
 
 
 class Variables:
-    """A variable may be given by its key, with or without TensorFlow's suffix, or by a name of its own."""
+    """A variable may be given by its key, with or without TensorFlow's suffix, or by its name's end."""
 
     def __init__(self, variables: Mapping[str, Variable]) -> None:
         self.all = variables
@@ -28,7 +28,7 @@ class Variables:
 
     def find(self, given: str, what: str, rank: int | None = None) -> str:
         exact = [key for key in (given, given + VALUE_SUFFIX) if key in self.all]
-        keys = exact or sorted(self._named.get(given, ()))
+        keys = exact or sorted(self._named.get(given, ())) or self._ending_in(given)
         if not keys:
             known = (short_key(key) for key, variable in self.all.items() if variable.role != "optimizer")
             raise UsageError(f"The checkpoint has no {what} {given!r}.{nearest(given, known)}")
@@ -43,6 +43,11 @@ class Variables:
             )
             raise UsageError(f"{given!r} cannot be a {what}: it is {kind}.")
         return keys[0]
+
+    def _ending_in(self, given: str) -> list[str]:
+        return sorted(
+            {key for name, keys in self._named.items() if name.endswith(f"/{given}") for key in keys}
+        )
 
 
 class Encoder:

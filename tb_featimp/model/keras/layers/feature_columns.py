@@ -51,11 +51,7 @@ def _dense(call: Call, column: Json) -> int:
             raise UnsupportedError
         longest = config.get("max_norm") and float(config["max_norm"])
         return call.add(ops.Embed(table, config["combiner"], max_norm=longest), ids.node, *ids.weights)
-    if not ids.weights:
-        return call.add(ops.OneHot(ids.categories, "count"), ids.node)
-    each = call.add(ops.OneHot(ids.categories), call.add(ops.Reshape((-1,)), ids.node))
-    weighted = call.combine("multiply", each, call.add(ops.Reshape((-1, 1)), *ids.weights))
-    return call.add(ops.Reduce("sum", (0,)), weighted)
+    return call.add(ops.OneHot(ids.categories, "count"), ids.node, *ids.weights)
 
 
 def _ids(call: Call, column: Json) -> _Ids:

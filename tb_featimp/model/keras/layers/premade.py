@@ -26,5 +26,5 @@ def wide_deep_model(call: Call) -> int:
     )
     is_pair = isinstance(call.given, list) and len(call.given) == 2
     inputs = call.given if is_pair else [call.given] * 2
-    terms = [next(leaves(call.inner(half, given))).node for half, given in zip(halves, inputs, strict=True)]
+    terms = [call.inner(half, given).node for half, given in zip(halves, inputs, strict=True)]
     return activate(call, call.combine("add", *terms), call.get("activation"))
