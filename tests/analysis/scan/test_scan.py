@@ -12,6 +12,10 @@ from hypothesis.extra import numpy as arrays
 
 from tb_featimp.analysis.scan import describe_values, scan_checkpoint, tasks
 from tb_featimp.analysis.scan.tally import Counter, choose_origin, compiled_kernel
+from tb_featimp.checkpoints.discovery import Finder
+from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.errors import UnreadableError
+from tb_featimp.files.folder import Folder
 from tb_featimp.results.statistics import Block
 from tests.memory import MemoryReader
 
@@ -202,6 +206,30 @@ def test_overlapping_row_ranges_of_any_size_are_each_described(monkeypatch, rows
     assert sum(done) == values.nbytes
 
 
+@pytest.mark.parametrize("rows", [100, 40_000])
+def test_one_flipped_bit_outside_the_block_fails_the_scan(tmp_path, monkeypatch, rows):
+    import tensorflow as tf
+
+    monkeypatch.setattr(tasks, "SPAN_VALUES", 50_000)
+    values, block = normal(shape=(rows, 8)).astype("f4"), Block("w", (0, 10))
+    tf.raw_ops.SaveV2(
+        prefix=f"{tmp_path}/ckpt-1", tensor_names=["w"], shape_and_slices=[""], tensors=[values]
+    )
+
+    def scan():
+        (series,) = Finder(Folder(str(tmp_path))).find().series
+        with open_checkpoint(series.checkpoints[0]) as reader:
+            return scan_checkpoint(reader, [block])[block]
+
+    assert_describes(scan(), values[:10])
+    data = tmp_path / "ckpt-1.data-00000-of-00001"
+    damaged = bytearray(data.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    data.write_bytes(damaged)
+    with pytest.raises(UnreadableError, match="checksum"):
+        scan()
+
+
 def test_a_large_array_in_memory_is_described_like_a_streamed_one():
     values = CASES["narrow"]()
     assert describe_values(values).histogram == streamed_path(values).histogram
@@ -221,6 +249,10 @@ def test_numba_is_loaded_only_for_large_checkpoints_and_may_be_missing():
     script = """
 import sys, numpy as np
 from tb_featimp.analysis.scan import scan_checkpoint
+from tb_featimp.checkpoints.discovery import Finder
+from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.errors import UnreadableError
+from tb_featimp.files.folder import Folder
 from tb_featimp.results.statistics import Block
 from tests.memory import MemoryReader
 reader = MemoryReader({"w": np.ones((50_000, 8), "f4")})
