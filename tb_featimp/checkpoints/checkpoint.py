@@ -34,3 +34,5 @@ class Series:
     """A digest of the weights' keys and shapes. Optimizer state may differ within a series."""
     counts_saves: bool = False
     """The steps only number the saves (`ckpt-3` with no step variable), so they match no event step."""
+    abandoned: tuple[Checkpoint, ...] = ()
+    """Higher steps that were left behind when training went back; they are not among `checkpoints`."""

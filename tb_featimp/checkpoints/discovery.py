@@ -26,6 +26,7 @@ from tb_featimp.results.problems import Problem
 
 _LEFTOVER = re.compile(r"(.*_temp(?:_[0-9a-f]+)?)/part-\d{5}[^/]*|(.*\.tempstate\d*)", re.DOTALL)
 _UNFINISHED = "This is part of a save that has not finished. If training has stopped, it can be deleted."
+OUR_FAULT = "tb-featimp failed on this file"
 _REMOTE_PROBES = 8
 
 
@@ -89,6 +90,8 @@ class Finder:
                 result = None
             except UnreadableError as error:
                 result = Problem(candidate.path, str(error))
+            except Exception as error:  # Even a fault of ours must not hide the other checkpoints.
+                result = Problem(candidate.path, f"{OUR_FAULT} ({error!r}). Please report it.")
             self._known[candidate] = result
             return result
 

@@ -58,8 +58,8 @@ class FileReader(Reader):
         """How many checkpoints were written up to this one, where the format counts them."""
         return None
 
-    def saved_at(self) -> str | None:
-        """When the file says that it was written, in a form that sorts."""
+    def saved_at(self) -> float | None:
+        """When the file says that it was written, in seconds on the writer's clock."""
         return None
 
     def check_on_opening(self) -> None:

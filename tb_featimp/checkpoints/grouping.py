@@ -23,7 +23,7 @@ class Probe:
     signature: str
     usual_unit: StepUnit
     saves: int | None
-    saved_at: str | None
+    saved_at: float | None
 
 
 SameWeights: TypeAlias = Callable[[Checkpoint, Checkpoint], bool]
@@ -49,7 +49,7 @@ def group(
     problems: list[Problem] = []
     series = [_one_per_step(one, problems) for one in _merge_copies(series, same_weights)]
     saved_at = {probe.checkpoint.path: probe.saved_at for probe in probes}
-    series = [part for one in series for part in split_at_restart(one, saved_at, latest_in)]
+    series = [split_at_restart(one, saved_at, latest_in) for one in series]
     return sorted(_named_uniquely(series), key=lambda one: one.name), problems
 
 

@@ -2,13 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import Folder
 
+SHORTEST_RESTART_SECONDS = 5
 _STATE_BYTES = 16 << 20
 _LATEST = re.compile(rb'^model_checkpoint_path:\s*"(?:[^"\n]*(?:/|\\\\))?([^"\n]*)"', re.MULTILINE)
 
@@ -23,24 +24,25 @@ def latest_in_state(folder: Folder, path: str) -> str | None:
 
 
 def split_at_restart(
-    series: Series, saved_at: Mapping[str, str | None], latest_in: Callable[[str], str | None]
-) -> Iterator[Series]:
+    series: Series, saved_at: Mapping[str, float | None], latest_in: Callable[[str], str | None]
+) -> Series:
     """A copy scrambles file times, so it takes the files' own word to call a higher step abandoned."""
     checkpoints = series.checkpoints
     end = 1 + checkpoints.index(_last_written(checkpoints, saved_at, latest_in))
-    yield replace(series, checkpoints=checkpoints[:end])
-    if end < len(checkpoints):
-        yield replace(series, name=f"{series.name} (before restart)", checkpoints=checkpoints[end:])
+    return replace(series, checkpoints=checkpoints[:end], abandoned=checkpoints[end:])
 
 
 def _last_written(
     checkpoints: tuple[Checkpoint, ...],
-    saved_at: Mapping[str, str | None],
+    saved_at: Mapping[str, float | None],
     latest_in: Callable[[str], str | None],
 ) -> Checkpoint:
-    highest_first = checkpoints[::-1]
-    if all(saved_at[checkpoint.path] for checkpoint in checkpoints):
-        return max(highest_first, key=lambda checkpoint: saved_at[checkpoint.path] or "")
-    newest = max(highest_first, key=lambda checkpoint: checkpoint.modified)
+    highest = checkpoints[-1]
+    dated = [(time, checkpoint) for checkpoint in checkpoints if (time := saved_at[checkpoint.path])]
+    all_dated = len(dated) == len(checkpoints)
+    timed = dated if all_dated else [(checkpoint.modified, checkpoint) for checkpoint in checkpoints]
+    time, newest = max(reversed(timed), key=lambda pair: pair[0])
+    if time - timed[-1][0] < SHORTEST_RESTART_SECONDS:
+        return highest
     folder, name = posixpath.split(newest.path)
-    return newest if newest is not highest_first[0] and latest_in(folder) == name else highest_first[0]
+    return newest if all_dated or latest_in(folder) == name else highest

@@ -56,15 +56,13 @@ def read_under_caps(request, monkeypatch):
 
 
 def declare(prefix, shape, **fields):
-    save_bundle(prefix, weights())
+    save_bundle(prefix, weights(other=1.0))
     index = prefix.with_suffix(".index")
     entries = read_table(index)
     entry = BundleEntryProto.FromString(entries[b"dense/kernel"])
     entry.ClearField("shape")
     entry.MergeFrom(BundleEntryProto(shape={"dim": [{"size": size} for size in shape]}, **fields))
-    write_table(
-        index, {**entries, b"dense/kernel": entry.SerializeToString(), b"other": entries[b"dense/kernel"]}
-    )
+    write_table(index, {**entries, b"dense/kernel": entry.SerializeToString()})
 
 
 def zip_with_zeros(path, member, megabytes, weights_file):
@@ -83,6 +81,9 @@ def test_files_that_declare_too_much_are_refused_in_bounded_memory_and_time(tmp_
     declare(logs / "bytes", [1 << 40, 3], size=12 << 40)
     declare(logs / "overflow", [1 << 62, 1 << 62])
     declare(logs / "negative", [-1, 3])
+    declare(
+        logs / "slices", [30_000], slices=[{"extent": [{"start": i, "length": 1}]} for i in range(30_000)]
+    )
     declare(logs / "axes", [1] * 100)
     declare(logs / "strings", [1 << 40], dtype="DT_STRING")
     with h5py.File(tmp_path / "small.h5", "w") as file:
@@ -100,6 +101,7 @@ def test_files_that_declare_too_much_are_refused_in_bounded_memory_and_time(tmp_
         "overflow": "impossible shape",
         "negative": "impossible shape",
         "axes": "axes",
+        "slices": "fewer partitions",
         "strings": "read in one piece",
         "weights.keras": "would unpack",
         "config.keras": "would unpack",

@@ -10,6 +10,7 @@ import pytest
 from tb_featimp.checkpoints import fingerprints
 from tb_featimp.checkpoints.discovery import Finder, has_checkpoints
 from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.checkpoints.tensorflow.v1 import V1Reader
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import Folder
 from tests.checkpoints.reading import (
@@ -115,6 +116,14 @@ def test_other_peoples_files_are_passed_over_in_silence(tmp_path):
         (tmp_path / name).write_bytes(b"PK something else entirely" * 5)
     found = find(tmp_path)
     assert (found.series, found.problems) == ((), ())
+
+
+def test_a_fault_in_one_reader_hides_no_other_checkpoint(tmp_path, monkeypatch):
+    for name in ("bundle", "v1"):
+        SAVERS[name](tmp_path / f"{name}.ckpt", 1)
+    monkeypatch.setattr(V1Reader, "_load", lambda _: 1 / 0)
+    assert "ZeroDivisionError" in only_problem(tmp_path).message
+    assert steps(tmp_path) == {"bundle.ckpt": [None]}
 
 
 def test_a_missing_logdir_is_a_problem_not_an_error(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tb_featimp import limits
+from tb_featimp.checkpoints.discovery import OUR_FAULT
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.checkpoints.reader import RecordName
 from tb_featimp.errors import UnreadableError
@@ -38,7 +39,7 @@ def save_shards(folder):
 def contents(logdir):
     """All that can be read, or None after a named error."""
     found = find(logdir)
-    assert all(problem.message.endswith(".") for problem in found.problems)
+    assert not [problem for problem in found.problems if OUR_FAULT in problem.message]
     if not found.series:
         return None
     checkpoint = found.series[0].checkpoints[0]

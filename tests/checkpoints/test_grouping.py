@@ -183,11 +183,14 @@ def test_of_two_files_for_one_step_the_later_is_shown_and_the_other_named(tmp_pa
 def test_checkpoints_beyond_a_restart_are_set_apart_only_on_the_word_of_the_state_file(tmp_path):
     for time, step in enumerate([100, 150, 120]):
         save_bundle(tmp_path / f"model-{step}", at_step(step))
-        os.utime(tmp_path / f"model-{step}.index", (time, time))
+        os.utime(tmp_path / f"model-{step}.index", (0, 60 * time))
     (tmp_path / "checkpoint").write_text('model_checkpoint_path: "model-150"')
     assert steps(tmp_path) == {"model": [100, 120, 150]}
     (tmp_path / "checkpoint").write_text('model_checkpoint_path: "D:\\\\logs\\\\model-120"')
-    assert steps(tmp_path) == {"model": [100, 120], "model (before restart)": [150]}
+    assert steps(tmp_path) == {"model": [100, 120]}
+    assert [checkpoint.step for checkpoint in find(tmp_path).series[0].abandoned] == [150]
+    os.utime(tmp_path / "model-150.index", (0, 119))  # As after a copy.
+    assert steps(tmp_path) == {"model": [100, 120, 150]}
 
 
 def test_epochs_left_from_an_earlier_run_are_set_apart_by_the_dates_in_the_archives(tmp_path, model):
@@ -199,4 +202,5 @@ def test_epochs_left_from_an_earlier_run_are_set_apart_by_the_dates_in_the_archi
             for path in (tmp_path / "folder").glob("*.*"):
                 file.write(path, path.name)
         shutil.rmtree(tmp_path / "folder")
-    assert steps(logs) == {"epoch": [1, 2], "epoch (before restart)": [3]}
+    assert steps(logs) == {"epoch": [1, 2]}
+    assert [checkpoint.step for checkpoint in find(logs).series[0].abandoned] == [3]

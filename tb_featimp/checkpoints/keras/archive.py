@@ -1,7 +1,7 @@
 """`.keras` files: a zip of `config.json`, `model.weights.h5` and `assets/`."""
 
 import io
-import re
+import json
 import shutil
 import struct
 import tempfile
@@ -9,6 +9,7 @@ import threading
 import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from datetime import datetime, timezone
 
 from tb_featimp import limits
 from tb_featimp.checkpoints.candidate import Candidate, Listing
@@ -26,7 +27,6 @@ from tb_featimp.files.storage import access_error
 
 WEIGHTS, CONFIG, METADATA = "model.weights.h5", "config.json", "metadata.json"
 CHECKED_ON_OPENING_BYTES = 32 << 20
-_DATE = re.compile(rb'"date_saved": "([\d@:-]{19})"')
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
@@ -99,9 +99,13 @@ class ArchiveReader(SingleFileReader):
     def _unzipping(self) -> AbstractContextManager[None]:
         return parsing(self.path, zipfile.BadZipFile, NotImplementedError, OSError)
 
-    def saved_at(self) -> str | None:
-        match = _DATE.search(self._read_member(METADATA) or b"")
-        return match[1].decode() if match else None
+    def saved_at(self) -> float | None:
+        metadata = self._read_member(METADATA) or b"{}"
+        try:
+            saved = datetime.fromisoformat(json.loads(metadata)["date_saved"])
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return None
+        return saved.replace(tzinfo=timezone.utc).timestamp()
 
     def check_on_opening(self) -> None:
         if self._zip and self._weights.size <= CHECKED_ON_OPENING_BYTES:

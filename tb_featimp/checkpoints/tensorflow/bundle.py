@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -93,11 +94,14 @@ class BundleReader(TensorFlowReader):
     def _list_tensors(self) -> tuple[dict[str, TensorInfo], dict[int, int]]:
         """The tensors, and how long each shard must be."""
         tensors: dict[str, TensorInfo] = {}
-        ends: dict[int, int] = {}
+        ends: Counter[int] = Counter()
+        totals: Counter[int] = Counter()
         self._names: dict[str, bytes] = {}
         for name, value in self._entries.items():
             entry = parse("BundleEntry", value)
-            ends[entry.shard_id] = max(ends.get(entry.shard_id, 0), entry.offset + entry.size)
+            shard = entry.shard_id
+            totals[shard] += entry.size  # Tensors never overlap, so the work is bounded by the files' size.
+            ends[shard] = max(ends[shard], totals[shard], entry.offset + entry.size)
             if not name.startswith(b"\0"):  # The key of a slice.
                 key = name.decode(errors="backslashreplace")
                 tensors[key], self._names[key] = tensor_info(self._index, key, entry), name

@@ -32,7 +32,7 @@ _USUAL_NAME = re.compile(r"\.ckpt(-\d+)?$")
 _OTHER_KINDS = re.compile(r"(^|/)checkpoint$|tfevents|\.(data|meta|index|pb|pbtxt|json|txt|csv|tsv|png|jpg)$")
 # The field of a TensorProto that holds floats, which the wire format packs as a plain array.
 _PACKED_FIELDS = {"float32": 5, "float64": 6, "complex64": 9, "complex128": 12}
-_OWN_FIELDS = frozenset({"string", "int64", "bool", "float16", "uint32", "uint64"})
+_OWN_FIELDS = frozenset({"int64", "bool", "float16", "uint32", "uint64"})
 
 
 def claim(listing: Listing) -> Iterator[Candidate]:
@@ -97,9 +97,7 @@ class V1Reader(TensorFlowReader):
                 if info.dtype in _PACKED_FIELDS:
                     data = _field(_field(_field(entry, 2), 3), _PACKED_FIELDS[info.dtype])
                 else:
-                    values = np.array(_values(entry, info.dtype))
-                    bits = np.uint16 if info.dtype == "float16" else dtype
-                    data = MemorySource(entry.name, values.astype(bits).tobytes())
+                    data = MemorySource(entry.name, _unpack_integers(entry, dtype))
                 if data.size != box.size * dtype.itemsize:
                     raise ValueError(f"the shape of {key} does not fit its {data.size:,} bytes")
                 pieces.append(Piece(box, data, 0))
@@ -108,7 +106,7 @@ class V1Reader(TensorFlowReader):
     def _read_strings(self, key: str) -> Array:
         with parsing_messages(self.path):
             parts = [
-                (box, np.array(_values(entry, "string"), object).reshape(box.shape))
+                (box, np.array(list(_parse_entry(entry).data.values.string), object).reshape(box.shape))
                 for box, entry in self._parts(key)
             ]
         result = np.empty(self.tensors[key].shape or (1,), object)
@@ -136,8 +134,10 @@ def _parse_entry(entry: Source) -> Any:
     return parse("SavedSlices", entry.read(0, entry.size))
 
 
-def _values(entry: Source, dtype: str) -> list[Any]:
-    return list(getattr(_parse_entry(entry).data.values, dtype if dtype in _OWN_FIELDS else "int32"))
+def _unpack_integers(entry: Source, dtype: np.dtype[Any]) -> bytes:
+    """Narrow integers are saved as int32, and so are the bits of a float16, in a field of their own."""
+    values = getattr(_parse_entry(entry).data.values, dtype.name if dtype.name in _OWN_FIELDS else "int32")
+    return np.fromiter(values, np.uint16 if dtype == np.float16 else dtype, len(values)).tobytes()
 
 
 def _field(message: Source, number: int) -> Source:
