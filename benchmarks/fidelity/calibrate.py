@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 from benchmarks.fidelity.models import opened, trained_folder
 from benchmarks.fidelity.recipes import RECIPES
 from tb_featimp.analysis.inputs import split
-from tb_featimp.analysis.inputs.layer import FirstLayer
+from tb_featimp.analysis.inputs.layer import layer_at
 from tb_featimp.analysis.inputs.slots import Slots
 from tb_featimp.arrays import Array
 from tb_featimp.model import ops
@@ -34,9 +34,7 @@ def examples() -> Iterator[Example]:
                     network, slots = model.description.network, Slots(model.description, model.readers[-1])
                     assert network
                     first = next(i for i, node in enumerate(network.nodes) if isinstance(node.op, ops.Dense))
-                    clues = FirstLayer(network, first, slots, model.readers).clues(
-                        np.arange(columns.shape[1])
-                    )
+                    clues = layer_at(network, first, slots, model.readers).clues(np.arange(columns.shape[1]))
                 if clues:
                     yield Example(clues, columns.mean(0), columns.std(0))
 

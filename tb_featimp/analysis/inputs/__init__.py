@@ -1,19 +1,25 @@
 """What a checkpoint says about the data that the model was trained on."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from tb_featimp.analysis.inputs.blocks import category_block
+from tb_featimp.analysis.inputs.blocks import category_block, row_range
 from tb_featimp.analysis.inputs.drawing import Drawing
+from tb_featimp.analysis.inputs.layer import FirstLayer
+from tb_featimp.analysis.inputs.moments import from_gradients
+from tb_featimp.analysis.inputs.numeric import ASSUMED, Moments
 from tb_featimp.analysis.inputs.sample import Sample, Scale
+from tb_featimp.analysis.inputs.slots import Slots
 from tb_featimp.analysis.inputs.survey import Surveyor
 from tb_featimp.analysis.inputs.usage import NO_USAGE, RowUsage
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import CannotRunError
 from tb_featimp.model.description import Description, Part
+from tb_featimp.model.graphless import dense_stack
 from tb_featimp.results.statistics import Block
 
 __all__ = ["NO_USAGE", "Inputs", "RowUsage", "category_block", "infer_inputs"]
@@ -29,8 +35,16 @@ class Inputs:
     usages: Mapping[Block, RowUsage]
     sample: Sample | None
     """Simulated rows; None where there is no network to run them through."""
-    evidence: str
-    """The kinds of evidence used. Estimates are comparable where this is equal."""
+    numbers: Mapping[Block, Sequence[Moments]]
+    """In place of a sample: what enters each numeric part's kernel rows."""
+
+    @property
+    def evidence(self) -> str:
+        """The kinds of evidence used. Estimates are comparable where this is equal."""
+        bases = [usage.basis for usage in self.usages.values()]
+        bases += [each.basis for moments in self.numbers.values() for each in moments]
+        bases += [basis for found in self.sample.bases.values() for basis in found] if self.sample else []
+        return "; ".join(sorted({basis.text for basis in bases}))
 
     @property
     def scales(self) -> Mapping[str, Scale]:
@@ -45,18 +59,32 @@ class Inputs:
 
 def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Reader]) -> Inputs:
     """`earlier` holds up to two checkpoints, the first and the one before the newest, in that order."""
-    surveyor = Surveyor(description, [*earlier, newest])
-    parts = (part for feature in description.features for part in feature.parts)
+    readers = [*earlier, newest]
+    surveyor = Surveyor(description, readers)
+    parts = [part for feature in description.features for part in feature.parts]
     blocks = [block for block in dict.fromkeys(map(category_block, parts)) if block]
     limit = min(_LISTED_ROWS_PER_TABLE, _LISTED_ROWS_IN_ALL // max(len(blocks), 1))
     usages = {block: usage for block in blocks if (usage := surveyor.usage(block, limit))}
-    sample = None
-    if description.network:
-        with np.errstate(all="ignore"), suppress(ValueError, CannotRunError):
-            readers = [*earlier, newest]
-            sample = Drawing(
-                description.network, description.features, usages, surveyor.slots, readers
-            ).draw()
-    bases = [usage.basis for usage in usages.values()]
-    bases += [basis for found in sample.bases.values() for basis in found] if sample else []
-    return Inputs(usages, sample, "; ".join(sorted({basis.text for basis in bases})))
+    with np.errstate(all="ignore"):
+        if description.network:
+            with suppress(ValueError, CannotRunError):
+                drawing = Drawing(description.network, description.features, usages, surveyor.slots, readers)
+                return Inputs(usages, drawing.draw(), {})
+        return Inputs(usages, None, _numbers_by_rows(description, parts, surveyor.slots, readers))
+
+
+def _numbers_by_rows(
+    description: Description, parts: Sequence[Part], slots: Slots, readers: Sequence[Reader]
+) -> dict[Block, Sequence[Moments]]:
+    by_kernel: dict[str, list[Block]] = defaultdict(list)
+    for block in (part.kernel_block for part in parts if part.kind == "numeric"):
+        if block and block.variable in readers[-1].tensors:
+            by_kernel[block.variable].append(block)
+    biases = {dense.kernel: dense.bias for dense in dense_stack(description.variables)} if by_kernel else {}
+    found: dict[Block, Sequence[Moments]] = {}
+    for kernel, blocks in by_kernel.items():
+        ranges = [row_range(readers[-1], block) for block in blocks]
+        layer, rows = FirstLayer(kernel, biases.get(kernel), slots, readers), np.concatenate(ranges)
+        moments = iter(from_gradients(layer, rows, [Moments(0, 1, ASSUMED)] * len(rows)))
+        found |= {block: [next(moments) for _ in own] for block, own in zip(blocks, ranges, strict=True)}
+    return found

@@ -19,6 +19,7 @@ from tb_featimp.model.layout import ids_source
 from tb_featimp.model.ops.base import NUMPY_TYPES
 from tb_featimp.results.statistics import Block
 
+_ONE_VALUE = "training met only one value"
 _AGREEING = 0.98
 _LONGEST_LIST = 64
 
@@ -72,7 +73,8 @@ class CategoricalColumns:
         # A vocabulary goes first, since its words can drive every other encoding.
         lead = max(encodings, key=lambda e: (isinstance(self._nodes[e.node].op, ops.Lookup), self._rank(e)))
         shares = self._shares(lead, column, length, random)
-        self._sample.bases[name].append(lead.usage.basis)
+        basis = lead.usage.basis
+        self._sample.bases[name].append(replace(basis, text=_ONE_VALUE) if lead.usage.seen == 1 else basis)
         if not self._draw_words(name, column, lead, shares, encodings):
             for node in dict.fromkeys(encoding.node for encoding in encodings):
                 alike = [e for e in encodings if self._same_ids(e.node, node)]

@@ -6,7 +6,6 @@ import numpy as np
 
 from tb_featimp.analysis.inputs.categorical import Encoding
 from tb_featimp.analysis.inputs.sample import Sample
-from tb_featimp.analysis.inputs.usage import NO_USAGE
 from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError
 from tb_featimp.model import ops
@@ -39,7 +38,7 @@ def fit_to_crosses(
         values = Evaluation(network, weights, candidates, targets=[cross.node for cross in crosses]).values
     except (ValueError, TypeError, CannotRunError):
         return False
-    known = [cross for cross in crosses if cross.usage is not NO_USAGE and cross.usage.complete]
+    known = [cross for cross in crosses if cross.usage.basis.trust != "low" and cross.usage.complete]
     buckets = [values[cross.node].reshape(count, -1)[:, 0] for cross in known]
     wanted = [np.nan_to_num(cross.usage.frequency_of(ids)) for cross, ids in zip(known, buckets, strict=True)]
     if not np.all([shares > 0 for shares in wanted], axis=0).mean() >= _LEAST_SEEN:

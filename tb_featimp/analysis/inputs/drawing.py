@@ -8,7 +8,7 @@ import numpy as np
 from tb_featimp.analysis.inputs.categorical import CategoricalColumns, Encoding, encodings_of
 from tb_featimp.analysis.inputs.correlation import correlate, correlations
 from tb_featimp.analysis.inputs.crosses import fit_to_crosses
-from tb_featimp.analysis.inputs.layer import FirstLayer
+from tb_featimp.analysis.inputs.layer import FirstLayer, layer_at
 from tb_featimp.analysis.inputs.lists import list_lengths
 from tb_featimp.analysis.inputs.moments import from_gradients
 from tb_featimp.analysis.inputs.normalized import from_normalizer
@@ -17,13 +17,14 @@ from tb_featimp.analysis.inputs.sample import Dial, Place, Sample
 from tb_featimp.analysis.inputs.simulator import Simulator
 from tb_featimp.analysis.inputs.slots import Slots
 from tb_featimp.analysis.inputs.usage import Basis, RowUsage
-from tb_featimp.analysis.inputs.wiring import Wiring, sizes, width
+from tb_featimp.analysis.inputs.wiring import Wiring, is_fixed, sizes, width
 from tb_featimp.analysis.inputs.words import Ids
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model import ops
 from tb_featimp.model.description import Feature
 from tb_featimp.model.network import Network, Output
+from tb_featimp.model.ops.base import NUMPY_TYPES
 from tb_featimp.model.weights import CheckpointWeights
 from tb_featimp.results.statistics import Block
 
@@ -68,18 +69,23 @@ class Drawing:
             self._numeric.draw(number)
         for group in self._groups_of_crosses():
             self._draw_crosses(group, lengths)
-        for i in self._wiring.sources - self._sample.feeds.keys():
-            shape = (self._sample.rows, *sizes(self._network.nodes[i]))
-            is_text = self._network.nodes[i].dtype == "string"
-            self._sample.feeds[i] = np.full(shape, "0", object) if is_text else np.zeros(shape, np.float32)
+        self._fill_the_rest()
         for layer, numbers in layers.items():
             self._fit_to_normalizer(layer, [number for number in _unstated(numbers) if not number.ranges])
         for number in self._numeric.numbers:
             self._numeric.report(number)
         return self._sample
 
+    def _fill_the_rest(self) -> None:
+        """A column that is simulated further on may still be asked which places of its list hold a value."""
+        feeds, nodes = self._sample.feeds, self._network.nodes
+        for i in self._wiring.sources - feeds.keys():
+            later = (feeds[j] for j in self._network.downstream([i]) if j in feeds and not is_fixed(nodes[j]))
+            shape = (self._sample.rows, *sizes(nodes[i], next((ids[0].size for ids in later), 1)))
+            feeds[i] = np.full(shape, "0" if nodes[i].dtype == "string" else 0, NUMPY_TYPES[nodes[i].dtype])
+
     def _layer(self, node: int) -> FirstLayer:
-        return FirstLayer(self._network, node, self._slots, self._readers)
+        return layer_at(self._network, node, self._slots, self._readers)
 
     def _fit_to_normalizer(self, layer: FirstLayer, numbers: Sequence[Number]) -> None:
         if layer.normalizer is None or not numbers:
@@ -122,16 +128,13 @@ class Drawing:
             owners = [columns[j] for j in self._network.upstream([i]) if j in columns]
             reason = f"it passes through {self._network.opaque[i].name}, which cannot be simulated"
             if len(owners) == 1:
-                if owners[0] not in self._true_to_life and not self._is_needed(owners[0], needed):
+                if self._network.inputs[owners[0]] not in needed:
                     self._numeric.numbers = [n for n in self._numeric.numbers if n.feature != owners[0]]
                 self._sample.bases[owners[0]].append(Basis(f"after {self._network.opaque[i].name}", "medium"))
             else:
                 self._sample.hidden.update(dict.fromkeys(owners, reason))
             if self._network.nodes[i].dtype != "string":
                 self._numeric.add(owners[0] if len(owners) == 1 else "", i)
-
-    def _is_needed(self, column: str, needed: Sequence[int]) -> bool:
-        return self._network.inputs[column] in needed
 
     def _groups_of_crosses(self) -> list[list[Feature]]:
         """Crosses that share a column are in one group."""

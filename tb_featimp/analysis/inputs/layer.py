@@ -5,7 +5,9 @@ squared-gradient slots estimates the mean square of input i.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -15,35 +17,34 @@ from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model import ops
 from tb_featimp.model.network import Network
-from tb_featimp.model.weights import CheckpointWeights
 
 _ROUNDING_STEPS = 32
 """A sum that has grown by fewer float32 steps than this has lost much of what was added."""
 _UNDERFLOW = 1e-30
+_MOST_ADDITIONS = 16
 
 
+@dataclass(eq=False)
 class FirstLayer:
-    """`readers` come oldest first."""
+    kernel: str
+    bias: str | None
+    slots: Slots
+    readers: Sequence[Reader]
+    """Oldest first."""
+    normalizer: int | None = None
+    """The batch normalization directly behind the layer. It leaves the bias with no gradient."""
 
-    def __init__(self, network: Network, node: int, slots: Slots, readers: Sequence[Reader]) -> None:
-        op = network.nodes[node].op
-        assert isinstance(op, ops.Dense)
-        self.node, self.kernel = node, op.kernel
-        self._network, self._slots, self._readers = network, slots, readers
-        sums = self._sums()
-        self.bias = op.bias or next(filter(None, map(self._added_bias, sums)), None)
-        self.normalizer = self._normalizer(sums)
-        """The batch normalization directly behind the layer. It leaves the bias with no gradient."""
-        squares = slots.squares(self.kernel)
-        self.owner = squares.owner if squares else None
-        self.plain_descent = slots.plain_descent
+    @property
+    def state(self) -> str:
+        """Such as "Adam's state"."""
+        squares = self.slots.squares(self.kernel)
+        return f"{squares.owner} state" if squares else "no optimizer state"
 
     def weights(self, rows: Array) -> Array:
-        return (
-            CheckpointWeights(self._readers[-1], self._network.constants)
-            .gather(self.kernel, rows)
-            .astype(np.float64)
-        )
+        """NaN for a kernel that is a constant of the graph."""
+        if self.kernel not in self.readers[-1].tensors:
+            return np.full((len(rows), 1), np.nan)
+        return self.readers[-1].gather(self.kernel, rows).astype(np.float64)
 
     def squares(self, rows: Array) -> Array | None:
         """[rows, units]: the recent squared gradients of the kernel."""
@@ -52,9 +53,9 @@ class FirstLayer:
     @cached_property
     def bias_squares(self) -> Array | None:
         """[units]; None where there is nothing to divide by."""
-        if self.bias is None or self.normalizer is not None or self.bias not in self._readers[-1].tensors:
+        if self.bias is None or self.normalizer is not None or self.bias not in self.readers[-1].tensors:
             return None
-        found = self._squares(self.bias, np.arange(self._readers[-1].tensors[self.bias].rows))
+        found = self._squares(self.bias, np.arange(self.readers[-1].tensors[self.bias].rows))
         return None if found is None else found.ravel()
 
     def mean_squares(self, rows: Array) -> Array | None:
@@ -67,8 +68,8 @@ class FirstLayer:
 
     def momenta(self, rows: Array) -> tuple[Array, Array] | None:
         """[checkpoints, rows, units] of the kernel and [checkpoints, units] of the bias."""
-        keys = self._slots.momentum(self.kernel), self._slots.momentum(self.bias or "")
-        readers = [reader for reader in self._readers if all(key in reader.tensors for key in keys)]
+        keys = self.slots.momentum(self.kernel), self.slots.momentum(self.bias or "")
+        readers = [reader for reader in self.readers if all(key in reader.tensors for key in keys)]
         if not (keys[0] and keys[1] and readers):
             return None
         kernel = np.stack([reader.gather(keys[0], rows) for reader in readers]).astype(np.float64)
@@ -79,7 +80,7 @@ class FirstLayer:
     def changes(self, rows: Array) -> tuple[Array, Array] | None:
         """Like `momenta`, for the weights' changes from each checkpoint to the next."""
         keys = self.kernel, self.bias or ""
-        readers = [reader for reader in self._readers if all(key in reader.tensors for key in keys)]
+        readers = [reader for reader in self.readers if all(key in reader.tensors for key in keys)]
         if len(readers) < 2:
             return None
         kernel = np.diff([reader.gather(keys[0], rows).astype(np.float64) for reader in readers], axis=0)
@@ -89,11 +90,11 @@ class FirstLayer:
         )
 
     def _squares(self, weight: str, rows: Array) -> Array | None:
-        if not (slot := self._slots.squares(weight)):
+        if not (slot := self.slots.squares(weight)):
             return None
         with np.errstate(all="ignore"):
             found = [
-                r.gather(slot.key, rows).astype(np.float64) for r in self._readers if slot.key in r.tensors
+                r.gather(slot.key, rows).astype(np.float64) for r in self.readers if slot.key in r.tensors
             ]
         # After training has diverged, an earlier checkpoint still tells.
         found = [values for values in found if np.isfinite(values).all()]
@@ -108,26 +109,23 @@ class FirstLayer:
         steps = grown / np.spacing(found[-1].astype(np.float32))
         return np.asarray(grown) if steps.max(initial=0) > _ROUNDING_STEPS else None
 
-    def _sums(self) -> list[int]:
-        """The layer, and the nodes that only add other terms to it."""
-        found = [self.node]
-        for i in found:
-            found += [j for j in self._network.consumers[i] if _only_adds(self._network.nodes[j].op)]
-            if len(found) > 64:
-                break
-        return found
 
-    def _added_bias(self, i: int) -> str | None:
-        for term in (self._network.nodes[j] for j in self._network.nodes[i].inputs if i != self.node):
-            if isinstance(term.op, ops.Parameter):
-                return term.op.key
-            if isinstance(term.op, ops.Dense) and term.op.bias:
-                return term.op.bias
-        return None
+def layer_at(network: Network, node: int, slots: Slots, readers: Sequence[Reader]) -> FirstLayer:
+    op = network.nodes[node].op
+    assert isinstance(op, ops.Dense)
+    # The bias, and the normalization, may come after a few additions, as in a linear model's sum of terms.
+    sums = [node]
+    for i in islice(sums, _MOST_ADDITIONS):
+        sums += [j for j in network.consumers[i] if _only_adds(network.nodes[j].op)]
+    terms = (network.nodes[j].op for i in sums[1:] for j in network.nodes[i].inputs)
+    bias = op.bias or next(filter(None, map(_bias_in, terms)), None)
+    behind = (j for i in sums for j in network.consumers[i])
+    normalizer = next((j for j in behind if isinstance(network.nodes[j].op, ops.Standardize)), None)
+    return FirstLayer(op.kernel, bias, slots, readers, normalizer)
 
-    def _normalizer(self, sums: Sequence[int]) -> int | None:
-        readers = (j for i in sums for j in self._network.consumers[i])
-        return next((j for j in readers if isinstance(self._network.nodes[j].op, ops.Standardize)), None)
+
+def _bias_in(term: ops.Op) -> str | None:
+    return term.key if isinstance(term, ops.Parameter) else term.bias if isinstance(term, ops.Dense) else None
 
 
 def _only_adds(op: ops.Op) -> bool:

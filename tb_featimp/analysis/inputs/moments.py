@@ -28,9 +28,7 @@ class _Sizes:
 def from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -> Sequence[Moments]:
     """`assumed` is what holds for each row with no evidence from training."""
     clues = layer.clues(rows)
-    sizes = (
-        _Sizes(np.exp(clues.size), T["tol"], f"{layer.owner} state") if clues else _rough_sizes(layer, rows)
-    )
+    sizes = _Sizes(np.exp(clues.size), T["tol"], layer.state) if clues else _rough_sizes(layer, rows)
     if sizes is None:
         return assumed
     # A column's weights move in step with the biases as far as it is constant.
@@ -62,13 +60,13 @@ def from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -
 
 def _rough_sizes(layer: FirstLayer, rows: Array) -> _Sizes | None:
     if (squares := layer.mean_squares(rows)) is not None:
-        return _Sizes(np.sqrt(squares) + 1e-30, T["tol"], f"{layer.owner} state")
+        return _Sizes(np.sqrt(squares) + 1e-30, T["tol"], layer.state)
     if (kernel := layer.squares(rows)) is not None and np.median(kernel.sum(1)) > 0:
         # With no bias to compare with, the median column is taken to be standardised.
-        return _Sizes(np.sqrt(kernel.sum(1) / np.median(kernel.sum(1))) + 1e-30, 0.3, f"{layer.owner} state")
+        return _Sizes(np.sqrt(kernel.sum(1) / np.median(kernel.sum(1))) + 1e-30, 0.3, layer.state)
     if momenta := layer.momenta(rows):
         return _Sizes(_ratio(*momenta), T["mtol"], "the optimizer's momentum")
-    if layer.plain_descent and (changes := layer.changes(rows)):
+    if layer.slots.plain_descent and (changes := layer.changes(rows)):
         return _Sizes(_ratio(*changes) ** T["sgd"], T["sgdtol"], "how far weights moved")
     return None
 

@@ -22,11 +22,13 @@ class _KernelRows(ops.Op):
     encoding: ops.OneHot
 
     def run(self, inputs: Sequence[Array], weights: ops.Weights) -> Array:
-        ids = np.sort(inputs[0].astype(np.int64).reshape(len(inputs[0]), -1))
-        counted = (ids >= 0) & (ids < self.encoding.depth)
+        ids = inputs[0].astype(np.int64).reshape(len(inputs[0]), -1)
         if self.encoding.combine == "any":
-            counted[:, 1:] &= ids[:, 1:] != ids[:, :-1]
-        return ops.Embed(self.kernel, "sum").run([np.where(counted, ids + self.start, -1)], weights)
+            ids = np.sort(ids)
+            ids[:, 1:][ids[:, 1:] == ids[:, :-1]] = -1
+        counted = (ids >= 0) & (ids < self.encoding.depth)
+        rows = np.where(counted, ids + self.start, -1)
+        return ops.Embed(self.kernel, "sum").run([rows, *inputs[1:]], weights)
 
 
 def narrow(network: Network, weights: ops.Weights) -> tuple[Network, list[int]]:
@@ -46,7 +48,11 @@ def narrow(network: Network, weights: ops.Weights) -> tuple[Network, list[int]]:
             if encoder := _wide_one_hot(network, i):
                 assert isinstance(encoder.op, ops.OneHot)
                 terms.append(
-                    add(_KernelRows(dense.kernel, start, encoder.op), [moved[encoder.inputs[0]]], units)
+                    add(
+                        _KernelRows(dense.kernel, start, encoder.op),
+                        [moved[j] for j in encoder.inputs],
+                        units,
+                    )
                 )
             else:
                 kept.append(moved[i])

@@ -41,7 +41,7 @@ def from_normalizer(
     basis = (
         Basis("rough scale from batch normalization", "low")
         if squares is None
-        else Basis(f"scale from batch normalization and {layer.owner} state", "high")
+        else Basis(f"scale from batch normalization and {layer.state}", "high")
     )
     return [Moments(m, d, basis) for m, d in zip(means.tolist(), np.sqrt(variances).tolist(), strict=True)]
 

@@ -12,6 +12,8 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model.description import Description, Slot
 from tb_featimp.results.statistics import Block
 
+BARELY_TRAINED_UPDATES = 50
+
 _USUAL_INITIAL = 0.1  # Of Adagrad's and Ftrl's accumulators, in every TensorFlow and Keras release.
 _LONG_MEMORY = 0.99
 

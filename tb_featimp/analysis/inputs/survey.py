@@ -24,8 +24,10 @@ _MISSED_SHARE = 0.01
 _STEPS_PER_ROW = 20
 _MOVEMENT_SHARE = 0.2
 _BY_MOVEMENT = Basis("frequencies from how far rows moved", "medium")
+_FORGOTTEN = Basis("rows once looked up, assumed equally frequent", "low")
 _BY_SIZE = Basis("rows that left their initial range, assumed equally frequent", "low")
-POWER = 1.0
+_FEWEST_OUTLIERS = 8
+POWER = 0.5
 
 
 class Surveyor:
@@ -65,7 +67,12 @@ class Surveyor:
         clear = faint <= _MISSED_SHARE * sampler.live
         exact = clear or sampler.live == len(row_range(self._newest, block))
         trust: Trust = "high" if clear and not squares.forgetful else "medium"
-        return sampler.usage(exact, Basis(f"frequencies from {squares.owner} state", trust))
+        usage = sampler.usage(exact, Basis(f"frequencies from {squares.owner} state", trust))
+        if usage and sampler.live > 1 and not clear and usage.frequency.max() > 1 - _MISSED_SHARE:
+            # The slot has all but forgotten every row but one, which would make the feature look constant.
+            equal = np.full(len(usage.rows), 1 / sampler.live)
+            return replace(usage, frequency=equal, least_weight=0, basis=_FORGOTTEN)
+        return usage
 
     def _is_penalised(self, block: Block, squares: Squares) -> bool:
         slot = probe(self._newest, replace(block, variable=squares.key)) - np.float32(squares.initial)
@@ -141,7 +148,7 @@ class Surveyor:
             sampler.add(
                 map_rows(self._newest, block.variable, rows, lambda w: 1.0 * (np.abs(w).max(1) > bound))
             )
-        return sampler.usage(False, _BY_SIZE)
+        return sampler.usage(False, _BY_SIZE) if sampler.live >= _FEWEST_OUTLIERS or not bound else None
 
 
 def _slot_scores(reader: Reader, squares: Squares, rows: range) -> Array:

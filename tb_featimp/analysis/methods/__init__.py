@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from tb_featimp.analysis.inputs.slots import count_updates
+from tb_featimp.analysis.inputs.slots import BARELY_TRAINED_UPDATES, count_updates
 from tb_featimp.analysis.methods import (
     garson,
     mean_abs_weight,
@@ -30,7 +30,6 @@ _ESTIMATORS: Mapping[str, Callable[[Subject], Estimates]] = {m.METHOD.name: m.es
 METHODS: Mapping[str, Method] = {module.METHOD.name: module.METHOD for module in _MODULES}
 """The default comes first."""
 
-_BARELY_TRAINED_UPDATES = 50
 _NOT_FINITE = "the weights hold NaN or infinite values"
 
 
@@ -71,7 +70,7 @@ def _overall_trust(scores: Sequence[Score]) -> Trust:
 
 def _barely_trained(subject: Subject) -> str | None:
     updates = count_updates(subject.description, subject.reader)
-    if updates is None or updates >= _BARELY_TRAINED_UPDATES:
+    if updates is None or updates >= BARELY_TRAINED_UPDATES:
         return None
     return (
         f"The model is barely trained ({updates} {'step' if updates == 1 else 'steps'}), "

@@ -8,8 +8,8 @@ import numpy as np
 
 from tb_featimp.analysis.inputs import NO_USAGE, Inputs, category_block
 from tb_featimp.analysis.inputs.blocks import row_range
-from tb_featimp.arrays import Array
 from tb_featimp.analysis.inputs.wiring import width
+from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model.description import Description, Feature, Part
 from tb_featimp.model.network import Network
@@ -17,7 +17,7 @@ from tb_featimp.results.importance import Trust
 from tb_featimp.results.statistics import Block, Change, Statistics
 
 _MOST_OUTPUTS = 256
-_DRAWN_ROWS = 1024
+DRAWN_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +88,6 @@ def drawn_rows(subject: Subject, part: Part) -> tuple[Array, Array] | None:
     rows = row_range(subject.reader, block)
     if not rows:
         return None
-    ids, weights = (subject.inputs.usage(part) or NO_USAGE).draw(len(rows), _DRAWN_ROWS)
+    ids, weights = (subject.inputs.usage(part) or NO_USAGE).draw(len(rows), DRAWN_ROWS)
     vectors = subject.reader.gather(block.variable, rows.start + ids).astype(np.float64)
     return vectors - weights @ vectors, weights

@@ -6,7 +6,7 @@ import numpy as np
 
 from tb_featimp.analysis.inputs import NO_USAGE
 from tb_featimp.analysis.methods.base import Estimate, Estimates, Subject, drawn_rows
-from tb_featimp.model.description import Feature
+from tb_featimp.model.description import Feature, Part
 from tb_featimp.results.importance import Method
 
 METHOD = Method(
@@ -21,11 +21,18 @@ def estimate(subject: Subject) -> Estimates:
     return Estimates([_spread(subject, feature) for feature in subject.description.features])
 
 
+def table_parts(feature: Feature) -> list[Part]:
+    """One part for each of the feature's tables."""
+    return list(
+        {part.table_block: part for part in feature.parts if part.kind != "numeric" and part.table}.values()
+    )
+
+
 def _spread(subject: Subject, feature: Feature) -> Estimate:
-    parts = {part.table_block: part for part in feature.parts if part.kind != "numeric" and part.table}
-    drawn = [found for part in parts.values() if (found := drawn_rows(subject, part))]
+    parts = table_parts(feature)
+    drawn = [found for part in parts if (found := drawn_rows(subject, part))]
     if not drawn:
         return Estimate(None, "it has no table")
     variance = sum(float(np.sum(weights @ np.square(vectors))) for vectors, weights in drawn)
-    usages = [subject.inputs.usage(part) or NO_USAGE for part in parts.values()]
+    usages = [subject.inputs.usage(part) or NO_USAGE for part in parts]
     return Estimate(math.sqrt(variance), "; ".join(dict.fromkeys(usage.basis.text for usage in usages)))

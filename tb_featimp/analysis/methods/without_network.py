@@ -1,8 +1,117 @@
-"""What stands in for the simulation where there is no network to run."""
+"""What stands in for the simulation where there is no network to run.
 
+A feature's effect is how much its values vary, times how much the loss responds to them. The optimizer's
+squared gradients show the second, up to a factor that all features share.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tb_featimp.analysis.inputs import NO_USAGE
+from tb_featimp.analysis.inputs.blocks import probe, row_range
+from tb_featimp.analysis.inputs.numeric import ASSUMED, Moments
+from tb_featimp.analysis.inputs.slots import Slots
 from tb_featimp.analysis.methods import spread
-from tb_featimp.analysis.methods.base import Estimates, Subject
+from tb_featimp.analysis.methods.base import DRAWN_ROWS, Estimate, Estimates, Subject, drawn_rows
+from tb_featimp.arrays import Array
+from tb_featimp.model.description import Feature, Part
+from tb_featimp.results.statistics import Block
 
 
 def estimate(subject: Subject, reason: str) -> Estimates:
-    return Estimates(spread.estimate(subject).features, (f"{reason}, so scores are the tables' spread.",))
+    features, slots = subject.description.features, Slots(subject.description, subject.reader)
+    parts = [part for feature in features for part in feature.parts]
+    if parts and sum(_has_rows(subject, part) for part in parts) > len(parts) / 2:
+        kernels = {part.kernel for part in parts if part.kernel and _has_rows(subject, part)}
+        units = {kernel: _unit_weights(subject, slots, kernel) for kernel in kernels}
+        found = [_on_first_layer(subject, feature, units) for feature in features]
+        meaning = "effects on the first dense layer"
+    else:
+        found = _by_tables(subject, slots)
+        meaning = "how far each table's vectors lie apart"
+    note = f"{reason}, so scores are {meaning}, not effects on the output. Only their order means anything."
+    return Estimates(found, (note,) if features else ())
+
+
+def _has_rows(subject: Subject, part: Part) -> bool:
+    return part.kernel_block is not None and part.kernel in subject.reader.tensors
+
+
+def _unit_weights(subject: Subject, slots: Slots, kernel: str) -> Array:
+    """How much each unit of a first layer counts; sums to 1."""
+    units = subject.reader.tensors[kernel].width
+    if squares := slots.squares(kernel):
+        weights = np.maximum(probe(subject.reader, Block(squares.key)) - squares.initial, 0).sum(
+            0, dtype=np.float64
+        )
+        if weights.sum() > 0:
+            return np.asarray(weights / weights.sum())
+    return np.full(units, 1 / max(units, 1))
+
+
+def _on_first_layer(subject: Subject, feature: Feature, units: dict[str, Array]) -> Estimate:
+    variance, bases = 0.0, []
+    for part in (part for part in feature.parts if _has_rows(subject, part)):
+        assert part.kernel and part.rows and part.kernel_block
+        if part.kind == "numeric":
+            kernel = subject.reader.gather(part.kernel, np.arange(*part.rows)).astype(np.float64)
+            moments = subject.inputs.numbers.get(part.kernel_block) or [Moments(0, 1, ASSUMED)] * len(kernel)
+            variances = np.square([each.deviation for each in moments]) @ np.square(kernel)
+            bases += [each.basis.text for each in moments]
+        elif drawn := drawn_rows(subject, part):
+            vectors, weights = drawn
+            if part.table not in (None, part.kernel):
+                kernel = subject.reader.gather(part.kernel, np.arange(*part.rows)).astype(np.float64)
+                if len(kernel) != vectors.shape[1]:
+                    continue
+                vectors = vectors @ kernel
+            variances = weights @ np.square(vectors)
+            bases.append((subject.inputs.usage(part) or NO_USAGE).basis.text)
+        else:
+            continue
+        variance += float(variances @ units[part.kernel])
+    if not bases:
+        return Estimate(None, "its rows of the first kernel are not known")
+    return Estimate(math.sqrt(2 * variance), "; ".join(dict.fromkeys(["effect on the first layer", *bases])))
+
+
+def _by_tables(subject: Subject, slots: Slots) -> list[Estimate]:
+    """The spread of each table, weighed by its gradients where every table has them."""
+    plain = list(spread.estimate(subject).features)
+    scored = [i for i, found in enumerate(plain) if found.value is not None]
+    features = subject.description.features
+    weighed = {
+        i: [_weighed_variance(subject, slots, part) for part in spread.table_parts(features[i])]
+        for i in scored
+    }
+    totals = {i: sum(variances) for i, variances in weighed.items()}
+    if not all(math.isfinite(total) for total in totals.values()) or not any(totals.values()):
+        return plain
+    # The shared factor is unknown, so the scores keep the sum of squares that the plain spreads have.
+    factor = sum((plain[i].value or 0) ** 2 for i in scored) / sum(totals.values())
+    for i, total in totals.items():
+        plain[i] = replace(
+            plain[i], value=math.sqrt(total * factor), basis=f"weighed by gradients; {plain[i].basis}"
+        )
+    return plain
+
+
+def _weighed_variance(subject: Subject, slots: Slots, part: Part) -> float:
+    """NaN where the slot cannot tell."""
+    squares, usage, drawn = (
+        slots.squares(part.table or ""),
+        subject.inputs.usage(part),
+        drawn_rows(subject, part),
+    )
+    if not (squares and usage and drawn and part.table_block):
+        return math.nan
+    rows = row_range(subject.reader, part.table_block)
+    ids, weights = usage.draw(len(rows), DRAWN_ROWS)
+    gradients = np.maximum(
+        subject.reader.gather(squares.key, rows.start + ids).astype(np.float64) - squares.initial, 0
+    )
+    # A row's slot is its frequency times the squared gradient of one lookup.
+    per_lookup = (weights / usage.frequency_of(ids)) @ gradients
+    return float(weights @ np.square(drawn[0]) @ per_lookup) if per_lookup.any() else math.nan
