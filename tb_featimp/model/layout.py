@@ -163,7 +163,9 @@ class _Layout:
             kind = "embedding"
         elif owner not in self.columns:
             kind = "crossed"
-        elif isinstance(maker, ops.Bucketize):
+        elif any(
+            isinstance(self.network.nodes[i].op, ops.Bucketize) for i in self.network.upstream([source])
+        ):
             kind = "bucketized"
         table = op.table if isinstance(op, ops.Embed) else None
         labels = self._labels(maker, categories, owner)

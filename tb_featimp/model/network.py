@@ -38,6 +38,8 @@ class Network:
     outputs: tuple[Output, ...]
     constants: Mapping[str, Array] = field(default_factory=dict)
     """Tables and kernels that live in the graph, under keys that the checkpoint lacks."""
+    large_constants: Mapping[str, int] = field(default_factory=dict)
+    """The bytes of each constant of a megabyte or more in the recorded graph, whether used here or not."""
 
     @cached_property
     def inputs(self) -> dict[str, int]:

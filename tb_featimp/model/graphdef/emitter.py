@@ -71,6 +71,9 @@ class Emitter:
             sizes if rows.lead == 0 else [BATCH, *sizes] if rows.lead == 1 else [BATCH * sizes[0], *sizes[1:]]
         )
 
+    def is_batch(self, size: Size | int) -> bool:
+        return size == BATCH or size in self.batch_sizes
+
     def axis(self, rows: Rows, axis: int, added: int = 0) -> int:
         """The node's axis for one of the tensor's, in a result with `added` more axes."""
         if axis < 0:
@@ -132,7 +135,9 @@ class Emitter:
         if not isinstance(value, Known):
             raise UnsupportedError
         filled = np.broadcast_to(value.value, [1 if isinstance(size, Size) else size for size in sizes])
-        return Rows(self.builder.constant(filled), 1 if per_row == 1 else 2)
+        node = self.builder.nodes[self.builder.constant(filled)]
+        node = replace(node, shape=tuple(None if isinstance(size, Size) else size for size in sizes))
+        return Rows(self.builder.append(node), 1 if per_row == 1 else 2)
 
     def _broadcastable(self, rows: Rows, lead: int, rank: int) -> Rows:
         node, shape = self.node(rows), self.shape(rows)
@@ -143,6 +148,15 @@ class Emitter:
             return rows
         if shape[0] == 1:
             return Rows(self.emit(ops.Reshape(rest), rows.node), 0)
-        if isinstance(node.op, ops.Constant) and (node.op.value == node.op.value[:1]).all():
-            return Rows(self.builder.constant(node.op.value[0]), 0)
+        if not isinstance(node.op, ops.Constant):
+            raise CrossesRowsError
+        # With a literal batch size, what is the same for every row is written out once for each.
+        value = node.op.value
+        counts = (
+            [size for size in self.batch_sizes if size > 0 and len(value) % size == 0] if lead == 2 else []
+        )
+        for count in (len(value), *counts):
+            by_row = value.reshape(count, -1, *value.shape[1:]) if count < len(value) else value
+            if (by_row == by_row[:1]).all():
+                return Rows(self.builder.constant(by_row[0]), 0)
         raise CrossesRowsError

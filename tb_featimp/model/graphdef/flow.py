@@ -1,9 +1,8 @@
 """Which operations carry data, which carry weights, and which belong to the model itself."""
 
-import re
 from collections.abc import Iterable, Mapping
 
-from tb_featimp.model.graphdef.graph import Graph, Operation, reach
+from tb_featimp.model.graphdef.graph import GRADIENT_SCOPE, Graph, Operation, reach
 from tb_featimp.model.graphdef.handlers.training import UNIFORM
 from tb_featimp.model.graphdef.pipelines import PARSERS
 from tb_featimp.model.graphdef.protos import BOOL, FLOAT, STRING, kind_of, shape_of
@@ -11,7 +10,6 @@ from tb_featimp.model.graphdef.variables import Weight
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 
-_BACKWARD = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/(?:(.*)_grad(?:_\d+)?/)?")
 _READ_NO_VALUES = {"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"}
 _LAYERS = ("MatMul", "Conv", "Gather", "Einsum", "BiasAdd", "SparseSegment", "While", "_Loop")
 # Until this version of the format, a placeholder of unknown rank was written as a scalar.
@@ -21,7 +19,7 @@ _FIRST_WITH_UNKNOWN_RANK = 22
 class Flow:
     def __init__(self, graph: Graph, weights: Mapping[Operation, Weight]) -> None:
         self.graph = graph
-        matches = {op: found for op in graph.operations if (found := _BACKWARD.search(op.name))}
+        matches = {op: found for op in graph.operations if (found := GRADIENT_SCOPE.search(op.name))}
         self.backward = reach(matches, graph.consumers.__getitem__)
         self.differentiated = {found[1] for found in matches.values() if found[1]}
         """Names of the operations through which training takes gradients, where the graph says."""

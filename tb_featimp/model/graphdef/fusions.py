@@ -8,6 +8,7 @@ import numpy as np
 
 from tb_featimp.model import ops
 from tb_featimp.model.builder import Blanks, NetworkBuilder
+from tb_featimp.model.trace import MISSING_VOCABULARY
 
 _Op = TypeVar("_Op", bound=ops.Op)
 _ADD, _MULTIPLY, _SUBTRACT = ops.Combine("add"), ops.Combine("multiply"), ops.Combine("subtract")
@@ -49,6 +50,11 @@ class Fuser:
             return None
         return op.value.ravel()[:1].tolist()[0] if (op.value == op.value.flat[0]).all() else None
 
+    def is_constant(self, node: int) -> bool:
+        while len(self.nodes[node].inputs) == 1:
+            (node,) = self.nodes[node].inputs
+        return isinstance(self.nodes[node].op, ops.Constant)
+
     def pairs(self, node: int, op: ops.Op) -> Iterator[tuple[int, int]]:
         """The two operands in either order, if the node is this operation."""
         if self.nodes[node].op == op and len(self.nodes[node].inputs) == 2:
@@ -59,12 +65,14 @@ class Fuser:
         values = [constant.value[None] for i in inputs if (constant := self.op_of(i, ops.Constant))]
         if not (op.elementwise or op.rearranges) or not inputs or len(values) < len(inputs):
             return None
+        if any(None in (self.nodes[i].shape or ()) for i in inputs):
+            return None
         if np.prod([value.size for value in values], dtype=float) > _MAX_FOLDED_VALUES:
             return None
         return self.builder.constant(op.run(values, Blanks({}))[0])
 
     def _neutral(self, op: ops.Combine, *inputs: int) -> int | None:
-        neutral = {"add": 0, "multiply": 1}.get(op.operator)
+        neutral = {"add": 0, "and": 1, "multiply": 1}.get(op.operator)
         for x, constant in (inputs, inputs[::-1]) if neutral is not None and len(inputs) == 2 else ():
             fits = self.nodes[constant].shape in ((), self.nodes[x].shape)
             if fits and self.scalar(constant) == neutral:
@@ -187,7 +195,9 @@ class Fuser:
     def _unknown_words(self, op: ops.Select, *inputs: int) -> int | None:
         """Where a vocabulary gives its default, a hash or a remainder picks among extra rows."""
         for found, value, fallback, known in self._tested(*inputs):
-            lookup = self.op_of(found, ops.Lookup)
+            lookup, missing = self.op_of(found, ops.Lookup), self.op_of(found, ops.Opaque)
+            if missing and missing.name == MISSING_VOCABULARY and known == found:
+                return self.builder.append(replace(self.nodes[found], op=replace(missing, categories=None)))
             if not lookup or known != found or value != lookup.default or lookup.unknown:
                 continue
             (words,), (buckets, start) = self.nodes[found].inputs, self._offset(fallback)

@@ -1,5 +1,6 @@
 """A GraphDef as one flat, ordered graph: calls and conditionals inlined, loops folded into one operation."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,9 @@ from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.limits import MAX_GRAPH_NODES, MAX_NESTING
 from tb_featimp.model.graphdef.protos import attribute, shape_of
 from tb_featimp.model.ops import Shape
+
+GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/(?:(.*)_grad(?:_\d+)?/)?")
+"""Matches the name of an operation that computes a gradient, and captures of which operation."""
 
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 _CONDITIONALS = {"If", "StatelessIf"}
@@ -184,7 +188,7 @@ class Graph:
         """Each result of a TensorFlow 1 loop becomes one operation on all that enters the loop."""
         entering: dict[str, list[Tensor]] = defaultdict(list)
         for op in self.of_type("Enter", "RefEnter"):
-            entering[op.attr("frame_name", "")] += op.inputs
+            entering[op.attr("frame_name", "")] += [] if GRADIENT_SCOPE.search(op.name) else op.inputs
         for op in self.of_type("Exit", "RefExit"):
             enter = op
             for _ in ("Switch", "Merge", "Enter"):

@@ -8,12 +8,13 @@ from tb_featimp.model.graphdef.flow import PLACEHOLDERS, Flow
 from tb_featimp.model.graphdef.graph import Operation, Tensor, in_position, reach
 
 _CONTAINER = re.compile(
-    r"(input_layer|(sequence_)?input_from_feature_columns|linear_model|linear|dense_features"
+    r"(input_layer|(sequence_)?input_from_feature_columns|linear_model|dense_features"
     r"|weighted_sum_from_feature_columns|transform_features)(_\d+)?"
 )
 _KIND = re.compile(r"(_shared_embedding|_embedding|_indicator|_one_hot|_bucketized|_BUCKETIZED)(_\d+)?$")
 _DEFAULT_NAME = re.compile(r"(Placeholder(WithDefault)?|Identity)(_\d+)?")
-_NOT_COLUMNS = re.compile(r"(concat|Cast|Const|ExpandDims|Identity|ToFloat|cond)(_\d+)?")
+_NOT_COLUMN = re.compile(r"(linear|concat|Cast|Const|ExpandDims|Identity|ToFloat|cond)(_\d+)?")
+_COPIES = {"Identity", "Cast", "ExpandDims", "Reshape", "Squeeze", "DeserializeSparse"}
 _COUNTER = re.compile(r"_\d+$")
 _LAST_OF_TENSORFLOW_1 = 134  # The graph format's version in 1.15.
 
@@ -31,7 +32,8 @@ def given_name(origin: Tensor, signature: Mapping[Operation, str]) -> str | None
 def column_names(flow: Flow, origins: list[Tensor]) -> dict[Tensor, str]:
     """Names from the scopes of the feature columns that read the inputs, or from a named `tf.identity`."""
     entries = {origin: entry for origin in origins if (entry := _entry(flow, origin))}
-    scopes = {origin: _scopes(flow, entry) for origin, entry in entries.items()}
+    finder = _Scopes(flow)
+    scopes = {origin: finder.reading(entry) for origin, entry in entries.items()}
     plain = _without_counters({scope for found in scopes.values() for scope in found}, flow.graph.producer)
     candidates: dict[Tensor, frozenset[str]] = {}
     for origin, found in scopes.items():
@@ -69,28 +71,31 @@ def _is_last_component(flow: Flow, op: Operation) -> bool:
     return not any(later.type == "_Component" for later in onward - {op})
 
 
-def _scopes(flow: Flow, entry: Tensor) -> set[tuple[str, str]]:
-    """The feature columns that read a tensor: each one's enclosing scope and its own."""
-    found = set()
-    readers = reach(flow.graph.users(entry), lambda op: () if _column_scope(op) else _if_copy(flow, op))
-    for op in readers:
-        if op not in flow.backward and (scope := _column_scope(op)):
-            found.add(scope)
-    return found
+class _Scopes:
+    """Finds the feature columns that read a tensor, each as its enclosing scope and its own."""
 
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self._with_variables = {part for op in flow.weighted if not op.inputs for part in op.name.split("/")}
 
-def _if_copy(flow: Flow, op: Operation) -> list[Operation]:
-    is_copy = op.type in ("Identity", "Cast", "ExpandDims", "Reshape", "Squeeze", "DeserializeSparse")
-    return flow.users(op) if is_copy else []
+    def reading(self, entry: Tensor) -> set[tuple[str, str]]:
+        readers = [op for op in self.flow.graph.users(entry) if op not in self.flow.backward]
+        return {scope for op in reach(readers, self._onward) if (scope := self._of(op))}
 
+    def _onward(self, op: Operation) -> list[Operation]:
+        """tf.contrib's linear models transform a column before they enter its scope."""
+        is_early = op.type in _COPIES or ("linear" in op.name.split("/") and op not in self.flow.model)
+        return self.flow.users(op) if is_early and not self._of(op) else []
 
-def _column_scope(op: Operation) -> tuple[str, str] | None:
-    scopes = op.name.split("/")[:-1]
-    for i in reversed(range(len(scopes))):
-        is_inside = i > 0 and _CONTAINER.fullmatch(scopes[i - 1]) and not _CONTAINER.fullmatch(scopes[i])
-        if _KIND.search(scopes[i]) or (is_inside and not _NOT_COLUMNS.fullmatch(scopes[i])):
-            return "/".join(scopes[:i]), scopes[i]
-    return None
+    def _of(self, op: Operation) -> tuple[str, str] | None:
+        scopes = op.name.split("/")[:-1]
+        for i in reversed(range(len(scopes))):
+            parent, scope = scopes[i - 1] if i else "", scopes[i]
+            is_inside = _CONTAINER.fullmatch(parent) and not _NOT_COLUMN.fullmatch(scope)
+            is_linear = i > 1 and parent == "linear" and scope in self._with_variables
+            if _KIND.search(scope) or ((is_inside or is_linear) and not _CONTAINER.fullmatch(scope)):
+                return "/".join(scopes[:i]), scope
+        return None
 
 
 def _without_counters(scopes: set[tuple[str, str]], producer: int) -> dict[tuple[str, str], str]:

@@ -4,9 +4,10 @@ Each way of looking yields the places where predictions leave the model. Places 
 tensor alone, as a probability, a class and a loss term are from the logits, make one output.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tb_featimp.model.graphdef.flow import Flow
 from tb_featimp.model.graphdef.graph import Operation, Tensor, in_position
@@ -47,7 +48,14 @@ def find_heads(flow: Flow, served: Sequence[Exit]) -> tuple[list[Head], list[str
     models = _separate_models(flow, _without_copies(flow, heads))
     if len(models) > 1:
         notes.append(f"The graph holds {len(models)} unconnected models. The one built last is shown.")
-    return (models[-1] if models else []), notes
+    return _with_short_names(models[-1] if models else []), notes
+
+
+def _with_short_names(heads: list[Head]) -> list[Head]:
+    """Each is called by the first scope in which its name differs from the others."""
+    paths = [head.name.split("/") for head in heads]
+    shared = len(os.path.commonprefix(paths))
+    return [replace(h, name=path[min(shared, len(path) - 1)]) for h, path in zip(heads, paths, strict=True)]
 
 
 def _loss_terms(flow: Flow) -> list[Exit]:
@@ -61,7 +69,7 @@ def _loss_terms(flow: Flow) -> list[Exit]:
         if op not in later and predictions and has_labels:
             is_loss, loss = name_loss(flow, op, predictions[0])
             if is_loss:
-                terms.append((op, Exit(predictions[0], loss=loss)))
+                terms.append((op, Exit(predictions[0], op.name, loss)))
                 later |= flow.after([op])
     trained = [term for op, term in terms if op.name in flow.differentiated]
     return trained or [term for _, term in terms]
@@ -129,8 +137,8 @@ class _Finder:
         link = link or self._link(chain[-1], loss)
         if loss == "crossentropy":
             loss = {"sigmoid": "binary_crossentropy", "softmax": "categorical_crossentropy"}.get(link or "")
-        scope = chain[0].op.name.split("/")[-2:][0]
-        return Head(next((each.name for each in exits if each.name), scope), chain[-1], link, loss)
+        is_named = exits[0].name and (not exits[0].loss or chain[0].op.type in _SLICES)
+        return Head((exits[0].name or "") if is_named else chain[0].op.name, chain[-1], link, loss)
 
     def _link(self, logits: Tensor, loss: str | None) -> Link | None:
         if loss and loss != "crossentropy":

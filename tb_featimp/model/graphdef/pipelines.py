@@ -4,7 +4,7 @@ An iterator or a queue hides where its values come from. Each of its results bec
 input is the inlined preprocessing, which starts at a parser, a placeholder or a nameless `_Source`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -42,9 +42,10 @@ def join_pipelines(graph: Graph, choice: int) -> Pipelines:
     joiner = _Joiner(graph)
     for op in graph.of_type(*_ITERATOR_READS):
         joiner.join_iterator(op, choice)
+    batch_sizes = frozenset(_batch_sizes(graph))
     for op in graph.of_type(*_DEQUEUES):
         joiner.join_queue(op)
-    return Pipelines(joiner.choices, frozenset(joiner.batch_sizes))
+    return Pipelines(joiner.choices, batch_sizes)
 
 
 def _stage(op: Operation) -> str:
@@ -56,7 +57,6 @@ class _Joiner:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.choices: tuple[str, ...] = ()
-        self.batch_sizes: set[int] = set()
         self._stages = 0
         self._initializers = [op for op in graph.of_type("MakeIterator") if len(op.inputs) == 2]
         self._enqueues = [op for op in graph.of_type(*_ENQUEUES) if op.inputs]
@@ -73,7 +73,6 @@ class _Joiner:
 
     def join_queue(self, read: Operation) -> None:
         single = "Many" not in read.type and "UpTo" not in read.type
-        self._note_batch_size(read.inputs[1:2])
         queue = read.inputs[0].origin.op if read.inputs else read
         attrs = {"output_types": read.attrs.get("component_types", AttrValue())}
         attrs["output_shapes"] = read.attrs.get("_output_shapes", AttrValue())
@@ -152,7 +151,6 @@ class _Joiner:
         stage = _stage(dataset)
         if stage == "MapAndBatch":
             elements = self._mapped(dataset, elements, True)
-        self._note_batch_size(dataset.inputs[-3:-2] if stage == "MapAndBatch" else dataset.inputs[1:2])
         paddings = dataset.inputs[2 + len(elements) :] if stage == "PaddedBatch" else []
         return [self._step("_Batch", dataset, each, *paddings[i : i + 1]) for i, each in enumerate(elements)]
 
@@ -185,10 +183,14 @@ class _Joiner:
             component = Operation(read.name, "_Component", [element], {"index": AttrValue(i=i)})
             read.inputs.append(Tensor(self.graph.add(component)))
 
-    def _note_batch_size(self, candidates: Sequence[Tensor]) -> None:
-        for size in (constant_of(tensor.origin.op) for tensor in candidates):
-            if size is not None and size.shape == () and size.dtype.kind == "i":
-                self.batch_sizes.add(int(size))
+
+def _batch_sizes(graph: Graph) -> Iterator[int]:
+    for op in graph.operations:
+        if op.type in _DEQUEUES or ("Dataset" in op.type and _stage(op) in _BATCHES):
+            for tensor in op.inputs[-3:-2] if _stage(op) == "MapAndBatch" else op.inputs[1:2]:
+                size = constant_of(tensor.origin.op)
+                if size is not None and size.shape == () and size.dtype.kind == "i":
+                    yield int(size)
 
 
 def _choice_names(feeders: Sequence[Operation], datasets: Sequence[Operation]) -> tuple[str, ...]:

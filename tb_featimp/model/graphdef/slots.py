@@ -115,8 +115,7 @@ def _number(graph: Graph, tensor: Tensor) -> float | None:
         value is None
         or value.dtype.kind != "f"
         or not value.size
-        or (any(value.strides)
-        and value.min() != value.max())
+        or (any(value.strides) and value.min() != value.max())
     ):
         return None
     return float(f"{value.flat[0]:.7g}")

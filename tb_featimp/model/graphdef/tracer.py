@@ -1,8 +1,7 @@
 """From a recorded graph to a `Trace`."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -16,16 +15,17 @@ from tb_featimp.model.graphdef.inputs import name_inputs
 from tb_featimp.model.graphdef.interpreter import Interpreter
 from tb_featimp.model.graphdef.outputs import Exit, Head, find_heads
 from tb_featimp.model.graphdef.pipelines import join_pipelines
-from tb_featimp.model.graphdef.protos import BOOL, STRING
+from tb_featimp.model.graphdef.protos import BOOL, STRING, stored_bytes
 from tb_featimp.model.graphdef.records import Record, find_records
 from tb_featimp.model.graphdef.slots import variable_facts
 from tb_featimp.model.graphdef.values import Rows
 from tb_featimp.model.graphdef.variables import VARIABLES, tie_variables
-from tb_featimp.model.network import Network, Output
-from tb_featimp.model.trace import Sources, Trace
+from tb_featimp.model.network import Network, Node, Output
+from tb_featimp.model.trace import MISSING_VOCABULARY, Sources, Trace
 
 _MAX_RECORDS = 16
 _MAX_DATASETS = 8
+_LARGE_CONSTANT_BYTES = 1 << 20
 
 
 def trace_graph(sources: Sources) -> Trace | None:
@@ -96,6 +96,7 @@ class _Tracing:
         self._check_variables()
         t = self.interpreter
         network, naming = name_inputs(t.builder.finish(outputs), self.flow, t.columns, signature, t.shapes)
+        network = replace(network, large_constants=_large_constants(self.graph))
         notes = list(dict.fromkeys([*notes, *t.notes, *naming]))
         return Trace(network, source, tuple(notes), _obstacle(network), facts)
 
@@ -114,10 +115,13 @@ class _Tracing:
         return served, names
 
     def _outputs(self, heads: list[Head]) -> list[Output]:
+        nodes = self.interpreter.builder.nodes
         outputs: list[Output] = []
         for head in heads:
             value = self.interpreter.evaluate(head.tensor)
-            if isinstance(value, Rows):
+            if isinstance(value, Rows) and not any(
+                _same_node(nodes[value.node], nodes[o.node]) for o in outputs
+            ):
                 name = head.name if len(heads) > 1 else "output"
                 name += f" {len(outputs)}" if any(output.name == name for output in outputs) else ""
                 outputs.append(Output(name, value.node, head.link, head.loss))
@@ -132,8 +136,14 @@ class _Tracing:
                 raise MismatchError(f"the checkpoint has nothing to fit the graph's variable {op.name!r}")
 
 
+def _large_constants(graph: Graph) -> dict[str, int]:
+    sizes = {op.name: stored_bytes(op.attr("value")) for op in graph.of_type("Const")}
+    return {name: size for name, size in sizes.items() if size >= _LARGE_CONSTANT_BYTES}
+
+
 def _obstacle(network: Network) -> str | None:
     stuck = list(dict.fromkeys(op.name for op in network.opaque.values() if not op.recipe))
+    stuck = [name for name in stuck if name != MISSING_VOCABULARY]
     if not stuck:
         return None
     return f"The graph cannot be run row by row outside its program, because it uses {', '.join(stuck[:4])}."
@@ -142,12 +152,12 @@ def _obstacle(network: Network) -> str | None:
 def _same(a: Network | None, b: Network | None) -> bool:
     if a is None or b is None:
         return a is b
-    return len(a.nodes) == len(b.nodes) and all(
-        x.inputs == y.inputs and _same_op(x.op, y.op) for x, y in zip(a.nodes, b.nodes, strict=True)
-    )
+    return len(a.nodes) == len(b.nodes) and all(map(_same_node, a.nodes, b.nodes))
 
 
-def _same_op(a: Any, b: Any) -> bool:
-    if isinstance(a, ops.Constant) and isinstance(b, ops.Constant):
-        return np.array_equal(a.value, b.value)
-    return type(a) is type(b) and all(getattr(a, f.name) == getattr(b, f.name) for f in fields(a))
+def _same_node(a: Node, b: Node) -> bool:
+    if a.inputs != b.inputs or type(a.op) is not type(b.op):
+        return False
+    if isinstance(a.op, ops.Constant) and isinstance(b.op, ops.Constant):
+        return np.array_equal(a.op.value, b.op.value)
+    return vars(a.op) == vars(b.op)

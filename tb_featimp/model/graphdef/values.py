@@ -91,6 +91,7 @@ class Positions:
 class Table:
     words: Mapping[Word, int] | None
     """None where the files that we may read do not hold them."""
+    size: int | None
 
 
 @dataclass(frozen=True)

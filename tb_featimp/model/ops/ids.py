@@ -176,5 +176,6 @@ def _concatenate_fingerprints(left: Array, right: Array) -> Array:
 
 
 def _combine_hashes(left: Array, right: Array) -> Array:
-    """TensorFlow's Hash64Combine."""
-    return np.asarray(left ^ (right + _GOLDEN + (left << np.uint64(10)) + (left >> np.uint64(4))))
+    """TensorFlow's Hash64Combine, on signed integers."""
+    signed_shift = (left.astype(np.int64) >> 4).astype(np.uint64)
+    return np.asarray(left ^ (right + _GOLDEN + (left << np.uint64(10)) + signed_shift))

@@ -13,7 +13,34 @@ from tb_featimp.model.graphdef.values import Known, Size, UnsupportedError, Valu
 
 FUNCTIONS = {
     name: name.lower()
-    for name in ["Abs", "Ceil", "Cos", "Elu", "Erf", "Erfc", "Exp", "Expm1", "Floor", "Log", "Log1p", "Reciprocal", "Relu", "Relu6", "Round", "Rsqrt", "Selu", "Sigmoid", "Sign", "Sin", "Softplus", "Softsign", "Sqrt", "Square", "Tan", "Tanh"]
+    for name in [
+        "Abs",
+        "Ceil",
+        "Cos",
+        "Elu",
+        "Erf",
+        "Erfc",
+        "Exp",
+        "Expm1",
+        "Floor",
+        "Log",
+        "Log1p",
+        "Reciprocal",
+        "Relu",
+        "Relu6",
+        "Round",
+        "Rsqrt",
+        "Selu",
+        "Sigmoid",
+        "Sign",
+        "Sin",
+        "Softplus",
+        "Softsign",
+        "Sqrt",
+        "Square",
+        "Tan",
+        "Tanh",
+    ]
 } | {"Inv": "reciprocal", "IsNan": "is_nan", "LogicalNot": "not", "Neg": "negative", "Rint": "round"}
 
 OPERATORS = {
@@ -107,6 +134,8 @@ def reduce(t: Interpreter, op: Operation, x: Value, axes: Value) -> Result:
     ours = tuple(sorted(t.axis(rows, axis) for axis in integers(axes)))
     if not ours:
         return x
+    if None in (t.node(rows).shape or ()) and t.fuser.is_constant(rows.node):
+        raise CrossesRowsError  # It would count the padding too.
     node = t.emit(ops.Reduce(REDUCTIONS[op.type], ours, op.attr("keep_dims", False)), rows.node)
     return replace(rows, node=node, entries=None)
 

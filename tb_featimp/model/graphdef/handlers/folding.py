@@ -13,7 +13,7 @@ from tb_featimp.model.graphdef.handlers.arithmetic import FUNCTIONS, OPERATORS, 
 from tb_featimp.model.graphdef.handlers.shapes import block_index, strided_index
 from tb_featimp.model.graphdef.interpreter import Interpreter, Result
 from tb_featimp.model.graphdef.protos import BOOL, kind_of
-from tb_featimp.model.graphdef.values import Known, Size, UnsupportedError, Value
+from tb_featimp.model.graphdef.values import Known, Rows, Size, Unknown, UnsupportedError, Value
 from tb_featimp.model.ops import arithmetic
 
 _MAX_RESULT_VALUES = 1 << 22
@@ -122,6 +122,8 @@ def as_known(result: Any) -> Known:
 
 
 def measure(t: Interpreter, op: Operation, x: Value) -> Result:
+    if isinstance(x, Rows) and t.node(x).shape is None:
+        return Unknown()
     shape = t.shape(x)
     if op.type == "Rank":
         return as_known(len(shape))

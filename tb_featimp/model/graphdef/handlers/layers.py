@@ -97,7 +97,12 @@ def one_hot(t: Interpreter, op: Operation, ids: Value, depth: Value, on: Value, 
 
 
 def count_ids(t: Interpreter, op: Operation, ids: Value, depth: Value, weights: Value) -> Result:
-    rows = t.entries(ids)
+    rows, limit = t.entries(ids), op.inputs[1].op
+    if limit.type == "Minimum" and limit.inputs[1].op.type == "Maximum":
+        # The batch's largest id, raised to a least length and cut to a greatest: here they are equal.
+        depth, least = t.value(limit.inputs[0]), t.value(limit.inputs[1].op.inputs[0])
+        if integers(depth) != integers(least):
+            raise CrossesRowsError
     if rows.lead != 1 or len(t.shape(rows)) != 2 or known(weights).size:
         raise CrossesRowsError
     return Rows(

@@ -175,7 +175,7 @@ def _implied_shape(t: Interpreter, origin: Tensor) -> ops.Shape | None:
     consumers = t.graph.consumers
     near = reach(t.graph.users(origin), lambda op: consumers[op] if op.type in _KEEP_WIDTH else ())
     for op in in_position(near):
-        if op.type == "MatMul" and (weight := t.weights.get(op.inputs[1].origin.op)):
+        if "MatMul" in op.type and (weight := t.weights.get(op.inputs[1].origin.op)):
             return t.shapes[weight.key][:1]
         shape = Tensor(op).shape if op.type == "Reshape" else None
         if shape and None not in shape[1:] and (width := math.prod(size or 1 for size in shape[1:])) > 1:

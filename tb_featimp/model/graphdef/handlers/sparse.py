@@ -1,11 +1,13 @@
 """Sparse tensors. Their values become padded lists, so the work on their coordinates can be skipped."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from tb_featimp.model import ops
 from tb_featimp.model.graphdef.graph import Operation
+from tb_featimp.model.graphdef.handlers.folding import as_known
 from tb_featimp.model.graphdef.interpreter import Interpreter, Result, known
 from tb_featimp.model.graphdef.values import (
     BATCH,
@@ -19,7 +21,6 @@ from tb_featimp.model.graphdef.values import (
     Unknown,
     UnsupportedError,
     Value,
-    as_size,
 )
 
 # Early releases compute flat positions from coordinates.
@@ -69,13 +70,14 @@ def retain(t: Interpreter, op: Operation, x: Value, positions: Value, *_: Value)
 
 
 def sparse_reshape(t: Interpreter, op: Operation, indices: Value, shape: Value, target: Value) -> Result:
-    whole, sizes = as_size(known(shape).prod()), known(target).tolist()
+    before, sizes = known(shape).tolist(), known(target).tolist()
+    if before[0] == BATCH and t.is_batch(sizes[0]):
+        sizes[0] = BATCH
     if -1 in sizes:
-        rest = np.array([1, *(size for size in sizes if size != -1)], object).prod()
-        sizes[sizes.index(-1)] = whole // rest
-    if whole.batch and sizes[0] != BATCH:
+        sizes[sizes.index(-1)] = math.prod(before) // math.prod(size for size in sizes if size != -1)
+    if not t.is_batch(sizes[0]) and t.is_batch(before[0]):
         raise CrossesRowsError
-    return [indices, Known(np.array(sizes, object))]
+    return [Positions() if isinstance(indices, Known) else indices, as_known(np.array(sizes, object))]
 
 
 def fill_empty_rows(
@@ -124,7 +126,7 @@ def weighted_counts(t: Interpreter, op: Operation, indices: Value, weights: Valu
     if not isinstance(indices, Positions) or indices.column is None:
         return None
     rows, depth = known(shape).tolist()
-    if rows != BATCH:
+    if not t.is_batch(rows):
         raise CrossesRowsError
     return Rows(t.emit(ops.OneHot(depth, "count"), t.entries(indices.column).node, t.entries(weights).node))
 

@@ -10,6 +10,7 @@ from tb_featimp.model.graphdef.handlers.folding import as_known
 from tb_featimp.model.graphdef.interpreter import Interpreter, Result, known
 from tb_featimp.model.graphdef.protos import kind_of, text
 from tb_featimp.model.graphdef.values import Rows, Table, Value
+from tb_featimp.model.trace import MISSING_VOCABULARY
 
 _FROM_TENSORS = {"InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2"}
 _FROM_FILES = {"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"}
@@ -21,8 +22,9 @@ def table(t: Interpreter, op: Operation) -> Result:
         return None
     for fill in _initializers(t, op):
         words = _from_file(t, fill, op) if fill.type in _FROM_FILES else _from_tensors(t, fill)
-        return Table(words)
-    return Table(None)
+        stated = fill.attr("vocab_size", -1)
+        return Table(words, len(words) if words is not None else stated if stated > 0 else None)
+    return Table(None, None)
 
 
 def find(t: Interpreter, op: Operation, vocabulary: Value, keys: Value, default: Value) -> Result:
@@ -31,12 +33,12 @@ def find(t: Interpreter, op: Operation, vocabulary: Value, keys: Value, default:
     if vocabulary.words is not None:
         return t.elementwise(ops.Lookup(vocabulary.words, default=known(default).item()), keys)
     rows = t.rows(keys)
-    missing = ops.Opaque("tensorflow", "a vocabulary that is not in the logdir")
+    missing = ops.Opaque("tensorflow", MISSING_VOCABULARY, categories=vocabulary.size)
     return Rows(t.builder.opaque(missing, [rows.node], t.node(rows).shape, "int"), rows.lead, rows.entries)
 
 
 def size(t: Interpreter, op: Operation, vocabulary: Value) -> Result:
-    return as_known(len(vocabulary.words)) if isinstance(vocabulary, Table) and vocabulary.words else None
+    return as_known(vocabulary.size or 0) if isinstance(vocabulary, Table) else None
 
 
 def hashed(t: Interpreter, op: Operation, words: Value) -> Result:
