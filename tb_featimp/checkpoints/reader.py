@@ -73,7 +73,10 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, key: str) -> Array:
-        """A whole tensor in its own shape, verified. Strings come as an object array of bytes."""
+        """A whole tensor in its own shape, verified unless its only checksum spans a large archive.
+
+        Strings come as an object array of bytes.
+        """
 
     @abstractmethod
     def record(self, name: RecordName) -> bytes | None:
