@@ -12,8 +12,8 @@ Rows: TypeAlias = dict[str, NDArray[Any]]
 
 LABEL = "late"
 WORDS = ("carrier", "origin", "dest", "weekday")
-HELD_BACK = 3000
-TICKETS = 1500
+HELD_BACK = 6000
+TICKETS = 500
 
 
 def load() -> tuple[Rows, Rows]:

@@ -13,7 +13,8 @@ from demo.flights import LABEL, Rows
 from tb_featimp import FeatureImportance
 
 EPOCHS = 12
-_BATCH = 128
+_BATCH = 256
+_TICKET_BUCKETS = 5000  # Ten times too many, which the tab points out.
 
 
 def train(rows: Rows, held_back: Rows, logdir: Path, on_epoch: Callable[[], object]) -> None:
@@ -50,20 +51,20 @@ def build_model(rows: Rows) -> Any:
     inputs = {name: keras.Input((1,), name=name, dtype=values.dtype.name) for name, values in columns.items()}
 
     def adapted(layer: Any, name: str) -> Any:
-        layer.adapt(columns[name])
+        layer.adapt(tf.data.Dataset.from_tensors(columns[name]))
         return layer(inputs[name])
 
-    def embedded(name: str, lookup: Any, width: int) -> Any:
-        ids = adapted(lookup, name)
-        return layers.Flatten()(
-            layers.Embedding(lookup.vocabulary_size(), width, name=f"{name}_embedding")(ids)
-        )
+    def embedded(name: str, ids: Any, rows: int, width: int) -> Any:
+        return layers.Flatten()(layers.Embedding(rows, width, name=f"{name}_embedding")(ids))
+
+    def looked_up(name: str, lookup: Any, width: int) -> Any:
+        return embedded(name, adapted(lookup, name), lookup.vocabulary_size(), width)
 
     encoded = [
-        embedded("carrier", layers.StringLookup(), 4),
-        embedded("dest", layers.StringLookup(), 8),
-        embedded("month", layers.IntegerLookup(), 3),
-        embedded("ticket_id", layers.StringLookup(), 8),
+        looked_up("carrier", layers.StringLookup(), 4),
+        looked_up("dest", layers.StringLookup(), 8),
+        looked_up("month", layers.IntegerLookup(), 3),
+        embedded("ticket_id", layers.Hashing(_TICKET_BUCKETS)(inputs["ticket_id"]), _TICKET_BUCKETS, 4),
         *(adapted(layers.StringLookup(output_mode="one_hot"), name) for name in ("origin", "weekday")),
         layers.Discretization([9, 12, 15, 18, 21], output_mode="one_hot")(inputs["hour"]),
         *(
@@ -72,7 +73,7 @@ def build_model(rows: Rows) -> Any:
         ),
     ]
     hidden = layers.Dense(48, "relu", name="hidden_1")(layers.concatenate(encoded))
-    hidden = layers.Dense(24, "relu", name="hidden_2")(hidden)
+    hidden = layers.Dense(24, "relu", name="hidden_2")(layers.Dropout(0.1)(hidden))
     model = keras.Model(inputs, layers.Dense(1, "sigmoid", name=LABEL)(hidden))
     model.compile(
         "adam", "binary_crossentropy", metrics=[keras.metrics.AUC(name="auc")], steps_per_execution=32

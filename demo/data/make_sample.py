@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-ROWS = 33_000
+ROWS = 66_000
 COLUMNS = [
     "carrier",
     "origin",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Assembler:
         self.set_aside: dict[str, str] = {}
         """Readable checkpoints that are not part of the model, by path, with the reason."""
 
-    def assemble(self, found: Found, usable: Sequence[Checkpoint], summaries: Summaries) -> Model:
+    def assemble(self, name: str, found: Found, usable: Sequence[Checkpoint], summaries: Summaries) -> Model:
         numbered = usable[-1].step is not None
         runs = {name: summaries.runs[name] for name in found.runs}
         timeline = Timeline.of(runs, found.series.step_unit if numbered else None, found.series.counts_saves)
@@ -49,7 +50,7 @@ class Assembler:
         assert newest
         description = self._pieces.get(
             "description",
-            lambda: self._describe(newest, list(runs.values())),
+            lambda: self._describe(newest, usable, list(runs.values())),
             version=(newest.fingerprint, self._files.state(), [len(run.files) for run in runs.values()]),
         )
         ledger = Ledger(self._database, layout_digest(description))
@@ -64,7 +65,8 @@ class Assembler:
         if not numbered:
             entries = (replace(entries[-1], step=timeline.last_step),)
         return Model(
-            found.name,
+            name,
+            found.title,
             description,
             entries,
             numbered,
@@ -87,7 +89,7 @@ class Assembler:
         self.set_aside = {
             c.path: f"Training went back to an earlier {timeline.unit} after writing this checkpoint, so the "
             "newer data is shown. Copy it to a folder of its own to see it."
-            for c in overtaken
+            for c in (*found.series.abandoned, *overtaken)
         } | {
             c.path: "This is left over from an earlier training into the same folder. Move it to a folder of "
             "its own to see it."
@@ -95,13 +97,15 @@ class Assembler:
         }
         return lineage
 
-    def _describe(self, checkpoint: Checkpoint, runs: Sequence[Run]) -> Description:
+    def _describe(
+        self, checkpoint: Checkpoint, series: Sequence[Checkpoint], runs: Sequence[Run]
+    ) -> Description:
         options = self._files.options
         with reading(checkpoint, options.vocabularies) as reader:
             description = describe(
                 reader,
                 logged_graphs=partial(_logged, runs, Run.graphs),
-                logged_configs=partial(_logged, runs, Run.keras_configs),
+                logged_configs=lambda: chain(_logged(runs, Run.keras_configs), _saved_config(series)),
                 mapping=self._files.mapping(),
                 dataset=options.dataset,
             )
@@ -128,6 +132,13 @@ def _logged(runs: Sequence[Run], records: Callable[[Run], Iterator[bytes]]) -> I
     for run in reversed(runs):
         with suppress(UnreadableError):  # The run lists its own damage.
             yield from records(run)
+
+
+def _saved_config(series: Sequence[Checkpoint]) -> Iterator[bytes]:
+    """A series may mix whole models with files of weights alone."""
+    for checkpoint in [c for c in series if c.format != series[-1].format][-1:]:
+        with reading(checkpoint) as reader:
+            yield from filter(None, [reader.record("keras_config")])
 
 
 def _correlation(before: RowSample, after: RowSample) -> float | None:

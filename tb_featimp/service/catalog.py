@@ -1,6 +1,7 @@
 """What a logdir holds: its models, its runs, and which belong together."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from tb_featimp.files.folder import FileInfo, Folder
 from tb_featimp.results.problems import Problem
 from tb_featimp.service.links import link_runs
 from tb_featimp.summaries.run import Run
+
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ class Found:
     runs: tuple[str, ...]
     shares_runs: bool
     """Whether another model could have written those runs."""
+
+    @property
+    def title(self) -> str:
+        """For people: the newest checkpoint's path, with a star for each number that varies."""
+        paths = [_NUMBER.split(checkpoint.path) for checkpoint in self.series.checkpoints]
+        alike = (pieces for pieces in paths if len(pieces) == len(paths[-1]))
+        return self.root.label("".join(p[-1] if len(set(p)) == 1 else "*" for p in zip(*alike, strict=True)))
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,9 @@ def logged_model(run: str, runs: tuple[str, ...], summaries: Summaries, files: U
     timeline = Timeline.of({other: summaries.runs[other] for other in runs}, newest.step_unit)
     indexer = Indexer(description, entries, ledger, "")
     methods = {_MEASURED.name: _MEASURED}
-    return Model(run, description, entries, True, methods, ledger, indexer, timeline, summaries, False, files)
+    return Model(
+        run, run, description, entries, True, methods, ledger, indexer, timeline, summaries, False, files
+    )
 
 
 def _description(logged: Logged) -> Description:

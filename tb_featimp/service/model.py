@@ -22,6 +22,8 @@ T = TypeVar("T")
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
+    """Stays the same as checkpoints come and go."""
+    title: str
     description: Description
     entries: tuple[Entry, ...]
     """Oldest first."""

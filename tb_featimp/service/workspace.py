@@ -77,7 +77,7 @@ class Workspace:
     def overview(self) -> Overview:
         look = self._look
         found = {name: look.listing.models[name] for name in self.names}
-        models = [ModelEntry(name, name, len(self._usable(f)), f.runs) for name, f in found.items()]
+        models = [ModelEntry(name, f.title, len(self._usable(f)), f.runs) for name, f in found.items()]
         models += [ModelEntry(run, run, 0, runs) for run, runs in look.logged.items() if run not in found]
         return Overview(
             tuple(models), tuple(look.listing.runs), self.problems(), bool(self.files.options.data)
@@ -87,11 +87,11 @@ class Workspace:
         listing = self._look.listing
         problems = list(listing.problems)
         for name, found in listing.models.items():
-            for checkpoint in found.series.checkpoints:
-                message = self._failures.get(_identity(checkpoint)) or self._set_aside.get(name, {}).get(
-                    checkpoint.path
-                )
-                problems += [Problem(found.root.label(checkpoint.path), message)] if message else []
+            failed = {c.path: self._failures.get(_identity(c)) for c in found.series.checkpoints}
+            messages = self._set_aside.get(name, {}) | {path: text for path, text in failed.items() if text}
+            problems += [
+                Problem(found.root.label(path), message) for path, message in sorted(messages.items())
+            ]
         problems += [problem for run in listing.runs.values() for problem in run.problems]
         if self.database.warning:
             problems.append(Problem(str(store_path(self.files.options.cache)), self.database.warning))
@@ -159,7 +159,7 @@ class Workspace:
         if not (usable := self._usable(found)):
             raise UnreadableError(self._failures[_identity(found.series.checkpoints[-1])])
         assembler = self._assemblers.get(name, lambda: Assembler(self.database, self.files))
-        model = assembler.assemble(found, usable, look.summaries)
+        model = assembler.assemble(name, found, usable, look.summaries)
         self._set_aside[name] = assembler.set_aside
         return model
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from crc32c import crc32c
+from fastcrc import crc32
 
 from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.limits import MAX_GRAPH_BYTES
@@ -52,6 +52,6 @@ def read_record(file: BinaryIO, record: Record) -> bytes:
 
 
 def _check(data: bytes, stored: int | None, offset: int) -> None:
-    crc = crc32c(data)
+    crc = crc32.iscsi(data)
     if stored != (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF:
         raise UnreadableError(f"The record at byte {offset:,} fails its checksum.")

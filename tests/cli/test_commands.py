@@ -31,7 +31,7 @@ def run(capsys, store_folder):
 @pytest.fixture
 def hostile_mapping(tmp_path, run, keras_logdir):
     path = tmp_path / "names.yaml"
-    path.write_text(json.dumps({"version": 1, "rename": {"z": HOSTILE}}))
+    path.write_text(json.dumps({"version": 1, "features": [{"name": HOSTILE, "column": "z"}]}))
     return path
 
 

@@ -78,7 +78,7 @@ def test_leftovers_of_an_earlier_model_are_set_aside(logdir):
     for _ in range(2):
         report = tb_featimp.report(logdir)
         assert report.models[0].steps == (10,)
-        assert [p.path for p in report.problems if "earlier training" in p.message] == ["ckpt-20", "ckpt-30"]
+        assert [problem.path for problem in report.problems] == ["ckpt-20", "ckpt-30"]
 
 
 @pytest.mark.parametrize("copied", [False, True])

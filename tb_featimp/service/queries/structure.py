@@ -38,7 +38,7 @@ def model_view(model: Model) -> ModelView:
 
     return ModelView(
         id=model.name,
-        name=model.name,
+        name=model.title,
         step_unit=model.timeline.unit,
         points=tuple(Point(e.step, e.path or None, e.checkpoint is not None) for e in model.entries),
         numbered=model.numbered,
