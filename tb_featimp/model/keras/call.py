@@ -75,7 +75,8 @@ class Call:
     @property
     def given(self) -> Any:
         """The first argument: a tensor, or a list or dict of them."""
-        return self.arguments[0] if self.arguments else [*self.keywords.values()][0]
+        first, *_ = *self.arguments, *self.keywords.values()
+        return first
 
     @property
     def tensors(self) -> list[Tensor]:

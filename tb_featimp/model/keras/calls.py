@@ -8,7 +8,7 @@ from tb_featimp.errors import LimitError
 from tb_featimp.limits import MAX_NETWORK_NODES
 from tb_featimp.model import ops
 from tb_featimp.model.keras.call import UNKNOWN_MASK, Call, Columns, Tensor, UnsupportedError
-from tb_featimp.model.keras.config import Reference, leaves, map_leaves
+from tb_featimp.model.keras.config import MALFORMED, Reference, leaves, map_leaves
 from tb_featimp.model.keras.layers import KEEPING_MASKS, RULES
 from tb_featimp.model.keras.layers.operations import operation
 from tb_featimp.model.keras.wiring import Wiring, built_for
@@ -32,7 +32,7 @@ def trace_call(call: Call, assume_shapes: bool) -> Any:
         if rule is None or not layer.is_builtin:
             raise UnsupportedError
         result = rule(call)
-    except UnsupportedError:
+    except (UnsupportedError, *MALFORMED):
         return _opaque(call, assume_shapes)
     mask = call.tensors[0].mask if layer.kind in KEEPING_MASKS and not layer.is_operation else None
     return map_leaves(lambda value: value if isinstance(value, Tensor) else Tensor(value, mask), result)
@@ -85,6 +85,7 @@ def _opaque(call: Call, assume_shapes: bool) -> Any:
     if _is_plain(call) and not is_masked:
         op = replace(op, recipe=layer.recipe(), variables=tuple(keys))
     nodes = [tensor.node for tensor in call.tensors]
+    makes_mask = is_masked or layer.kind == "Masking" or layer.settings.get("mask_zero")
     results = []
     for i in range(min(max(call.results, default=0), len(call.results) + _MAX_UNUSED_RESULTS) + 1):
         shape, dtype = call.results.get(i, (None, None))
@@ -92,7 +93,7 @@ def _opaque(call: Call, assume_shapes: bool) -> Any:
             shape = _common_vector(call)
         dtype = dtype or ("float" if keys or shape is None else call.dtype(nodes[0]))
         node = builder.opaque(replace(op, output=i), nodes, shape, dtype)
-        results.append(Tensor(node, UNKNOWN_MASK if is_masked and len(shape or (0, 0)) > 1 else None))
+        results.append(Tensor(node, UNKNOWN_MASK if makes_mask and len(shape or (0, 0)) > 1 else None))
     return results[0] if len(results) == 1 else results
 
 

@@ -21,14 +21,15 @@ class Record:
     training: Json
     """What the model was compiled with, or None."""
     where: str
-    is_logged: bool = False
+    is_certain: bool = False
+    """False for one that may be of another model: an event's, or a JSON file's beside the weights."""
 
 
 def saved_record(reader: Reader) -> Record | None:
     if text := reader.record("keras_config"):
         model, training = _model(text), reader.record("keras_training")
         return Record(
-            model, load(training) if training else model.get("compile_config"), "in the model's file"
+            model, load(training) if training else model.get("compile_config"), "saved with the weights"
         )
     try:
         text = _root_metadata(reader)
@@ -37,12 +38,12 @@ def saved_record(reader: Reader) -> Record | None:
     if not text:
         return None
     model = _model(text)
-    return Record(model, model.get("training_config"), "in the SavedModel")
+    return Record(model, model.get("training_config"), "in the SavedModel", is_certain=True)
 
 
 def logged_record(text: bytes) -> Record:
     model = _model(text)
-    return Record(model, model.get("compile_config"), "in the event files", is_logged=True)
+    return Record(model, model.get("compile_config"), "in the event files")
 
 
 def meta_graph(reader: Reader) -> MetaGraphDef:

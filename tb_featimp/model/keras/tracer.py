@@ -75,7 +75,7 @@ def _trace(sources: Sources, record: Record, place: Place) -> Trace:
             note = f"{model.kind} is a subclassed model: its config does not say how its layers are joined."
             return Trace(None, source, (note,), optimizer=optimizer_of(record.training))
         network = _network(sources, record, model)
-        if record.is_logged:
+        if not record.is_certain:
             _check_identity(sources, model)
         trained = [
             key
@@ -136,7 +136,7 @@ def _output_names(model: Layer, results: Any, is_keras3: bool) -> list[str]:
 
 
 def _check_identity(sources: Sources, model: Layer) -> None:
-    """Any model may have logged a config, so it must account for every weight, under the recorded names."""
+    """A config of the right model accounts for every weight, under the names that the checkpoint records."""
     claimed = {key for layer in model.walk() for key in layer.variables.values()}
     for key in model.place.everything():
         info = sources.reader.tensors[key]

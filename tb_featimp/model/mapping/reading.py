@@ -44,7 +44,7 @@ def _text_of(file: Path) -> str:
 
 def _mapping(document: Any, folder: Path) -> FeatureMapping:
     fields = document if isinstance(document, dict) else {"features": document}
-    if fields.get("version", str(VERSION)) != str(VERSION):
+    if fields.get("version") not in (None, f"{VERSION}", f"{VERSION}.0"):
         raise UsageError(f"It is of version {fields['version']}, and this release reads version {VERSION}.")
     features, layers = fields.get("features"), fields.get("layers", [])
     mapping = _struct(FeatureMapping, fields | {"features": [], "layers": []}, "At the top level")
@@ -69,6 +69,7 @@ def _entry(item: Any, number: int, folder: Path) -> Entry:
         fields["edges"] = [_decimal(edge, where) for edge in edges]
     fields |= {name: _decimal(fields[name], where) for name in ("mean", "variance") if name in fields}
     entry = _struct(Entry, fields, where)
+    entry = msgspec.structs.replace(entry, name=entry.name.strip())
     if entry.vocabulary_file:
         if entry.vocabulary is not None:
             raise entry.error("give vocabulary or vocabulary_file, not both.")

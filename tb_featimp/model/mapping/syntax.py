@@ -1,6 +1,7 @@
 """The two notations of a mapping file: YAML, of which JSON is a part, and a plain list of names."""
 
 import csv
+import json
 import re
 from typing import Any
 
@@ -8,21 +9,23 @@ from tb_featimp.errors import LimitError, UsageError
 
 _MAX_DEPTH = 8
 _HEADER_LINES = 50
+# Code fences, and comments as people put them in JSON.
+_PASTED = re.compile(r"^[ \t]*(```|//|#).*", re.MULTILINE)
+_SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 _STRUCTURED = re.compile(
-    r"""\A\s*[\[{]|^\s*(- |["']?(version|features)["']?\s*:)""", re.MULTILINE | re.IGNORECASE
+    r"""\A\s*[\[{]|^\s*(\{|- |["']?(version|features)["']?\s*:)""", re.MULTILINE | re.IGNORECASE
 )
 
 
 def parse(text: str) -> Any:
     """Nested dicts and lists of text."""
-    return _yaml(text) if _STRUCTURED.search(text) else names_in(text)
+    text = _PASTED.sub("", text)
+    return _yaml(_mended(text)) if _STRUCTURED.search(text) else _names(text)
 
 
-def names_in(text: str) -> list[str]:
+def _names(text: str) -> list[str]:
     """One name per line, or a table's header row."""
-    lines = [
-        line for line in text.split("\n") if line.strip(" \t,;|\xa0") and not re.match(r"#|sep=.$", line)
-    ]
+    lines = [line for line in text.split("\n") if line.strip(" \t,;|\xa0") and not re.match(r"sep=.$", line)]
     try:
         tables = [_cells(lines[:_HEADER_LINES], separator) for separator in ",;\t|"]
     except csv.Error as error:
@@ -50,12 +53,18 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
+def _mended(text: str) -> str:
+    """YAML takes neither tabs nor no-break spaces as layout, nor JSON's pairs of escapes."""
+    text = re.sub(r"(?<=[:,-])\xa0", " ", text)
+    text = re.sub(r"(?m)^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(2), text)
+    return _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+
+
 def _yaml(text: str) -> Any:
     """Every value stays text, so that the country code NO or the postcode 01234 survive."""
     import yaml
 
     stack: list[list[Any]] = [[]]
-    text = re.sub(r"(?m)^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(4), text)
     try:
         for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
             line = event.start_mark.line + 1 if event.start_mark else 1

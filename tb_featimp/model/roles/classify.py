@@ -1,6 +1,7 @@
 """Decides each variable's role, from what a tracer found, what the checkpoint records, and its name."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from tb_featimp.model.roles.names import recorded_names
 from tb_featimp.model.roles.state import optimizer_state, other_state
 from tb_featimp.model.trace import Fact, Sources, Trace
 
+# "part_0", of which TensorFlow may have cut off any amount.
+_PART = re.compile(r"/(?:part_|art_|rt_|t_|_)?\d+(?=/[A-Z]\w*$)")
 _COPY = Fact("optimizer", explanation="Loss scaling's own state, or its copy of the inner optimizer's.")
 
 
@@ -37,9 +40,10 @@ def classify(sources: Sources, trace: Trace) -> dict[str, Variable]:
     weights = {key: None for key in tensors if found[key].role == "weight"}
     for key, slot in _slots(sources, groups, names, weights, tensors.keys() - certain).items():
         found[key] = Fact("optimizer", slot)
+    facts = _mark_partial_slots({key: _merged(stated[key], found[key], tensors) for key in tensors})
     variables = {}
     for key, info in tensors.items():
-        fact = _merged(stated[key], found[key], tensors)
+        fact = facts[key]
         role = fact.role or "weight"
         variables[key] = Variable(
             info.shape, info.dtype, role, fact.explanation or "", fact.slot, fact.counts_updates, names[key]
@@ -102,6 +106,20 @@ def _merged(stated: Fact, found: Fact, keys: Collection[str]) -> Fact:
         return replace(found, counts_updates=counts, explanation=stated.explanation or found.explanation)
     fallback = {"optimizer": "An optimizer's state.", "other": "State that training does not fit."}
     return Fact(stated.role, None, counts, (), stated.explanation or fallback.get(stated.role or ""))
+
+
+def _mark_partial_slots(facts: dict[str, Fact]) -> dict[str, Fact]:
+    """TensorFlow 1 may save a partitioned weight's slot under one key per part, each of the whole shape.
+
+    None of them tells about all rows, so none may serve as evidence.
+    """
+    whole = {key: _PART.sub("", key) for key, fact in facts.items() if fact.slot and _PART.search(key)}
+    parts = Counter((facts[key].slot, name) for key, name in whole.items())
+    for key, name in whole.items():
+        if (slot := facts[key].slot) and parts[slot, name] > 1:
+            meaning = f"{slot.meaning or 'state'}, in the rows of one partition,"
+            facts[key] = Fact("optimizer", replace(slot, kind="other", meaning=meaning))
+    return facts
 
 
 def _kernels_and_tables(network: Network | None) -> set[str]:

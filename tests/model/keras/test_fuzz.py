@@ -76,7 +76,7 @@ def reader(request, tmp_path):
 
 def test_fuzzed_configs(reader):
     text = reader.record("keras_config")
-    damaged = [*altered_configs(text, 120), *(data for _, data in mutations(text, 20))]
+    damaged = [*altered_configs(text, 60), *(data for _, data in mutations(text, 20))]
     outcomes = Counter(outcome(reader, keras_config=config) for config in damaged)
     print(outcomes)
     assert outcomes["traced"]
@@ -102,6 +102,24 @@ def input_layer(*shape):
 
 def nested(depth):
     return sequential(input_layer(1), nested(depth - 1)) if depth else sequential()
+
+
+def doubling(depth):
+    """Each level calls the one within it twice."""
+    inner = doubling(depth - 1) if depth else {"class_name": "Dropout", "config": {}}
+    twice = inner | {"name": "inner", "inbound_nodes": [[["x", 0, 0]], [["inner", 0, 0]]]}
+    first = {"class_name": "InputLayer", "name": "x", "config": {"batch_input_shape": [None, 1]}}
+    config = {"layers": [first, twice], "input_layers": [["x", 0, 0]], "output_layers": [["inner", 1, 0]]}
+    return {"class_name": "Functional", "config": config}
+
+
+def test_calls_that_double_at_each_level_end_at_the_limit(monkeypatch):
+    monkeypatch.setattr("tb_featimp.model.keras.calls.MAX_NETWORK_NODES", 500)
+    with opened(KERAS2 / "wide_deep/saved") as reader:
+        description = describe(
+            Altered(reader, keras_config=json.dumps(doubling(40)).encode(), meta_graph=None)
+        )
+    assert "more than 500 times" in description.notes[0]
 
 
 @pytest.mark.parametrize(

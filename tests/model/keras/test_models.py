@@ -42,7 +42,7 @@ def intricate():
 @pytest.mark.parametrize("file", FILES)
 def test_each_layer_gets_its_own_weights_and_rows_keep_the_order_given(file, tmp_path):
     description = assert_same_outputs(intricate(), ROWS, tmp_path, file)
-    assert [name for name in layout(description)] == ["z", "m", "a"]
+    assert list(layout(description)) == ["z", "m", "a"]
     assert layout(description)["z"] == [("numeric", (0, 1))]
     assert sorted(layout(description)["a"]) == [("embedding", (3, 5)), ("embedding", (5, 7))]
 
@@ -163,6 +163,15 @@ def test_the_logged_config_of_another_model_is_rejected(file, tmp_path):
         assert "not of this model" in description.notes[0]
     description = described(tmp_path, *(other.to_json() for other in others), model.to_json())
     assert (list(layout(description)), description.notes) == (["x", "y"], ())
+
+
+def test_a_stale_config_beside_the_weights_is_rejected(tmp_path):
+    model = stack(4, 1)
+    config = save(model, tmp_path, "m.weights.h5") / "m.json"
+    config.write_text(model.to_json())
+    assert list(layout(described(tmp_path))) == ["x", "y"]
+    config.write_text(stack(4).to_json())
+    assert described(tmp_path).network is None
 
 
 def test_two_logged_configs_that_both_fit_are_reported(tmp_path):

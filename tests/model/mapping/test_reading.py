@@ -1,5 +1,8 @@
 """Mapping files as people write and save them."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tb_featimp.errors import FeatimpError, UsageError
@@ -47,6 +50,8 @@ def test_words_stay_text_and_numbers_are_read(read):
         FULL.replace("\n", "  \n\n"),
         FULL.replace("name:", "Name:").replace("takes_ids: true", "Takes IDs: Yes").replace("relu", "ReLU"),
         FULL.replace("1.5", "1,5"),
+        FULL.replace("version: 1", "version:\xa01.0"),
+        f"```yaml\n{FULL}```\n",
         FULL.replace("\n    ", "\n\t  ").replace("\n  - ", "\n\t- "),
     ],
 )
@@ -65,6 +70,7 @@ def test_other_ways_of_saving_give_the_same_mapping(read, saved):
         "age, net pay, city,,",
         "['age', 'net pay', 'city']",
         '{"features": ["age", "net pay", {"name": "city"}]}',
+        '// columns\n{"features": ["age", "net pay", "city"]}',
         "- age\n- net pay\n- city",
     ],
 )
@@ -106,6 +112,13 @@ def test_the_digest_follows_a_vocabulary_file(read, tmp_path):
 def test_a_wrong_file_gets_a_message_that_names_the_cause(read, text, message):
     with pytest.raises(FeatimpError, match=message):
         read(text)
+
+
+def test_the_examples_in_the_manual_can_be_read(read, tmp_path):
+    (tmp_path / "shops.txt").write_text("north\nsouth\n")
+    manual = (Path(__file__).parents[3] / "docs/mapping.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```(?:yaml|csv)\n(.*?)```", manual, re.DOTALL)
+    assert [len(read(example).features) for example in examples] == [4, 3, 2, 4]
 
 
 def test_fuzzed_files_are_read_or_refused(read):

@@ -55,9 +55,9 @@ def test_tensorflow_1_slots_are_tied_by_name(optimizer, kinds, tmp_path):
     slots = {key: variable.slot for key, variable in variables.items() if variable.slot}
     tied = {key: slot.kind for key, slot in slots.items() if slot.weight == "net/w"}
     assert tied == expected | {averages.average_name(weight): "other"}
-    assert sorted(slot.kind for slot in slots.values() if slot.weight == "net/table") == sorted(
-        kinds.values()
-    )
+    # Under an outer scope, each partition's slot gets a key of its own.
+    partial = [slot.kind for slot in slots.values() if slot.weight == "net/table"]
+    assert partial == ["other"] * 2 * len(kinds)
 
 
 def test_a_mangled_slot_of_a_partitioned_kernel_is_explained():

@@ -8,6 +8,7 @@ from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.model.graphdef.protos import array_of
 from tb_featimp.model.keras.places.base import Place
 from tb_featimp.model.keras.records import meta_graph
 from tb_featimp.model.ops.base import Word
@@ -43,8 +44,6 @@ class _Source:
 
     def filled_with(self, table: int) -> list[Array]:
         """The keys and values with which a SavedModel fills a static table."""
-        from tensorboard.util.tensor_util import make_ndarray
-
         saved = self.meta_graph.object_graph_def
         initializer = self.graph.follow(table, "_initialize")
         if initializer is None or initializer >= len(saved.nodes):
@@ -55,7 +54,7 @@ class _Source:
             for captured in saved.concrete_functions[function].bound_inputs
         ]
         nodes = {node.name: node for node in self.meta_graph.graph_def.node if node.name in constants}
-        return [make_ndarray(nodes[name].attr["value"].tensor) for name in constants if name in nodes]
+        return [array_of(nodes[name].attr["value"].tensor) for name in constants if name in nodes]
 
 
 @dataclass(frozen=True)
