@@ -1,7 +1,8 @@
 """Lays out a histogram: even bins over the bulk of the values, and a few wide ones for outliers.
 
-The even bins' width is a power of two and their edges are multiples of it. Each cell of a tally, and each
-step of an integer or half-precision type, then lies within one bin: counts are exact and show no comb.
+The even bins' width is a power of two and their centres are multiples of it. Each cell of a tally then lies
+within one bin and each bin holds equally many steps of an integer or half-precision type, so counts are
+exact and show no comb; and the zeros of a sparse table stand at zero.
 """
 
 import math
@@ -25,6 +26,11 @@ _LARGEST = sys.float_info.max
 
 def histogram_of_values(ordered: Array) -> Histogram:
     """Of finite float64 values in rising order."""
+    spike = ordered.item(len(ordered) // 4)
+    if spike == ordered.item(3 * len(ordered) // 4) and 0 < abs(spike) < math.ulp(_LARGEST) / 2:
+        # Centres a bin on a value that fills the block, such as a constant initial one.
+        extremes = ordered.item(0), ordered.item(-1)
+        return histogram_of_cells(ordered - spike, np.ones(len(ordered), np.int64), 0.0, spike, extremes)
     low, high = _bulk(ordered, np.arange(len(ordered) + 1))
     width = _width(low, high, origin=0.0)
     edges = _edges(low, high, width, ordered.item(0), ordered.item(-1), anchor=low // width * width)
@@ -38,7 +44,7 @@ def histogram_of_cells(
     below = np.concatenate([[0], counts.cumsum()])
     low, high = _bulk(starts, below)
     reach = max(-low, high)
-    width = max(_width(low, high, origin), _power_below(reach) * cell_share if reach else 0.0)
+    width = max(_width(low, high, origin), 2 * _power_below(reach) * cell_share if reach else 0.0)
     edges = _edges(low, high, width, extremes[0] - origin, extremes[1] - origin, anchor=0.0)
     with np.errstate(over="ignore"):
         shifted = (edges + origin).clip(-_LARGEST, _LARGEST)
@@ -77,7 +83,7 @@ def _bulk(points: Array, below: Array) -> tuple[float, float]:
 def _width(low: float, high: float, origin: float) -> float:
     size = min(max(abs(origin + low), abs(origin + high)), _LARGEST)
     span = min(high - low, _LARGEST) or (size or 1.0) / 1024
-    return _power_below(max(span / _MIN_BINS, 2 * math.ulp(size)))
+    return _power_below(max(span / _MIN_BINS, 4 * math.ulp(size)))
 
 
 def _power_below(value: float) -> float:
@@ -85,15 +91,15 @@ def _power_below(value: float) -> float:
 
 
 def _edges(low: float, high: float, width: float, least: float, most: float, anchor: float) -> Array:
-    first, last = math.floor(low / width), math.floor(high / width) + 1
+    first, last = math.floor(low / width + 0.5), math.floor(high / width + 0.5) + 1
     missing = max(_MIN_BINS - (last - first), 0)
     first, last = first - missing // 2, last + (missing + 1) // 2
-    start, stop = first * width, last * width
+    start, stop = (first - 0.5) * width, (last - 0.5) * width
     if -_LARGEST < start <= least and most < stop < _LARGEST:
-        return np.arange(first, last + 1) * width
+        return (np.arange(first, last + 1) - 0.5) * width
     left = [-edge for edge in reversed(_wide_edges(-start, -least, width, -anchor))] if least < start else []
     right = _wide_edges(stop, most, width, anchor) if most >= stop else []
-    edges = [*left, *(tick * width for tick in range(first, last + 1)), *right]
+    edges = [*left, *((tick - 0.5) * width for tick in range(first, last + 1)), *right]
     return np.unique(np.clip(edges, -_LARGEST, _LARGEST))
 
 

@@ -139,8 +139,13 @@ def test_the_values_of_a_sparse_table_keep_their_shape_beside_its_zeros(describe
     assert len(set(np.diff(histogram.edges))) == 1
 
 
-def test_a_heavy_tail_keeps_the_histogram_centred(describe):
-    values = np.exp(2.5 * normal()).astype("f4")
+@pytest.mark.parametrize("shape", ["heavy tail", "mostly zero", "mostly its initial value"])
+def test_the_histogram_balances_on_the_mean(describe, shape):
+    values = {
+        "heavy tail": np.exp(2.5 * normal()),
+        "mostly zero": planted(np.zeros(SHAPE), *normal(shape=50)),
+        "mostly its initial value": planted(np.full(SHAPE, 0.11), *normal(shape=50)),
+    }[shape].astype("f4")
     histogram = describe(values).histogram
     edges = np.array(histogram.edges)
     centre = np.average((edges[1:] + edges[:-1]) / 2, weights=histogram.counts)
