@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tb_featimp.analysis.inputs import Inputs, RowUsage
-from tb_featimp.analysis.inputs.slots import count_updates
+from tb_featimp.analysis.inputs.slots import BARELY_TRAINED_UPDATES, count_updates
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model.description import Description, Part
 from tb_featimp.results.importance import Ranking
 from tb_featimp.results.report import StepUnit
 from tb_featimp.results.statistics import Block, Statistics
-
-_TRAINED_UPDATES = 50
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class History:
     def barely_trained(self) -> bool:
         """Whether the newest checkpoint is known to have only a few updates behind it."""
         updates = count_updates(self.description, self.newest) if self.newest else None
-        return updates is not None and updates < _TRAINED_UPDATES
+        return updates is not None and updates < BARELY_TRAINED_UPDATES
 
     @cached_property
     def broken(self) -> bool:

@@ -79,11 +79,11 @@ def shapes(history: History) -> Iterator[Finding | None]:
 
 def large_constants(history: History) -> Finding | None:
     network = history.description.network
-    constants = sorted(network.constants.items() if network else (), key=lambda item: -item[1].nbytes)
+    constants = sorted(network.large_constants.items() if network else (), key=lambda item: -item[1])
     cases = [
-        Case(f"{figure(value.nbytes / 1e6)} MB, of shape {list(value.shape)}", variable=key)
-        for key, value in constants
-        if value.nbytes >= _LARGE_CONSTANT_BYTES
+        Case(f"{figure(size / 1e6)} MB", variable=name)
+        for name, size in constants
+        if size >= _LARGE_CONSTANT_BYTES
     ]
     return merge(
         cases, "large_constant", "advice", None,
