@@ -14,6 +14,7 @@ function preparePage(): void {
   document.documentElement.lang = "en";
   document.title ||= "Feature Importance";
   document.head.append(Object.assign(document.createElement("style"), { textContent: STYLES }));
+
   followTheme();
 }
 

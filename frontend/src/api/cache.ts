@@ -1,8 +1,7 @@
 import { signal } from "@preact/signals";
-import { fetchBody, type Reply } from "./client";
+import { FIRST_POLL_MS, fetchBody, type Reply } from "./client";
 import type { Progress } from "./types";
 
-const FIRST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 1000;
 const IDLE_RESOURCES_KEPT = 100;
 

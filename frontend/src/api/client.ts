@@ -1,5 +1,7 @@
 import type { Progress, Routes } from "./types";
 
+export const FIRST_POLL_MS = 100;
+
 export type Route = keyof Routes;
 export type Query<R extends Route> = Routes[R]["query"];
 export type Data<R extends Route> = Routes[R]["reply"];
@@ -30,4 +32,13 @@ export async function fetchBody(url: string): Promise<string> {
   if (response.ok) return response.text();
   const failure: { message?: string } = await response.json().catch(() => ({}));
   throw new Error(failure.message ?? `TensorBoard answered ${response.status}. Its log has the cause.`);
+}
+
+/** Asks until the answer is ready, for work that is not on screen. */
+export async function fetchReady<R extends Route>(route: R, query: Query<R>): Promise<Data<R>> {
+  for (;;) {
+    const { status, data }: Reply<Data<R>> = JSON.parse(await fetchBody(routeUrl(route, query)));
+    if (status === "ready" && data !== null) return data;
+    await new Promise((wake) => setTimeout(wake, FIRST_POLL_MS));
+  }
 }

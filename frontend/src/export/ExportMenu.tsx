@@ -1,4 +1,4 @@
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { Icon } from "../ui/Icon";
 import { standalone, toPng, toSvg } from "./picture";
 import { type Row, toCsv, toJson } from "./table";
@@ -8,7 +8,7 @@ const KEEP_URL_MS = 60_000;
 interface Props {
   /** Names the file, and heads a picture. */
   title: string;
-  rows?: () => Row[];
+  rows?: () => Row[] | Promise<Row[]>;
   chart?: () => SVGSVGElement | null | undefined;
 }
 
@@ -21,15 +21,27 @@ function save(content: BlobPart, title: string, extension: string): void {
 
 export function ExportMenu({ title, rows, chart }: Props) {
   const menu = useRef<HTMLDetailsElement>(null);
+  const [message, setMessage] = useState("");
   const close = () => menu.current?.removeAttribute("open");
   const pictureAs = (encode: (picture: SVGElement) => BlobPart | Promise<BlobPart>) => () => {
     const drawn = chart?.();
     return drawn && encode(standalone(drawn, title));
   };
   const formats = Object.entries({
-    ...(rows && { csv: () => toCsv(rows()), json: () => toJson(rows()) }),
+    ...(rows && { csv: async () => toCsv(await rows()), json: async () => toJson(await rows()) }),
     ...(chart && { svg: pictureAs(toSvg), png: pictureAs(toPng) }),
   });
+  const run = async (extension: string, encode: (typeof formats)[number][1]) => {
+    setMessage("Preparing…");
+    try {
+      const content = await encode();
+      if (content) save(content, title, extension);
+      setMessage(content ? "" : "There is no chart to save yet.");
+      if (content) close();
+    } catch (error) {
+      setMessage((error as Error).message);
+    }
+  };
   return (
     <details
       class="export"
@@ -47,15 +59,12 @@ export function ExportMenu({ title, rows, chart }: Props) {
             type="button"
             // Safari gives a pressed button no focus, which would close the menu before the click.
             onMouseDown={(event) => event.preventDefault()}
-            onClick={async () => {
-              const content = await encode();
-              if (content) save(content, title, extension);
-              close();
-            }}
+            onClick={() => run(extension, encode)}
           >
             {extension.toUpperCase()}
           </button>
         ))}
+        {message && <p role="status">{message}</p>}
       </div>
     </details>
   );

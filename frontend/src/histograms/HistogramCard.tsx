@@ -1,18 +1,18 @@
 import { sum } from "d3-array";
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, Fragment } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Answer } from "../api/cache";
 import type { WeightsPoint, WeightsSeries } from "../api/types";
 import { capitalized, formatNumber, plural } from "../lib/format";
 import { contains, padded, type Range } from "../lib/range";
-import { itemAt, stepName } from "../lib/steps";
+import { itemAt, stepName, stepRange } from "../lib/steps";
 import { place, update } from "../state/place";
 import { useOfferSteps } from "../state/steps";
 import { Card } from "../ui/Card";
 import { Loaded } from "../ui/Loaded";
 import { Empty, Notes } from "../ui/messages";
 import { axisFor } from "./axis";
-import { filledBins } from "./bins";
+import { binsOf, filledBins } from "./bins";
 import { type Layer, stackOf } from "./layers";
 import { MODES } from "./modes";
 
@@ -28,8 +28,8 @@ export interface Subject {
 interface Props extends Subject {
   unit: string;
   height: number;
-  /** The axis of the cards around it, which it takes if its values fit. */
-  shared?: Range | null;
+  /** The axes of the cards around it. It takes that of the values only if its own fit. */
+  shared?: { values: Range; steps: Range } | null;
 }
 
 export function pointsIn(series: WeightsSeries | null, span: Range | null): WeightsPoint[] {
@@ -37,8 +37,7 @@ export function pointsIn(series: WeightsSeries | null, span: Range | null): Weig
 }
 
 export function axisOf(points: WeightsPoint[], withOutliers: boolean): Range | null {
-  const histograms = points.map((point) => point.histogram);
-  return axisFor(histograms, withOutliers);
+  return axisFor(points.map(binsOf), withOutliers);
 }
 
 function nonFiniteNotes(points: WeightsPoint[], unit: string): string[] {
@@ -53,13 +52,22 @@ function Caption({ layer, point, unit }: { layer: Layer; point?: WeightsPoint; u
   const facts = [
     plural(Math.round(sum(layer.bins, (bin) => bin.count)), "value"),
     point?.statistics &&
-      `mean ${formatNumber(point.statistics.mean)} ± ${formatNumber(point.statistics.std, 2)}`,
+      `mean ${formatNumber(point.statistics.mean)}, std ${formatNumber(point.statistics.std, 2)}`,
     layer.nonFinite > 0 && `${layer.nonFinite} NaN or infinite`,
     beyond > 0 && `${plural(beyond, "value")} off the axis, out to ${reach}`,
   ];
   return (
     <p class="caption">
-      <b>{capitalized(stepName(unit, layer.step))}</b> · {facts.filter(Boolean).join(" · ")}
+      <b>{capitalized(stepName(unit, layer.step))}</b>
+      {facts.map(
+        (fact, i) =>
+          fact && (
+            <Fragment key={i}>
+              {" "}
+              · <span class="fact">{fact}</span>
+            </Fragment>
+          ),
+      )}
     </p>
   );
 }
@@ -68,11 +76,13 @@ function Histograms({ series, title, unit, height, shared }: Props & { series: W
   const { mode, log, outliers, zoom, span, step } = place.value;
   const points = useMemo(() => pointsIn(series, span), [series, span]);
   const own = useMemo(() => axisOf(points, outliers) ?? ([0, 0] as Range), [points, outliers]);
-  const apart = !zoom && shared && !contains(shared, own);
-  const [low, high] = zoom ? padded(zoom, 0) : padded(shared && !apart ? shared : own, AXIS_MARGIN);
+  const apart = !zoom && shared && !contains(shared.values, own);
+  const [low, high] = zoom ? padded(zoom, 0) : padded(shared && !apart ? shared.values : own, AXIS_MARGIN);
+  const [first, last] =
+    shared && points.length > 1 ? shared.steps : stepRange(points.map((point) => point.step));
   const stack = useMemo(
-    () => stackOf(points, [low, high], padded(own, AXIS_MARGIN)),
-    [points, low, high, own],
+    () => stackOf(points, { range: [low, high], steps: [first, last] }, own),
+    [points, low, high, first, last, own],
   );
   useOfferSteps(points);
 

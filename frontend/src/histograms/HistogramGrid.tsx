@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 import type { Answer } from "../api/cache";
 import type { WeightsSeries } from "../api/types";
+import { stepRange } from "../lib/steps";
 import { place } from "../state/place";
 import { commonRange } from "./axis";
 import { axisOf, HistogramCard, pointsIn, type Subject } from "./HistogramCard";
@@ -18,13 +19,12 @@ interface Props {
 /** Small multiples. */
 export function HistogramGrid({ titles, answers, unit }: Props) {
   const { shared, span, outliers } = place.value;
-  const range = useMemo(() => {
+  const axes = useMemo(() => {
     if (!shared) return null;
-    const ranges = answers.map(({ data }) => axisOf(pointsIn(data, span), outliers));
-    return commonRange(
-      ranges.filter((each) => each !== null),
-      CARD_TOLERANCE,
-    );
+    const series = answers.map(({ data }) => pointsIn(data, span));
+    const ranges = series.map((points) => axisOf(points, outliers)).filter((range) => range !== null);
+    const values = commonRange(ranges, CARD_TOLERANCE);
+    return values && { values, steps: stepRange(series.flat().map((point) => point.step)) };
   }, [answers, shared, span, outliers]);
   const few = answers.length <= 2;
   return (
@@ -40,7 +40,7 @@ export function HistogramGrid({ titles, answers, unit }: Props) {
               answer={answer}
               unit={unit}
               height={few ? 280 : 190}
-              shared={range}
+              shared={axes}
             />
           )
         );

@@ -1,7 +1,7 @@
 import { median, sum } from "d3-array";
-import type { Histogram } from "../api/types";
+
 import { contains, type Range, spanOf } from "../lib/range";
-import { type Bin, filledBins, quantile } from "./bins";
+import { type Bin, quantile } from "./bins";
 
 const TAIL_SHARE = 0.01;
 const FEWEST_WITH_OUTLIERS = 8;
@@ -36,8 +36,7 @@ export function commonRange(ranges: Range[], tolerance: number): Range | null {
 const STEP_TOLERANCE = 30;
 
 /** One axis for all steps, on which neither an outlier nor a blown-up step flattens the rest. */
-export function axisFor(histograms: Histogram[], withOutliers: boolean): Range | null {
-  const steps = histograms.map(filledBins);
+export function axisFor(steps: Bin[][], withOutliers: boolean): Range | null {
   if (withOutliers) return extentOf(steps.flat());
   const bulks = steps.map(bulkOf).filter((bulk) => bulk !== null);
   return commonRange(bulks, STEP_TOLERANCE);

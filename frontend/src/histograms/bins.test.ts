@@ -1,6 +1,6 @@
 import { sum } from "d3-array";
 import { expect, test } from "vitest";
-import { filledBins, quantile, rebin } from "./bins";
+import { binsOf, filledBins, quantile, rebin } from "./bins";
 
 const uneven = filledBins({ edges: [-100, 0, 1, 2, 3, 1e6], counts: [1, 10, 0, 30, 2] });
 
@@ -36,4 +36,9 @@ test("quantiles interpolate within a bin and skip empty ones", () => {
   const bins = filledBins({ edges: [0, 1, 2, 3], counts: [10, 0, 30] });
   expect([0, 0.125, 0.625, 1].map((share) => quantile(bins, share))).toEqual([0, 0.5, 2.5, 3]);
   expect(quantile([], 0.5)).toBeNull();
+});
+
+test("a logged histogram of equal values is a spike at their place", () => {
+  const histogram = { edges: [-0.5, 0.5], counts: [7] };
+  expect(binsOf({ histogram, statistics: null })).toEqual([{ low: 0, high: 0, count: 7 }]);
 });

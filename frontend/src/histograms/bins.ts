@@ -1,6 +1,6 @@
 import { sum } from "d3-array";
-import type { Histogram } from "../api/types";
-import { clamp, type Range, widthOf } from "../lib/range";
+import type { Histogram, WeightsPoint } from "../api/types";
+import { clamp, type Range, spanOf, widthOf } from "../lib/range";
 
 export interface Bin {
   low: number;
@@ -19,6 +19,19 @@ export function filledBins({ edges, counts }: Histogram): Bin[] {
   return counts.flatMap((count, i) =>
     count > 0 ? [{ low: edges[i] ?? 0, high: edges[i + 1] ?? 0, count }] : [],
   );
+}
+
+/** A step's bins, drawn in to its extremes, so that equal values make a spike at the right place. */
+export function binsOf({ histogram, statistics }: Pick<WeightsPoint, "histogram" | "statistics">): Bin[] {
+  const bins = filledBins(histogram);
+  const middle = bins.length === 1 ? bins.map(({ low, high }) => (low + high) / 2) : [];
+  const extremes = spanOf([statistics?.min, statistics?.max]) ?? spanOf(middle);
+  if (!extremes) return bins;
+  return bins.map(({ low, high, count }) => ({
+    low: clamp(low, extremes),
+    high: clamp(high, extremes),
+    count,
+  }));
 }
 
 /** Values are taken to be spread evenly within a bin. Null for an empty histogram. */

@@ -1,8 +1,8 @@
 import type { Answer } from "../api/cache";
 import type { Query } from "../api/client";
-import type { Block, FeatureView, SummarySeries, WeightsSeries } from "../api/types";
+import type { Block, FeatureView, PartView, SummarySeries, WeightsSeries } from "../api/types";
 import { KIND_NAMES } from "../lib/features";
-import { formatRows } from "../lib/format";
+import { formatCount, formatRows, plural } from "../lib/format";
 
 /** Weights that a feature owns: one of its tables, or its rows of a kernel. */
 export interface OwnedBlock {
@@ -14,19 +14,25 @@ export interface OwnedBlock {
   description: string;
 }
 
+function describeTable({ rows_seen: seen, categories }: PartView, trainedOnly: boolean): string {
+  if (seen === null) return trainedOnly ? "table, all rows (which were trained is unknown)" : "table";
+  if (trainedOnly) return `table, ${plural(seen, "trained row")}`;
+  // The histogram is then mostly of initial values, which the reader should know.
+  const mostlyIdle = categories !== null && seen < categories / 2;
+  return mostlyIdle ? `table, only ${formatCount(seen)} of ${formatCount(categories)} rows trained` : "table";
+}
+
 export function blocksOf(feature: FeatureView, trainedOnly: boolean): OwnedBlock[] {
   return feature.parts.flatMap((part) =>
     (["table", "kernel"] as const).flatMap((role) => {
       const block = part[role];
       if (!block) return [];
       const trained = trainedOnly && role === "table" && part.rows_seen !== null;
-      const rows = trained
-        ? ", trained rows"
-        : trainedOnly
-          ? ", all rows (which were trained is unknown)"
-          : "";
+
       const what =
-        role === "table" ? `table${rows}` : `kernel ${block.rows ? formatRows(block.rows) : "rows"}`;
+        role === "table"
+          ? describeTable(part, trainedOnly)
+          : `kernel ${block.rows ? formatRows(block.rows) : "rows"}`;
       return [
         { feature: feature.name, role, block, trained, description: `${KIND_NAMES[part.kind]} · ${what}` },
       ];

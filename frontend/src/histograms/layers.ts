@@ -1,9 +1,11 @@
 import { max, median, sum } from "d3-array";
 import type { WeightsPoint } from "../api/types";
 import { clamp, type Range, widthOf } from "../lib/range";
-import { type Bin, filledBins, type Rebinned, rebin } from "./bins";
+import { type Bin, binsOf, type Rebinned, rebin } from "./bins";
 
-const MOST_BINS = 121;
+const MOST_BINS = 91;
+/** Fewer values than this are each drawn as a spike. */
+const FEWEST_FOR_A_SHAPE = 8;
 /** One towering step, such as all zeros at the start, may be cut off at this many typical peaks. */
 const PEAK_TOLERANCE = 2.5;
 
@@ -14,19 +16,27 @@ export interface Layer extends Rebinned {
   nonFinite: number;
 }
 
-/** Every step on one grid. */
-export interface Stack {
-  layers: Layer[];
+interface Axes {
+  /** Of the values. */
   range: Range;
+  steps: Range;
+}
+
+/** Every step on one grid. */
+export interface Stack extends Axes {
+  layers: Layer[];
   /** The count at which a layer has its full height. */
   peak: number;
 }
 
 /** `own` is where the values lie. On a wider `range`, finer bins keep their shape visible. */
-export function stackOf(points: WeightsPoint[], range: Range, own: Range): Stack {
-  const steps = points.map((point) => ({ ...point, bins: filledBins(point.histogram) }));
+export function stackOf(points: WeightsPoint[], axes: Axes, own: Range): Stack {
+  const { range } = axes;
+  const steps = points.map((point) => ({ ...point, bins: binsOf(point) }));
   const values = max(steps, ({ bins }) => sum(bins, (bin) => bin.count)) ?? 0;
-  const wanted = clamp(2 * Math.sqrt(values), [15, 45]) * Math.max(1, widthOf(range) / widthOf(own));
+  const wanted =
+    (values < FEWEST_FOR_A_SHAPE ? MOST_BINS : clamp(1.2 * Math.sqrt(values), [9, 45])) *
+    Math.max(1, widthOf(range) / widthOf(own));
   // An odd number, so that a lone value in the middle fills one bin and not half of two.
   const size = Math.min(MOST_BINS, Math.round(wanted)) | 1;
   const layers = steps.map(({ step, bins, non_finite }) => ({
@@ -36,7 +46,7 @@ export function stackOf(points: WeightsPoint[], range: Range, own: Range): Stack
     ...rebin(bins, range, size),
   }));
   const peaks = layers.map((layer) => max(layer.counts) ?? 0).filter((peak) => peak > 0);
-  return { layers, range, peak: Math.min(max(peaks) ?? 1, PEAK_TOLERANCE * (median(peaks) ?? 1)) };
+  return { ...axes, layers, peak: Math.min(max(peaks) ?? 1, PEAK_TOLERANCE * (median(peaks) ?? 1)) };
 }
 
 export function binAt({ range }: Stack, { counts }: Layer, index: number): Bin {

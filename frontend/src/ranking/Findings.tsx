@@ -43,7 +43,7 @@ export function Findings({ findings }: { findings: Finding[] }) {
                 <Icon name={finding.severity} />
               </span>
               <p>
-                {finding.message} <span class="muted">{finding.evidence}</span>
+                {finding.message} <small>{finding.evidence}</small>
               </p>
               {evidence && <Link to={evidence}>See evidence</Link>}
             </li>

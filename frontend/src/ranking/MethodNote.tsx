@@ -11,6 +11,18 @@ export function Trust({ level }: { level: Level }) {
   return <span class={`trust ${level}`}>{capitalized(level)} trust</span>;
 }
 
+/** What one feature's figure rests on. High trust is the usual case, so only its disc shows. */
+export function Basis({ series: { trust, basis } }: { series: FeatureSeries }) {
+  return (
+    <small title={`${capitalized(trust)} trust: ${basis}`}>
+      <span class={`trust ${trust}`}>
+        <span class={trust === "high" ? "unseen" : undefined}>{trust} trust: </span>
+      </span>
+      {basis}
+    </small>
+  );
+}
+
 /** Says what the figures are, how far they hold, and where they mislead. */
 export function MethodNote({
   model,
@@ -28,10 +40,10 @@ export function MethodNote({
       <p>
         <Badge tone={origin}>{ORIGINS[origin]}</Badge> {trust && <Trust level={trust} />}
       </p>
+      <Notes icon={trust === "low" ? "alarm" : "note"} notes={ranking.notes[index] ?? []} />
       <p>
         {ranking.method.meaning} <span class="muted">{ranking.method.caveat}</span>
       </p>
-      <Notes notes={ranking.notes[index] ?? []} />
     </div>
   );
 }

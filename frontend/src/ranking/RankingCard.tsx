@@ -14,10 +14,10 @@ import { Card } from "../ui/Card";
 import { FeatureLink } from "../ui/Link";
 import { NoMatch } from "../ui/messages";
 import { Table } from "../ui/Table";
-import { MethodNote, Trust } from "./MethodNote";
+import { Basis, MethodNote } from "./MethodNote";
 import { standingsAt } from "./standings";
 import { atStep, originOf } from "./useRanking";
-import { Verdict } from "./Verdict";
+import { Correlated, Verdict } from "./Verdict";
 
 interface Props {
   model: ModelView;
@@ -84,9 +84,7 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
               cell: ({ name, series }) => (
                 <>
                   <FeatureLink name={name} />
-                  <small title={series.basis}>
-                    <Trust level={series.trust} /> · {series.basis}
-                  </small>
+                  <Basis series={series} />
                 </>
               ),
             },
@@ -125,7 +123,12 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
             },
             !!measurement?.loss && {
               title: "On data",
-              cell: (row) => <Verdict of={row.measured} />,
+              cell: (row) => (
+                <>
+                  <Verdict of={row.measured} />
+                  <Correlated of={row.measured} />
+                </>
+              ),
               sortBy: (row) => row.measured?.verdict,
             },
             all.some((row) => row.kinds.length > 0) && {

@@ -1,4 +1,5 @@
 import type { MeasuredFeature } from "../api/types";
+import { Link } from "../ui/Link";
 import { Badge, type Tone } from "../ui/messages";
 
 const VERDICTS: Record<MeasuredFeature["verdict"], [name: string, tone: Tone, meaning: string]> = {
@@ -16,5 +17,20 @@ export function Verdict({ of }: { of: MeasuredFeature | undefined }) {
     <span title={meaning}>
       <Badge tone={tone}>{name}</Badge>
     </span>
+  );
+}
+
+/** A column that moves with others looks larger than it is when shuffled alone. */
+export function Correlated({ of }: { of: MeasuredFeature | undefined }) {
+  if (!of?.correlated_with.length) return null;
+  return (
+    <small
+      class="correlated"
+      title={`Moves with ${of.correlated_with.join(", ")}; go by their score as a group.`}
+    >
+      <Link quiet to={{ view: "usefulness" }}>
+        correlated
+      </Link>
+    </small>
   );
 }

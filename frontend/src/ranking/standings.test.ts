@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { FeatureSeries } from "../api/types";
 import { differences } from "../views/compare/differences";
-import { ranksOf, settledFrom, standingsAt } from "./standings";
+import { firstReaching, ranksOf, standingsAt } from "./standings";
 
 function curves(values: Record<string, (number | null)[]>) {
   const features = Object.entries(values).map(
@@ -29,10 +29,10 @@ test("ranks over time follow a crossing", () => {
   ]);
 });
 
-test("a curve has settled once it no longer strays from its last value", () => {
-  expect(settledFrom([0, 1, 0.5, 0.9, 1.1, 1], 0.2)).toBe(3);
-  expect(settledFrom([1, 2, 4], 0.2)).toBeNull();
-  expect(settledFrom([1, 1, null], 0.2)).toBeNull();
+test("a feature is learned when it first reaches a share of its last value", () => {
+  expect([0.5, 0.9].map((share) => firstReaching([null, 1, 2, 5, 4], share))).toEqual([2, 3]);
+  expect(firstReaching([3, -1, -2], 0.5)).toBe(1);
+  expect(firstReaching([1, 1, null], 0.5)).toBe(-1);
 });
 
 test("a comparison tells what rose, fell, came and went", () => {

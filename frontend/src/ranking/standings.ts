@@ -40,12 +40,8 @@ export function ranksOf(feature: FeatureSeries, all: FeatureSeries[]): (number |
   );
 }
 
-/** The index from which the values stay within `tolerance` of the last; null if only the last does. */
-export function settledFrom(values: (number | null)[], tolerance: number): number | null {
-  const last = values.at(-1) ?? null;
-  if (last === null) return null;
-  const strays = (value: number | null) =>
-    value === null || Math.abs(value - last) > tolerance * Math.abs(last);
-  const index = values.findLastIndex(strays) + 1;
-  return index < values.length - 1 ? index : null;
+/** The first index at which the values reach a share of the last; -1 if the last is missing or zero. */
+export function firstReaching(values: (number | null)[], share: number): number {
+  const last = values.at(-1);
+  return last ? values.findIndex((value) => (value ?? 0) / last >= share) : -1;
 }

@@ -52,7 +52,7 @@ function Histograms({ view, weights }: ModelPage) {
     () => all.slice(paging.offset, paging.offset + HISTOGRAMS_PER_PAGE),
     [all, paging.offset],
   );
-  const owned = view.features.flatMap((feature) => blocksOf(feature, false));
+  const owned = view.features.flatMap((feature) => blocksOf(feature, true));
   const titles = page.map(({ feature, block }) => {
     const match = owned.find(
       (each) => each.feature === feature && JSON.stringify(each.block) === JSON.stringify(block),
@@ -80,8 +80,8 @@ function ModelSection({ page, findings }: { page: ModelPage; findings: Finding[]
       <header>
         <h2 class="section">{view.name}</h2>
         <p class="muted">
-          {plural(view.features.length, "feature")} · {plural(view.points.length, "checkpoint")} · source of
-          names and rows: {view.source}
+          {plural(view.features.length, "feature")} · {plural(view.points.length, "checkpoint")} ·{" "}
+          {view.source}
         </p>
       </header>
       <Notes notes={view.notes} />

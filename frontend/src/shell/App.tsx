@@ -1,12 +1,12 @@
 import type { ComponentChildren } from "preact";
-import { useErrorBoundary, useMemo } from "preact/hooks";
+import { useErrorBoundary, useMemo, useRef } from "preact/hooks";
 import { useRoute } from "../api/hooks";
 import type { ModelEntry, ModelView } from "../api/types";
 import { HOME, place, type View } from "../state/place";
 import { offeredSteps } from "../state/steps";
 import { Select } from "../ui/controls";
 import { Link } from "../ui/Link";
-import { Status } from "../ui/Loaded";
+import { Statuses } from "../ui/Loaded";
 import { Empty } from "../ui/messages";
 import { Problems } from "./Problems";
 import { StepSlider } from "./StepSlider";
@@ -56,11 +56,20 @@ function Guarded({ children }: { children: ComponentChildren }) {
   );
 }
 
+/** At first the model written last. It then stays, though another may be written later. */
+function useChosenModel(models: ModelEntry[]): ModelEntry | undefined {
+  const shown = useRef<string | undefined>(undefined);
+  const find = (wanted: string | undefined) => models.find(({ id }) => id === wanted);
+  const entry = find(place.value.model) ?? find(shown.current) ?? models[0];
+  shown.current = entry?.id;
+  return entry;
+}
+
 export function App() {
-  const { view, model: wanted } = place.value;
+  const { view } = place.value;
   const logdir = useRoute("overview", {});
   const overview = logdir.data;
-  const entry = overview?.models.find(({ id }) => id === wanted) ?? overview?.models[0];
+  const entry = useChosenModel(overview?.models ?? []);
   const described = useRoute("model", entry ? { model: entry.id } : null);
   const model = described.data;
   const { Page } = VIEWS[view];
@@ -82,8 +91,7 @@ export function App() {
       </header>
       <main>
         <h1 class="unseen">{VIEWS[view].name}</h1>
-        <Status of={logdir} />
-        {!logdir.error && <Status of={described} />}
+        <Statuses of={[logdir, described]} />
         {overview && <Problems problems={overview.problems} open={!entry} />}
         {overview && settled && (
           <Guarded key={`${view} ${entry?.id}`}>

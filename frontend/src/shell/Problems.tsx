@@ -1,6 +1,7 @@
 import type { Problem } from "../api/types";
 import { plural } from "../lib/format";
 import { Icon } from "../ui/Icon";
+import { Prose } from "../ui/messages";
 
 export function Problems({ problems, open }: { problems: Problem[]; open: boolean }) {
   if (problems.length === 0) return null;
@@ -12,7 +13,8 @@ export function Problems({ problems, open }: { problems: Problem[]; open: boolea
       <ul>
         {problems.map(({ path, message }) => (
           <li key={path + message}>
-            <code>{path}</code> {message}
+            {!message.includes(path) && <code>{path}: </code>}
+            <Prose text={message} />
           </li>
         ))}
       </ul>

@@ -10,7 +10,7 @@ interface Props {
   subtitle?: string;
   controls?: ComponentChildren;
   /** The card's figures, for export. */
-  rows?: () => Row[];
+  rows?: () => Row[] | Promise<Row[]>;
   /** True exports the chart in the card; a function draws one for a table of bars. */
   chart?: boolean | (() => SVGSVGElement);
   id?: string;
@@ -37,7 +37,7 @@ export function Card({ title, heading, subtitle, controls, rows, chart, id, chil
           />
         )}
       </header>
-      {children}
+      <div>{children}</div>
     </section>
   );
 }

@@ -9,10 +9,11 @@ export const HasViews = createContext(true);
 interface Props {
   to: Partial<Place>;
   current?: boolean;
+  quiet?: boolean;
   children: ComponentChildren;
 }
 
-export function Link({ to, current, children }: Props) {
+export function Link({ to, current, quiet, children }: Props) {
   if (!useContext(HasViews)) return <span>{children}</span>;
   const follow = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -21,12 +22,21 @@ export function Link({ to, current, children }: Props) {
     scrollTo(0, 0);
   };
   return (
-    <a href={hrefOf(destination(to))} aria-current={current ? "page" : undefined} onClick={follow}>
+    <a
+      class={quiet ? "quiet-link" : undefined}
+      href={hrefOf(destination(to))}
+      aria-current={current ? "page" : undefined}
+      onClick={follow}
+    >
       {children}
     </a>
   );
 }
 
 export function FeatureLink({ name }: { name: string }) {
-  return <Link to={{ view: "feature", feature: name }}>{name}</Link>;
+  return (
+    <Link quiet to={{ view: "feature", feature: name }}>
+      {name}
+    </Link>
+  );
 }

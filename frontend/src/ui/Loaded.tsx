@@ -2,6 +2,10 @@ import type { ComponentChildren } from "preact";
 import { type Answer, reloadAll } from "../api/cache";
 import type { Progress } from "../api/types";
 import { Icon } from "./Icon";
+import { Prose } from "./messages";
+
+const isWorking = ({ pending, progress, data }: Answer<unknown>) =>
+  pending && (progress !== null || data === null);
 
 function Working({ progress }: { progress: Progress | null }) {
   const counted = progress && progress.total > 0 ? { value: progress.done, max: progress.total } : {};
@@ -14,19 +18,34 @@ function Working({ progress }: { progress: Progress | null }) {
 }
 
 /** The error or the progress of a request; nothing once it is ready. */
-export function Status({ of: { data, pending, progress, error } }: { of: Answer<unknown> }) {
+export function Status({ of }: { of: Answer<unknown> }) {
+  const { error, progress } = of;
   if (error) {
     return (
       <div class="error" role="alert">
         <Icon name="alarm" />
-        <span>{error}</span>
+        <Prose text={error} />
         <button type="button" class="text-button" onClick={reloadAll}>
           Try again
         </button>
       </div>
     );
   }
-  return pending && (progress || data === null) ? <Working progress={progress} /> : null;
+  return isWorking(of) ? <Working progress={progress} /> : null;
+}
+
+/** Of several requests: each different error once, and the progress of the first that is under way. */
+export function Statuses({ of }: { of: Answer<unknown>[] }) {
+  const failed = new Map(of.flatMap((answer) => (answer.error ? [[answer.error, answer] as const] : [])));
+  const working = of.find(isWorking);
+  return (
+    <>
+      {[...failed].map(([error, answer]) => (
+        <Status key={error} of={answer} />
+      ))}
+      {working && <Status of={working} />}
+    </>
+  );
 }
 
 interface Props<T> {

@@ -32,7 +32,7 @@ function Heading<T>({ column: { title, hint, kind, sortBy } }: { column: Column<
           {title}
         </button>
       ) : (
-        title
+        <span>{title}</span>
       )}
     </th>
   );
@@ -48,7 +48,7 @@ export function Table<T>({ rows, columns: offered, pageSize = 50, marked }: Prop
     sort,
   );
   return (
-    <div class="table">
+    <div class="table" style={{ "--bars": columns.filter(({ kind }) => kind === "bar").length }}>
       <table>
         <thead>
           <tr>

@@ -15,6 +15,13 @@ export function NoMatch({ what }: { what: string }) {
   return <Empty title={`No ${what} match`}>Shorten the search or clear the filter.</Empty>;
 }
 
+/** A sentence from the server, in which commands stand between backticks. */
+export function Prose({ text }: { text: string }) {
+  return (
+    <span>{text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? <code key={i}>{part}</code> : part))}</span>
+  );
+}
+
 export function Notes({ notes, icon = "note" }: { notes: string[]; icon?: "note" | "alarm" }) {
   if (notes.length === 0) return null;
   return (
@@ -22,7 +29,7 @@ export function Notes({ notes, icon = "note" }: { notes: string[]; icon?: "note"
       {[...new Set(notes)].map((note) => (
         <li key={note}>
           <Icon name={icon} />
-          <span>{note}</span>
+          <Prose text={note} />
         </li>
       ))}
     </ul>

@@ -1,12 +1,14 @@
 import type { ModelView } from "../api/types";
 import { Link } from "../ui/Link";
-import { Empty } from "../ui/messages";
+import { Empty, Prose } from "../ui/messages";
 
 export function NoFeatures({ model }: { model: ModelView }) {
   return (
     <Empty title="No features found in this model">
       {model.notes.map((note) => (
-        <p key={note}>{note}</p>
+        <p key={note}>
+          <Prose text={note} />
+        </p>
       ))}
       <p>
         If it has input columns, name them in a mapping file and pass that with{" "}

@@ -6,7 +6,7 @@ import { ESTIMATED } from "../../charts/colours";
 import { Rule } from "../../charts/Rule";
 import { capitalized, rangeFormat } from "../../lib/format";
 import { clamp } from "../../lib/range";
-import { nearestItem, stepName, stepRange } from "../../lib/steps";
+import { nearestItem, stepName } from "../../lib/steps";
 import { quantile } from "../bins";
 import type { Layer } from "../layers";
 import { type ModeProps, nonFiniteMarks, uprightMargins } from "./mode";
@@ -18,7 +18,7 @@ const BANDS = [25, 10, 1];
 export function Bands({ label, stack, current, unit, height, onZoom }: ModeProps) {
   const draw = useCallback(
     (width: number): Plot.PlotOptions => {
-      const steps = stepRange(stack.layers.map((layer) => layer.step));
+      const { steps } = stack;
       // A lone step is stretched across the chart.
       const layers = stack.layers.flatMap((layer, _, all) =>
         all.length > 1 ? [layer] : steps.map((step) => ({ ...layer, step })),

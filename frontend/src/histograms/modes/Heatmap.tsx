@@ -5,7 +5,7 @@ import { valueAxis, wholeAxis } from "../../charts/axes";
 import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
 import { Raster, rasterUrl } from "../../charts/Raster";
 import { Rule } from "../../charts/Rule";
-import { type Range, widthOf } from "../../lib/range";
+import { contains, type Range, widthOf } from "../../lib/range";
 import { nearestItem, stepRange } from "../../lib/steps";
 import { heightOf, type Stack } from "../layers";
 import { binTip, type ModeProps, nonFiniteMarks, uprightMargins } from "./mode";
@@ -15,17 +15,18 @@ const COLUMNS = 400;
 const FAINTEST = 0.08;
 
 /** The steps, with half a column more at each end. */
-function columnRange({ layers }: Stack): Range {
-  const [first, last] = stepRange(layers.map((layer) => layer.step));
+function columnRange({ layers }: Stack, [first, last]: Range): Range {
   const half = layers.length > 1 ? (last - first) / (layers.length - 1) / 2 : 0;
   return [first - half, last + half];
 }
 
 function paint(stack: Stack, log: boolean): string {
-  const steps = columnRange(stack);
-  const columns = range(COLUMNS).map((i) =>
-    nearestItem(stack.layers, steps[0] + ((i + 0.5) / COLUMNS) * widthOf(steps)),
-  );
+  const steps = columnRange(stack, stack.steps);
+  const own = columnRange(stack, stepRange(stack.layers.map((layer) => layer.step)));
+  const columns = range(COLUMNS).map((i) => {
+    const step = steps[0] + ((i + 0.5) / COLUMNS) * widthOf(steps);
+    return contains(own, [step, step]) ? nearestItem(stack.layers, step) : undefined;
+  });
   const strength = (count: number) => Math.max(heightOf(stack, count, log), Math.min(1, count) * FAINTEST);
   const bins = range(stack.layers[0]?.counts.length ?? 0).reverse();
   return rasterUrl(bins.map((bin) => columns.map((layer) => strength(layer?.counts[bin] ?? 0))));
@@ -37,7 +38,7 @@ export function Heatmap({ label, stack, current, unit, log, height, onZoom }: Mo
   const draw = useCallback(
     (width: number): Plot.PlotOptions => ({
       ...uprightMargins(stack, height / 45),
-      x: wholeAxis(columnRange(stack), width / 80),
+      x: wholeAxis(columnRange(stack, stack.steps), width / 80),
       y: valueAxis(stack.range, height / 45),
       marks: [Plot.frame({ stroke: "var(--line)" }), nonFiniteMarks(stack, "x")],
     }),

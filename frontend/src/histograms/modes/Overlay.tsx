@@ -8,7 +8,7 @@ import { ESTIMATED } from "../../charts/colours";
 import { sortedBy } from "../../lib/sort";
 import { thinned } from "../../lib/steps";
 import { binHolding, type Layer, outline, type Stack } from "../layers";
-import { binTip, MARGINS, type ModeProps, pathThrough } from "./mode";
+import { binTip, CURVE, MARGINS, type ModeProps, pathThrough } from "./mode";
 
 const MOST_LINES = 30;
 const HEADROOM = 1.08;
@@ -29,14 +29,22 @@ export function Overlay({ label, stack, current, unit, log, height, onZoom }: Mo
       const points = layers.flatMap((layer, order) =>
         outline(stack, layer).map(([x, count]) => ({ x, y: capped(stack, count), order })),
       );
-      const strokeOpacity = ({ order }: { order: number }) => 0.15 + (0.55 * order) / layers.length;
+      const strokeOpacity = ({ order }: { order: number }) => 0.3 + (0.5 * order) / layers.length;
       return {
         ...MARGINS,
         x: valueAxis(stack.range, ticksAcross(stack.range, width)),
         y: countAxis(stack, log, height),
         opacity: { type: "identity" },
         marks: [
-          Plot.line(points, { x: "x", y: "y", z: "order", stroke: ESTIMATED, strokeWidth: 1, strokeOpacity }),
+          Plot.line(points, {
+            x: "x",
+            y: "y",
+            z: "order",
+            curve: CURVE,
+            stroke: ESTIMATED,
+            strokeWidth: 1,
+            strokeOpacity,
+          }),
         ],
       };
     },

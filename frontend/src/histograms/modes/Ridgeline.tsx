@@ -1,21 +1,22 @@
 import * as Plot from "@observablehq/plot";
+import { pairs } from "d3-array";
 import { useCallback } from "preact/hooks";
 import { ticksAcross, valueAxis, wholeAxis } from "../../charts/axes";
 import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
 import { ESTIMATED, SURFACE } from "../../charts/colours";
 import { widthOf } from "../../lib/range";
-import { nearestItem, stepRange, thinned } from "../../lib/steps";
+import { nearestItem, thinned } from "../../lib/steps";
 import { binHolding, heightOf, type Layer, outline, type Stack } from "../layers";
-import { binTip, MARGINS, type ModeProps, nonFiniteMarks, pathThrough } from "./mode";
+import { binTip, CURVE, MARGINS, type ModeProps, nonFiniteMarks, pathThrough } from "./mode";
 
 const MOST_RIDGES = 30;
 /** A ridge's full height, as a share of the chart's. */
 const RISE = 0.36;
 
 const ridgesOf = (stack: Stack) => thinned(stack.layers, MOST_RIDGES);
-const stepsOf = (stack: Stack) => stepRange(stack.layers.map((layer) => layer.step));
+
 /** The same height on the step axis, where a ridge rises towards earlier steps. */
-const riseOf = (stack: Stack) => (widthOf(stepsOf(stack)) * RISE) / (1 - RISE);
+const riseOf = (stack: Stack) => (widthOf(stack.steps) * RISE) / (1 - RISE);
 
 function ridge(stack: Stack, layer: Layer, log: boolean): [value: number, step: number][] {
   const rise = riseOf(stack);
@@ -23,6 +24,13 @@ function ridge(stack: Stack, layer: Layer, log: boolean): [value: number, step: 
     value,
     layer.step - rise * heightOf(stack, count, log),
   ]);
+}
+
+/** A few ridges that are well apart are each labelled with their own step. */
+function stepAxis({ layers, steps }: Stack, count: number): Plot.ScaleOptions {
+  const own = layers.map((layer) => layer.step);
+  const apart = pairs(own).every(([a, b]) => b - a >= widthOf(steps) / (count * 1.5));
+  return { ...wholeAxis(steps, count), ...(apart && { ticks: own }) };
 }
 
 /** One ridge per step, the newest in front. */
@@ -39,10 +47,18 @@ export function Ridgeline({ label, stack, current, unit, log, height, onZoom }: 
       return {
         ...MARGINS,
         x: valueAxis(stack.range, ticksAcross(stack.range, width)),
-        y: { ...wholeAxis(stepsOf(stack), height / 50), reverse: true, insetTop },
+        y: { ...stepAxis(stack, height / 50), reverse: true, insetTop },
         color: { type: "identity" },
         marks: [
-          Plot.line(points, { x: "x", y: "y", z: "order", fill, stroke: "var(--ridge)", strokeWidth: 0.75 }),
+          Plot.line(points, {
+            x: "x",
+            y: "y",
+            z: "order",
+            curve: CURVE,
+            fill,
+            stroke: "var(--ridge)",
+            strokeWidth: 0.75,
+          }),
           nonFiniteMarks(stack, "y"),
         ],
       };

@@ -1,4 +1,5 @@
 import * as Plot from "@observablehq/plot";
+import { curveMonotoneX, line } from "d3-shape";
 import { labelWidth } from "../../charts/axes";
 import { ALARM } from "../../charts/colours";
 import type { TipContent } from "../../charts/Tip";
@@ -52,6 +53,9 @@ export function binTip(unit: string, stack: Stack, layer: Layer, value: number):
   };
 }
 
+/** Smooth, but never above or below the counts that it joins. */
+export const CURVE = curveMonotoneX;
+
 export function pathThrough(points: [x: number, y: number][]): string {
-  return `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
+  return line().curve(CURVE)(points) ?? "";
 }

@@ -1,13 +1,13 @@
 import { useRoute } from "../../api/hooks";
 import type { ImportanceSeries, ModelView } from "../../api/types";
 import { formatCount } from "../../lib/format";
-import { indexAt } from "../../lib/steps";
+import { indexAt, stepName } from "../../lib/steps";
 import { MethodPicker } from "../../ranking/MethodPicker";
 import { standingsAt } from "../../ranking/standings";
 import { atStep, originOf, useRanking } from "../../ranking/useRanking";
 import { bind, place, update } from "../../state/place";
 import { Select } from "../../ui/controls";
-import { Status } from "../../ui/Loaded";
+import { Statuses } from "../../ui/Loaded";
 import { Empty, Notes } from "../../ui/messages";
 import { NoFeatures } from "../NoFeatures";
 import type { ModelProps } from "../props";
@@ -25,9 +25,13 @@ function sideOf(model: ModelView | null, ranking: ImportanceSeries | null, step:
 }
 
 function Comparison({ before, after }: { before: Side; after: Side }) {
-  const name = ({ model, ranking, index }: Side) => model.name + atStep(model, ranking.steps[index]);
+  const oneModel = before.model.id === after.model.id;
+  const name = ({ model, ranking, index }: Side) =>
+    oneModel
+      ? stepName(model.step_unit, ranking.steps[index] ?? 0)
+      : model.name + atStep(model, ranking.steps[index]);
   const caveats = (side: Side) =>
-    (side.ranking.notes[side.index] ?? []).map((note) => `${name(side)}: ${note}`);
+    (side.ranking.notes[side.index] ?? []).map((note) => `For ${name(side)}: ${note}`);
   const standings = (side: Side) => standingsAt(side.ranking, side.index);
   return (
     <>
@@ -85,7 +89,7 @@ export function CompareView({ overview, model }: ModelProps) {
         <span class="spacer" />
         <MethodPicker model={model} ranking={ranked.data} />
       </div>
-      <Status of={[ranked, described, theirs].find((answer) => answer.error || answer.pending) ?? ranked} />
+      <Statuses of={[ranked, described, theirs]} />
       {before && after && <Comparison before={before} after={after} />}
     </>
   );

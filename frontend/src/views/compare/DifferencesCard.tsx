@@ -76,8 +76,8 @@ export function DifferencesCard({ all, subtitle }: { all: Difference[]; subtitle
           figures={{
             Rose: listed(all.filter(({ change }) => (change ?? 0) > 0)),
             Fell: listed(all.filter(({ change }) => (change ?? 0) < 0).reverse()),
-            New: listed(all.filter(isNew)),
-            Gone: listed(all.filter(isGone)),
+            ...(all.some(isNew) && { New: listed(all.filter(isNew)) }),
+            ...(all.some(isGone) && { Gone: listed(all.filter(isGone)) }),
           }}
         />
       </div>
@@ -105,7 +105,9 @@ export function DifferencesCard({ all, subtitle }: { all: Difference[]; subtitle
               title: "Change",
               kind: "bar",
               sortBy: (row) => row.change,
-              cell: ({ change }) => <Bar value={change} range={changes} text={formatSigned(change, write)} />,
+              cell: ({ change }) => (
+                <Bar value={change} range={changes} text={formatSigned(change, write).replace("%", " pt")} />
+              ),
             },
             {
               title: "Rank",

@@ -1,7 +1,9 @@
+import { fetchReady, type Query } from "../../api/client";
 import { useLiveRoute } from "../../api/hooks";
 import type { Category, ModelView } from "../../api/types";
 import { Bar } from "../../charts/Bar";
 import { barPicture } from "../../charts/barPicture";
+import type { Row } from "../../export/table";
 import { formatNumber, formatShare } from "../../lib/format";
 import { barRange } from "../../lib/range";
 import { atStep } from "../../ranking/useRanking";
@@ -15,6 +17,7 @@ import { Table } from "../../ui/Table";
 import { CategoryName, categoryName, isDoubtful, type PartQuery } from "./categories";
 
 const PAGE_SIZE = 20;
+const LARGEST_PAGE = 1000;
 const ORDERS = [
   ["effect", "largest effect"],
   ["positive", "raises most"],
@@ -29,6 +32,15 @@ interface Props {
   query: PartQuery;
   outputs: string[];
   embedded: boolean;
+}
+
+async function allCategories(query: Query<"categories">): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (;;) {
+    const page = await fetchReady("categories", { ...query, offset: rows.length, limit: LARGEST_PAGE });
+    rows.push(...page.categories.map((category) => ({ ...category })));
+    if (page.categories.length < LARGEST_PAGE) return rows;
+  }
 }
 
 function CategoryTable({ categories, embedded }: { categories: Category[]; embedded: boolean }) {
@@ -77,22 +89,20 @@ export function CategoriesCard({ model, query, outputs, embedded }: Props) {
       id="categories"
       title="Categories"
       subtitle={`Estimated effect of ${query.feature} on ${target}${atStep(model, query.step)}`}
-      controls={
-        <>
-          <Search label="Search categories" {...bind("search")} />
-          <Select label="Order" options={ORDERS} {...bind("order")} />
-        </>
-      }
-      rows={() => shown.map((category) => ({ ...category }))}
+      rows={() => allCategories({ ...query, search, order, output })}
       chart={() => barPicture(shown.map((each) => ({ name: categoryName(each), value: each.effect })))}
     >
+      <div class="toolbar">
+        <Search label="Search categories" {...bind("search")} />
+        <Select label="Order" options={ORDERS} {...bind("order")} />
+      </div>
       <Loaded from={answer}>
         {({ categories, matches, notes }) => (
           <>
-            <Notes notes={notes} />
             {matches > 0 && <CategoryTable categories={categories} embedded={embedded} />}
             {matches === 0 && search && <NoMatch what="categories" />}
             <Pager offset={offset} size={PAGE_SIZE} total={matches} onChange={setOffset} />
+            <Notes notes={notes} />
           </>
         )}
       </Loaded>

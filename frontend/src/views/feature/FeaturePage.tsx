@@ -8,7 +8,7 @@ import { MethodPicker } from "../../ranking/MethodPicker";
 import { useRanking } from "../../ranking/useRanking";
 import { bind, destination, place, update } from "../../state/place";
 import { IconButton, plainOptions, Segments, Select } from "../../ui/controls";
-import { Status } from "../../ui/Loaded";
+import { Status, Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
 import { AtCheckpoint } from "../AtCheckpoint";
 import { NoFeatures } from "../NoFeatures";
@@ -69,7 +69,7 @@ function LoggedSummaries({ model, feature }: { model: ModelView; feature: string
 export function FeaturePage({ model }: ModelProps) {
   const { feature: wanted, section } = place.value;
   const ranked = useRanking(model);
-  const findings = useRoute("findings", { model: model.id }).data ?? [];
+  const findings = useRoute("findings", { model: model.id });
   const ranking = ranked.data?.steps.length ? ranked.data : null;
   const names = (ranking ? leadingFeatures(ranking, "") : model.features).map(({ name }) => name);
   const position = Math.max(0, names.indexOf(wanted));
@@ -83,7 +83,7 @@ export function FeaturePage({ model }: ModelProps) {
   const open = (name = "") => {
     place.value = destination({ feature: name });
   };
-  const own = findings.filter((finding) => finding.feature === feature.name);
+  const own = (findings.data ?? []).filter((finding) => finding.feature === feature.name);
   return (
     <>
       <div class="toolbar">
@@ -108,7 +108,7 @@ export function FeaturePage({ model }: ModelProps) {
       <Notes
         notes={wanted && wanted !== feature.name ? [`This model has no feature named “${wanted}”.`] : []}
       />
-      <Status of={ranked} />
+      <Statuses of={[ranked, findings]} />
       <div class="stack" key={feature.name}>
         {ranking && <StandingCard model={model} feature={feature} ranking={ranking} />}
         <Findings

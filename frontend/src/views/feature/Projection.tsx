@@ -12,8 +12,8 @@ import { place, update } from "../../state/place";
 import { categoryName, isDoubtful } from "./categories";
 
 const HEIGHT = 260;
-const MOST_LABELS = 30;
-const LINE_HEIGHT = 12;
+const MOST_LABELS = 20;
+const LINE_HEIGHT = 15;
 const REACH = 24;
 
 /** Names for the most frequent categories, as far as they fit without touching. */
@@ -59,7 +59,7 @@ export function Projection({ rows }: { rows: ProjectedRow[] }) {
   const overlay = (frame: Frame) => (
     <>
       {labelsFor(rows, frame).map(({ text, x, y }, i) => (
-        <text key={i} x={x} y={y} text-anchor="middle" fill={TEXT}>
+        <text key={i} x={x} y={y} class="halo" text-anchor="middle" fill={TEXT}>
           {text}
         </text>
       ))}

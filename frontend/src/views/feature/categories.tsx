@@ -24,7 +24,7 @@ export function CategoryName({ category, selectable }: { category: Category; sel
       {selectable ? (
         <button
           type="button"
-          class="text-button"
+          class="quiet-link"
           title="Show its nearest neighbours"
           onClick={() => update({ category: category.row })}
         >

@@ -9,13 +9,17 @@ import { RangeInput } from "./RangeInput";
 import { FeatureHistograms, LoggedHistograms, VariableHistograms } from "./sources";
 
 const ROLES = [
-  ["", "tables and kernel rows"],
+  ["", "both"],
   ["table", "tables"],
   ["kernel", "kernel rows"],
 ] as const;
 
+function owns(model: ModelView | null, role: "table" | "kernel"): boolean {
+  return model?.features.some(({ parts }) => parts.some((part) => part[role])) ?? false;
+}
+
 function sourcesOf(model: ModelView | null): Place["source"][] {
-  const owned = model?.features.some(({ parts }) => parts.some((part) => part.table || part.kernel));
+  const owned = owns(model, "table") || owns(model, "kernel");
   const present = { features: owned, variables: model?.variables.length, logged: true };
   return (["features", "variables", "logged"] as const).filter((source) => present[source]);
 }
@@ -23,8 +27,7 @@ function sourcesOf(model: ModelView | null): Place["source"][] {
 export function HistogramsView({ model }: LogdirProps) {
   const sources = sourcesOf(model);
   const source = sources.find((each) => each === place.value.source) ?? sources[0] ?? "logged";
-  const tables =
-    source === "features" && !!model?.features.some(({ parts }) => parts.some((part) => part.table));
+  const tables = source === "features" && owns(model, "table");
   return (
     <>
       <div class="toolbar">
@@ -37,15 +40,15 @@ export function HistogramsView({ model }: LogdirProps) {
           />
         )}
         <Search label={`Search ${source === "logged" ? "tags" : source}`} {...bind("search")} />
-        {tables && <Select label="Show" options={ROLES} {...bind("kind")} />}
-        <span class="spacer" />
-        <RangeInput label={`${capitalized(model?.step_unit ?? "step")}s`} {...bind("span")} />
-        <RangeInput label="Values" {...bind("zoom")} />
+        {tables && owns(model, "kernel") && <Select label="Show" options={ROLES} {...bind("kind")} />}
+        <div class="controls spacer end">
+          <RangeInput label={`${capitalized(model?.step_unit ?? "step")}s`} {...bind("span")} />
+          <RangeInput label="Values" {...bind("zoom")} />
+        </div>
       </div>
       <div class="toolbar">
         <HistogramControls tables={tables} />
-        <span class="spacer" />
-        <p class="muted">{MODES[place.value.mode].reading} Drag to zoom.</p>
+        <p class="caption">{MODES[place.value.mode].reading} Drag to zoom.</p>
       </div>
       {model && source === "features" && <FeatureHistograms model={model} />}
       {model && source === "variables" && <VariableHistograms model={model} />}

@@ -4,7 +4,7 @@ import { measuredCurves } from "../../ranking/curves";
 import { MethodPicker } from "../../ranking/MethodPicker";
 import { originOf, useMeasurement, useRanking } from "../../ranking/useRanking";
 import { bind, type Place, place } from "../../state/place";
-import { type Options, Search, Select } from "../../ui/controls";
+import { Checkbox, type Options, Search, Select } from "../../ui/controls";
 import { Loaded } from "../../ui/Loaded";
 import { Empty } from "../../ui/messages";
 import { NoFeatures } from "../NoFeatures";
@@ -44,6 +44,7 @@ export function HistoryView({ model }: ModelProps) {
         <Search label="Search features" {...bind("search")} />
         {measurement && <Select label="Show" options={options} {...bind("curve")} />}
         {curve === "ranking" && <MethodPicker model={model} ranking={ranked.data} />}
+        <Checkbox label="Log scale" {...bind("log")} />
       </div>
       <Loaded from={{ ...(curve === "ranking" ? ranked : measured), data: curves }}>
         {(data) => data.steps.length > 0 && <Timeline model={model} curves={data} what={what} />}

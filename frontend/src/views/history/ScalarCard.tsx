@@ -1,12 +1,13 @@
 import { useMemo } from "preact/hooks";
 import { useRoute } from "../../api/hooks";
 import type { ModelView } from "../../api/types";
+import { TEXT } from "../../charts/colours";
 import { LineChart, lineRows } from "../../charts/LineChart";
 import { contains, type Range } from "../../lib/range";
 import { bind, place } from "../../state/place";
 import { Card } from "../../ui/Card";
-import { Checkbox, plainOptions, Select } from "../../ui/controls";
-import { Status } from "../../ui/Loaded";
+import { plainOptions, Select } from "../../ui/controls";
+import { Status, Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
 import { useScalars } from "../summaries/useScalars";
 
@@ -17,7 +18,8 @@ interface Props {
 }
 
 const LIKELY_LOSS = [/^(epoch_|average_)?loss$/i, /loss/i];
-const RUN_COLOURS = ["var(--text)", "var(--series-1)", "var(--series-2)", "var(--series-3)"];
+/** Greys, so that a run is not taken for one of the features above it. */
+const RUN_COLOURS = [TEXT, "#999"];
 
 /** The run's loss, or any other scalar, on the features' step axis. */
 export function ScalarCard({ model, axis }: Props) {
@@ -27,34 +29,31 @@ export function ScalarCard({ model, axis }: Props) {
   const names = [...new Set(scalars.map(({ tag }) => tag))];
   const losses = LIKELY_LOSS.flatMap((pattern) => names.filter((name) => pattern.test(name)));
   const name = names.includes(scalar) ? scalar : (losses[0] ?? names[0]);
-  const { lines: whole, status } = useScalars(
+  const { lines: whole, answers } = useScalars(
     scalars.filter(({ tag }) => tag === name),
     model.id,
+    model.runs,
   );
   const [first, last] = axis.steps;
   const lines = useMemo(
     () =>
       whole.map((line, i) => ({
         ...line,
-        colour: RUN_COLOURS[i] ?? null,
+        name: whole.length === 1 && name ? name : line.name,
+        colour: RUN_COLOURS[i] ?? line.colour,
         points: line.points.filter(({ step }) => contains([first, last], [step, step])),
       })),
-    [whole, first, last],
+    [whole, name, first, last],
   );
   if (name === undefined) {
     const advice =
       "Log the loss with TensorBoard's callback or tf.summary.scalar to see it on the same axis.";
     return tags.data ? <Notes notes={[advice]} /> : <Status of={tags} />;
   }
-  const controls = (
-    <>
-      <Checkbox label="Log scale" {...bind("log")} />
-      <Select label="Scalar" options={plainOptions(names)} {...bind("scalar")} value={name} />
-    </>
-  );
+  const controls = <Select label="Scalar" options={plainOptions(names)} {...bind("scalar")} value={name} />;
   return (
     <Card title={name} controls={controls} rows={() => lineRows(lines)} chart>
-      {status && <Status of={status} />}
+      <Statuses of={answers} />
       <LineChart label={name} lines={lines} scale={log ? "log" : "linear"} height={150} {...axis} />
     </Card>
   );

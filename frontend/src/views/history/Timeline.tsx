@@ -8,8 +8,8 @@ import { ranksOf } from "../../ranking/standings";
 import { place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { NoMatch } from "../../ui/messages";
+import { LearnedCard } from "./LearnedCard";
 import { ScalarCard } from "./ScalarCard";
-import { SettlingCard } from "./SettlingCard";
 
 interface Props {
   model: ModelView;
@@ -20,7 +20,7 @@ interface Props {
 
 /** Importance, a scalar and rank, stacked on one step axis. */
 export function Timeline({ model, curves, what }: Props) {
-  const { search, step } = place.value;
+  const { search, step, log } = place.value;
   const { features, values, ranks } = useMemo(() => {
     const features = leadingFeatures(curves, search);
     const ranks = linesOf(curves.steps, features.slice(0, SERIES_COLOURS), (each) =>
@@ -43,14 +43,20 @@ export function Timeline({ model, curves, what }: Props) {
     <div class="split timeline">
       <div class="stack">
         <Card title="Importance over time" subtitle={what + which} rows={() => lineRows(values)} chart>
-          <LineChart label="Importance over time" lines={values} scale="from zero" height={270} {...axis} />
+          <LineChart
+            label="Importance over time"
+            lines={values}
+            scale={log ? "log" : "from zero"}
+            height={270}
+            {...axis}
+          />
         </Card>
         <ScalarCard model={model} axis={axis} />
         <Card title="Rank over time" subtitle={what} rows={() => lineRows(ranks)} chart>
           <LineChart label="Rank over time" lines={ranks} scale="rank" height={230} {...axis} />
         </Card>
       </div>
-      <SettlingCard unit={model.step_unit} steps={curves.steps} features={features} />
+      <LearnedCard unit={model.step_unit} steps={curves.steps} features={features} />
     </div>
   );
 }

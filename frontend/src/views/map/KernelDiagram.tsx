@@ -4,7 +4,7 @@ import { useCallback, useMemo } from "preact/hooks";
 import type { KernelMap } from "../../api/types";
 import { textWidth, wholeAxis } from "../../charts/axes";
 import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
-import { SURFACE } from "../../charts/colours";
+
 import { Raster, rasterUrl } from "../../charts/Raster";
 import { formatNumber, formatRows, shortened } from "../../lib/format";
 import { type Range, spanOf } from "../../lib/range";
@@ -63,7 +63,7 @@ function LanePicture({ lane, y, left, frame }: { lane: KernelLane; y: number; le
       <text x={from + 8} y={y} dy="0.32em">
         {formatRows(lane.rows)}
       </text>
-      <line x1={to} x2={frame.x.extent[1]} y1={bottom + 0.5} y2={bottom + 0.5} stroke={SURFACE} />
+      <line x1={to} x2={frame.x.extent[1]} y1={bottom + 0.5} y2={bottom + 0.5} stroke="var(--border)" />
     </g>
   );
 }

@@ -41,14 +41,14 @@ function KernelCard({ model, variable, lanes }: { model: ModelView; variable: st
     "kernel",
     point?.on_disk ? { model: model.id, variable, step: point.step } : null,
   );
-  const shape = model.variables.find(({ key }) => key === variable)?.shape ?? [];
+  const { shape = [], explanation = variable } = model.variables.find(({ key }) => key === variable) ?? {};
   const [inputs = 0, units = 1] = shape;
   const [page, paging] = usePage(lanes, LANES_PER_PAGE);
   const features = new Set(lanes.map((lane) => lane.feature)).size;
   return (
     <Card
-      title={variable}
-      subtitle={`${formatShape(shape)}${atStep(model, point?.step)}: ${plural(inputs, "row")} for ${plural(features, "feature")}, into ${plural(units, "unit")}`}
+      title={explanation.replace(/\.$/, "")}
+      subtitle={`${variable}, ${formatShape(shape)},${atStep(model, point?.step)}: ${plural(inputs, "row")} for ${plural(features, "feature")}, into ${plural(units, "unit")}`}
       rows={() => lanes.map(laneRow)}
       chart
     >

@@ -6,7 +6,7 @@ import { RankingCard } from "../../ranking/RankingCard";
 import { useMeasurement, useRanking } from "../../ranking/useRanking";
 import { bind, place } from "../../state/place";
 import { plainOptions, Search, Select } from "../../ui/controls";
-import { Status } from "../../ui/Loaded";
+import { Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
 import { NoFeatures } from "../NoFeatures";
 import type { ModelProps } from "../props";
@@ -27,26 +27,28 @@ export function OverviewView({ model }: ModelProps) {
       {picker}
     </>
   );
+  const clean = hasCheckpoints(model) && !findings.pending && findings.data?.length === 0;
   // A measurement covers all outputs together, so it is no match for the ranking of one.
   const beside = hasCheckpoints(model) && place.value.output === null ? measurement : undefined;
   return (
     <>
-      {findings.error && <Status of={findings} />}
+      <Statuses of={[ranked, findings, measured]} />
       <Findings findings={findings.data ?? []} />
       {model.features.length === 0 ? (
         <NoFeatures model={model} />
       ) : (
         <>
           <Notes notes={model.notes} />
-          <Status
-            of={ranked.pending || ranked.error || !(measured.progress || measured.error) ? ranked : measured}
-          />
+
           {ranking ? (
             <RankingCard model={model} ranking={ranking} measurement={beside} controls={controls} />
           ) : (
             <div class="toolbar">{picker}</div>
           )}
-          <p class="caption">Source of names and rows: {model.source}</p>
+          <p class="caption">
+            {model.source}{" "}
+            {clean && "The checks for ignored features, idle tables and broken weights found nothing."}
+          </p>
         </>
       )}
     </>

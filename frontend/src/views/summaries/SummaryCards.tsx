@@ -11,7 +11,7 @@ import { itemAt, stepName, stepRange } from "../../lib/steps";
 import { place } from "../../state/place";
 import { useOfferSteps } from "../../state/steps";
 import { Card } from "../../ui/Card";
-import { Loaded, Status } from "../../ui/Loaded";
+import { Loaded, Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
 import { Pager, usePage } from "../../ui/Pager";
 import { summaryQuery, useScalars } from "./useScalars";
@@ -27,18 +27,23 @@ interface Axis {
 
 export const describeTag = ({ kind, run }: Tag) => (run === "." ? kind : `${kind} · ${run}`);
 
-function ScalarSummary({ name, tags, model, unit }: Axis & { name: string; tags: Tag[] }) {
+function ScalarSummary({ tag, tags, runs, model, unit }: Axis & { tag: Tag; tags: Tag[]; runs: string[] }) {
   const { step, log } = place.value;
-  const { lines, restarts, notes, status } = useScalars(tags, model);
+  const { lines, restarts, notes, answers } = useScalars(tags, model, runs);
   const points = useMemo(() => lines.flatMap((line) => line.points), [lines]);
   useOfferSteps(model === null ? points : undefined);
   const unshown = tags.length > lines.length ? [`The first ${lines.length} of ${tags.length} runs.`] : [];
   return (
-    <Card title={name} subtitle="scalar" rows={() => lineRows(lines)} chart>
-      {status && <Status of={status} />}
+    <Card
+      title={tag.tag}
+      subtitle={tags.length > 1 ? `scalar · ${tags.length} runs` : describeTag(tag)}
+      rows={() => lineRows(lines)}
+      chart
+    >
+      <Statuses of={answers} />
       <LineChart
         {...{ lines, restarts, unit }}
-        label={name}
+        label={tag.tag}
         steps={stepRange(points.map((point) => point.step))}
         scale={log ? "log" : "linear"}
         height={HEIGHT}
@@ -97,7 +102,7 @@ function MediaSummary({ tag, model, unit }: Axis & { tag: Tag }) {
           const point = itemAt(points, place.value.step);
           return (
             <>
-              {point && <Content tag={tag} point={point} />}
+              <div style={{ minHeight: `${HEIGHT}px` }}>{point && <Content tag={tag} point={point} />}</div>
               <p class="caption">
                 <b>{point ? capitalized(stepName(unit, point.step)) : "Nothing logged yet"}</b>
               </p>
@@ -113,13 +118,15 @@ function MediaSummary({ tag, model, unit }: Axis & { tag: Tag }) {
 /** One card per tag, kind and run, except that the runs of a scalar share one. */
 export function SummaryCards({ tags, ...axis }: Axis & { tags: Tag[] }) {
   const cards = groups(tags, ({ kind, tag, run }) => JSON.stringify([kind, tag, kind === "scalar" || run]));
+  const runs = [...new Set(tags.flatMap(({ kind, run }) => (kind === "scalar" ? [run] : [])))];
   const [page, paging] = usePage(cards, PAGE_SIZE);
   return (
     <>
       <div class="cards">
         {page.map(([key, group]) => {
           const tag = group[0] as Tag;
-          if (tag.kind === "scalar") return <ScalarSummary key={key} name={tag.tag} tags={group} {...axis} />;
+          if (tag.kind === "scalar")
+            return <ScalarSummary key={key} tag={tag} tags={group} runs={runs} {...axis} />;
           const Summary = tag.kind === "histogram" ? HistogramSummary : MediaSummary;
           return <Summary key={key} tag={tag} {...axis} />;
         })}

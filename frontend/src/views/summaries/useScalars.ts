@@ -10,30 +10,30 @@ export function summaryQuery({ run, tag, kind }: Tag, model: string | null): Que
   return { run, tag, kind, model };
 }
 
-/** One line for each of the first few runs that logged a scalar. */
-export function useScalars(tags: Tag[], model: string | null) {
+/** One line for each of the first few runs that logged a scalar, coloured by its place in `allRuns`. */
+export function useScalars(tags: Tag[], model: string | null, allRuns: string[]) {
   const shown = tags.slice(0, SERIES_COLOURS);
   const answers = useRoutes(
     "summary",
     shown.map((tag) => summaryQuery(tag, model)),
   );
-  const runs = shown.map((tag) => tag.run).join("\n");
+  const key = JSON.stringify(shown.map(({ run }) => [shortRunName(run, allRuns), allRuns.indexOf(run)]));
   return useMemo(() => {
-    const names = runs.split("\n");
-    const lines = answers.map(
-      ({ data }, i): Line => ({
-        name: shortRunName(names[i] ?? "", names),
-        colour: seriesColour(i),
-        points: data?.points.map(({ step, scalar }) => ({ step, value: scalar })) ?? [],
+    const runs: [name: string, index: number][] = JSON.parse(key);
+    const lines = runs.map(
+      ([name, index], i): Line => ({
+        name,
+        colour: seriesColour(index),
+        points: answers[i]?.data?.points.map(({ step, scalar }) => ({ step, value: scalar })) ?? [],
       }),
     );
     return {
       lines,
       restarts: answers.flatMap(({ data }) => data?.restarts ?? []),
       notes: answers.flatMap(({ data }) => data?.notes ?? []),
-      status: answers.find((answer) => answer.error) ?? answers.find((answer) => answer.pending),
+      answers,
     };
-  }, [answers, runs]);
+  }, [answers, key]);
 }
 
 /** A run's last folder, if that tells it from the others. */

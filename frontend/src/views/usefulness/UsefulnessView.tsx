@@ -1,28 +1,32 @@
 import { useRoute } from "../../api/hooks";
 import { Findings } from "../../ranking/Findings";
 import { atStep, useMeasurement } from "../../ranking/useRanking";
-import { Status } from "../../ui/Loaded";
+import { Statuses } from "../../ui/Loaded";
 import { NoData } from "../NoData";
 import type { ModelProps } from "../props";
+import { LeastUsedCard } from "./LeastUsedCard";
 import { MeasurementCards } from "./MeasurementCards";
 
 export function UsefulnessView({ model }: ModelProps) {
   const { answer, measurement } = useMeasurement(model);
-  const findings = useRoute("findings", { model: model.id }).data ?? [];
+  const unmeasured = !measurement && !answer.pending;
+  const findings = useRoute("findings", { model: model.id });
+  const ranked = useRoute("importance", unmeasured ? { model: model.id } : null);
   const byCallback = answer.data?.source === "callback" ? ", during training" : "";
   return (
     <>
-      <Status of={answer} />
+      <Statuses of={[answer, ranked, findings]} />
       {measurement && (
         <MeasurementCards measurement={measurement} when={atStep(model, measurement.step) + byCallback} />
       )}
-      {!measurement && !answer.pending && !answer.error && (
+      <Findings findings={findings.data?.filter(({ severity }) => severity === "advice") ?? []} />
+      {ranked.data && <LeastUsedCard model={model} ranking={ranked.data} />}
+      {unmeasured && !answer.error && (
         <NoData
           title="Only data can tell what is useful"
           why="A checkpoint shows what the model uses, and it may use noise."
         />
       )}
-      <Findings findings={findings.filter(({ severity }) => severity === "advice")} />
     </>
   );
 }

@@ -44,7 +44,9 @@ export function VariablesCard({ variables, searchable }: { variables: VariableVi
     return (
       <div class={ownerOf(variable) && !search ? "variable slot" : "variable"}>
         {numeric ? (
-          <Link to={{ view: "histograms", source: "variables", search: exactly(key) }}>{name}</Link>
+          <Link quiet to={{ view: "histograms", source: "variables", search: exactly(key) }}>
+            {name}
+          </Link>
         ) : (
           name
         )}

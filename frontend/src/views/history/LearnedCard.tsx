@@ -3,13 +3,11 @@ import type { FeatureSeries } from "../../api/types";
 import { Sparkline } from "../../charts/Sparkline";
 import { formatCount } from "../../lib/format";
 import { indexAt } from "../../lib/steps";
-import { settledFrom } from "../../ranking/standings";
+import { firstReaching } from "../../ranking/standings";
 import { place } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";
 import { Table } from "../../ui/Table";
-
-const TOLERANCE = 0.2;
 
 interface Props {
   unit: string;
@@ -17,13 +15,14 @@ interface Props {
   features: FeatureSeries[];
 }
 
-export function SettlingCard({ unit, steps, features }: Props) {
+export function LearnedCard({ unit, steps, features }: Props) {
   const rows = useMemo(
     () =>
       features.map(({ name, values }) => ({
         name,
         values,
-        settled: steps[settledFrom(values, TOLERANCE) ?? -1],
+        half: steps[firstReaching(values, 0.5)],
+        most: steps[firstReaching(values, 0.9)],
       })),
     [features, steps],
   );
@@ -31,8 +30,8 @@ export function SettlingCard({ unit, steps, features }: Props) {
   return (
     <Card
       title="When it was learned"
-      subtitle={`The ${unit} from which importance stays within ${TOLERANCE * 100}% of its last value`}
-      rows={() => rows.map(({ name, settled }) => ({ feature: name, settled_from: settled }))}
+      subtitle={`The first ${unit} at which importance reached 50% and 90% of its last value`}
+      rows={() => rows.map(({ name, half, most }) => ({ feature: name, reached_50: half, reached_90: most }))}
     >
       <Table
         rows={rows}
@@ -48,13 +47,8 @@ export function SettlingCard({ unit, steps, features }: Props) {
             title: "Over time",
             cell: (row) => <Sparkline steps={steps} values={row.values} current={current} />,
           },
-          {
-            title: "Settled",
-            kind: "number",
-            sortBy: (row) => row.settled,
-            cell: ({ settled }) =>
-              settled === undefined ? <span class="muted">not yet</span> : formatCount(settled),
-          },
+          { title: "50%", kind: "number", cell: (row) => formatCount(row.half), sortBy: (row) => row.half },
+          { title: "90%", kind: "number", cell: (row) => formatCount(row.most), sortBy: (row) => row.most },
         ]}
       />
     </Card>

@@ -1,0 +1,65 @@
+import csv
+import json
+import struct
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.odd_logdir import FORMULA, MARKUP, tables_at
+from tests.browser.tab import number
+
+_SVG = "{http://www.w3.org/2000/svg}"
+
+
+def test_a_table_exports_what_it_shows_and_no_formula(tab, odd):
+    card = tab.open(odd.page).card("Feature importance")
+    exported = json.loads(tab.export(card, "JSON").read_text())
+    for shown, row in zip(tab.table("Feature importance"), exported, strict=True):
+        assert shown["Feature"] == row["feature"]
+        assert number(shown["Estimated"]) == pytest.approx(row["estimated"], rel=0.05)
+    with tab.export(card, "CSV").open() as file:
+        names = {row["feature"] for row in csv.DictReader(file)}
+    assert names == set(tables_at(1)) - {FORMULA} | {f"'{FORMULA}"}
+
+
+def test_categories_export_beyond_the_page(tab, demo):
+    card = tab.open(demo.page, view="feature", feature="ticket_id").card("Categories")
+    total = number(card.locator(".pager").inner_text().split(" of ")[1])
+    rows = [row["row"] for row in json.loads(tab.export(card, "JSON").read_text())]
+    assert sorted(rows) == list(range(int(total)))
+
+
+@pytest.mark.parametrize(
+    ("view", "title"), [("overview", "Feature importance"), ("history", "Rank over time")]
+)
+def test_a_picture_stands_alone_and_is_light_even_in_dark_mode(tab, odd, view, title):
+    tab.page.emulate_media(color_scheme="dark")
+    card = tab.open(odd.page, view=view).card(title)
+    text = tab.export(card, "SVG").read_text()
+    svg = ElementTree.fromstring(text)
+    labels = {label.text: label.get("fill") for label in svg.iter(f"{_SVG}text")}
+    assert labels["two_values"] == "rgb(33, 33, 33)"
+    assert next(iter(labels)).startswith(title)
+    assert "var(--" not in text
+
+    png = tab.export(card, "PNG").read_bytes()
+    assert struct.unpack(">II", png[16:24]) == (2 * int(svg.get("width")), 2 * int(svg.get("height")))
+
+
+def test_the_html_report_draws_from_a_file_with_no_request(tab, odd_folder, tmp_path):
+    command = ["-c", "from tb_featimp.cli.main import main; main()", "report", odd_folder, "--format", "html"]
+    report = tmp_path / "report.html"
+    report.write_bytes(subprocess.run([sys.executable, *command], capture_output=True, check=True).stdout)
+    requests = []
+    tab.page.on("request", lambda request: requests.append(request.url))
+
+    tab.open(report.as_uri())
+    assert {row["Feature"] for row in tab.table("Feature importance")} == set(tables_at(1))
+    expect(tab.card("Findings")).to_contain_text("broken")
+    expect(tab.card(MARKUP).get_by_role("img")).to_be_visible()
+    expect(tab.card("outlier")).to_contain_text("out to 1e+6")
+    expect(tab.frame.locator("a, img")).to_have_count(0)
+    assert requests == [report.as_uri()]
