@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,27 +47,41 @@ def keras_box(
     specs = _input_specs(model)
     if not specs:
         return _untyped_box(predict, table, columns, names)
-    found = {key: table.find(key) for key in specs}
+    traced = (
+        [input_at(network, i) for i in network.inputs.values()] if (network := description.network) else []
+    )
+    inputs = _keras_inputs(specs, table, columns)
+    if len(specs) == 1 and traced:  # Tracing drops a name that Keras made up.
+        inputs = {traced[0].matrix or traced[0].name: inputs.popitem()[1]}
+    matrices = {op.matrix for op in traced} if traced else set(inputs) if len(inputs) == 1 else set()
+    widths = {key: _width(values) * (key in matrices) for key, values in inputs.items()}
+    if names is None and list(widths.values()) == [len(columns)]:
+        names = columns
+    features = _features(widths, names)
+    return BlackBox(
+        lambda batch: predict(_packed(model, dict(zip(specs, batch.values(), strict=True)))),
+        inputs,
+        features,
+        _renamed(description, features),
+    )
+
+
+def _keras_inputs(specs: Mapping[str, Any], table: Table, columns: Sequence[str]) -> dict[str, Array]:
+    """By name; else by position, or all columns side by side for a model's only input."""
+    found = {key: [column] for key in specs if (column := table.find(key)) and column in columns}
     if table.form in ("array", "list") and len(columns) == len(specs):
-        found = dict(zip(specs, columns, strict=True))
-    if all(found.values()):
-        inputs = {key: _typed(table, found[key] or key, _dtype(specs[key])) for key in specs}
+        found = {key: [column] for key, column in zip(specs, columns, strict=True)}
     elif len(specs) == 1:
-        [(key, spec)] = specs.items()
-        parts = [_typed(table, column, _dtype(spec)) for column in columns]
-        inputs = {key: parts[0] if len(parts) == 1 else np.column_stack(parts)}
-        names = names or (columns if len(columns) > 1 else None)
-    else:
-        raise table.lacks([key for key in specs if not found[key]], "for the model's input")
-    inputs = {
-        key: values[:, None] if values.ndim < len(specs[key].shape) else values
-        for key, values in inputs.items()
-    }
-    widths = {
-        key: _width(values) * _is_matrix(key, description, len(specs)) for key, values in inputs.items()
-    }
-    box = BlackBox(lambda inputs: predict(_packed(model, inputs)), inputs, _features(widths, names))
-    return replace(box, description=_renamed(description, box.features))
+        found = found or {next(iter(specs)): list(columns)}
+    if missing := [key for key in specs if key not in found]:
+        raise table.lacks(missing, "for the model's input")
+    inputs = {}
+    for key, spec in specs.items():
+        parts = [_typed(table, column, _dtype(spec)) for column in found[key]]
+        inputs[key] = (
+            parts[0] if len(parts) == 1 and parts[0].ndim >= len(spec.shape) else np.column_stack(parts)
+        )
+    return inputs
 
 
 def _untyped_box(
@@ -106,15 +119,8 @@ def _renamed(description: Description, features: Mapping[str, Place]) -> Descrip
     return rename_inputs(description, {i: names[name] for name, i in traced.items()})
 
 
-def _is_matrix(key: str, description: Description, inputs: int) -> bool:
-    network = description.network
-    if network is None:
-        return inputs == 1
-    return any(input_at(network, i).matrix == key for i in network.inputs.values())
-
-
 def _width(values: Array) -> int:
-    return values.shape[1] if values.ndim == 2 and values.shape[1] > 1 else 0
+    return values.shape[1] if values.ndim == 2 else 0
 
 
 def _input_specs(model: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def advise(
 ) -> DropAdvice | None:
     """`idle` are of no use one by one. `is_harmless` shuffles several together to see if that still holds."""
     candidates: list[str] = []
-    for feature in sorted(idle, key=lambda f: (-parameters_of([f.name], description), f.name)):
+    for feature in sorted(idle, key=lambda f: (-parameters_of([f.name], description), f.loss_increase or 0)):
         if not set(feature.correlated_with).intersection(candidates):
             candidates.append(feature.name)
     chosen = _extended((), tuple(candidates), is_harmless)
@@ -28,7 +28,7 @@ def advise(
         f"chance on these rows. Dropping {them} {saving}; retrain without {them} to confirm."
     )
     if kept := [feature.name for feature in idle if feature.name not in chosen]:
-        message += f" Keep {listed(kept, str)} for now: features can stand in for each other."
+        message += f" Keep {listed(kept, str)} for now: dropping those too may cost accuracy."
     return DropAdvice(chosen, saved, message)
 
 
@@ -46,7 +46,7 @@ def parameters_of(names: Collection[str], description: Description | None) -> in
 
 def _extended(chosen: Names, more: Names, is_harmless: Callable[[Names], bool]) -> Names:
     """Adds all of `more` that can be added, by halves."""
-    if not more or (len(more) == 1 and not chosen) or is_harmless(chosen + more):
+    if not more or is_harmless(chosen + more):
         return chosen + more
     if len(more) == 1:
         return chosen

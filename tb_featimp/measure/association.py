@@ -1,6 +1,6 @@
 """Finds columns that carry the same information, and columns that carry none."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 
 STRONG = 0.8
-_ROWS_COMPARED = 4000
+_ROWS_COMPARED = 2000
 _LEAST_ROWS = 30
 
 
@@ -40,15 +40,13 @@ def partners(columns: Mapping[str, Array], categorical: Collection[str]) -> dict
     return {name: tuple(sorted(others)) for name, others in found.items()}
 
 
-def clusters(tied: Mapping[str, tuple[str, ...]]) -> list[tuple[str, ...]]:
+def clusters(ties: Iterable[Collection[str]]) -> list[tuple[str, ...]]:
     """The sets of columns that chains of ties join."""
     found: list[set[str]] = []
-    for name, others in tied.items():
-        if others:
-            cluster = {name, *others}
-            joined = [other for other in found if other & cluster]
-            found = [other for other in found if other not in joined] + [cluster.union(*joined)]
-    return sorted(tuple(sorted(cluster)) for cluster in found)
+    for tie in ties:
+        joined = [cluster for cluster in found if cluster.intersection(tie)]
+        found = [cluster for cluster in found if cluster not in joined] + [set(tie).union(*joined)]
+    return sorted(tuple(sorted(cluster)) for cluster in found if len(cluster) > 1)
 
 
 def _tied_pairs(numbers: Mapping[str, Array], kinds: Mapping[str, Array]) -> Iterator[tuple[str, str]]:
@@ -70,8 +68,9 @@ def _tied_pairs(numbers: Mapping[str, Array], kinds: Mapping[str, Array]) -> Ite
 
 
 def _codes(values: Array) -> Array:
-    codes: dict[object, int] = {}
-    return np.array([codes.setdefault(value, len(codes)) for value in values.ravel().tolist()])
+    words = values.ravel().tolist()
+    codes = {word: code for code, word in enumerate(dict.fromkeys(words))}
+    return np.fromiter(map(codes.__getitem__, words), np.int64)
 
 
 def _ranks(column: Array) -> Array:

@@ -10,8 +10,10 @@ from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.measure.columns import Source, input_at, label_columns, match_columns, name_columns
 from tb_featimp.measure.domains import Domains
 from tb_featimp.measure.flaws import Flaw, any_in_row
+from tb_featimp.measure.lists import Lists
 from tb_featimp.measure.tables import Rows, Table
 from tb_featimp.measure.tables.cells import CellError, convert
+from tb_featimp.measure.tables.table import listed
 from tb_featimp.model import ops
 from tb_featimp.model.description import Description
 from tb_featimp.model.network import Network
@@ -40,8 +42,18 @@ class Binding:
         self.description = name_columns(description, table, label)
         self.network = runnable(self.description)
         self.domains = Domains(self.description, self.network)
+        self.lists = Lists(self.network)
         self._sources = match_columns(self.network, table, self.labels)
-        self._tolerant = _inputs_that_take_nan(self.network)
+        self._tolerant = _inputs_that_take_gaps(self.network)
+
+    @property
+    def notes(self) -> list[str]:
+        guessed = [
+            source.column for source in self._sources if input_at(self.network, source.nodes[0]).matrix
+        ]
+        if len(guessed) < 2:
+            return []
+        return [f"The model names no columns. They are taken to be, in order, {listed(guessed, str, 20)}."]
 
     def read(self, rows: Rows) -> tuple[Feeds, list[Flaw]]:
         """The rows, as the network takes them."""
@@ -82,11 +94,18 @@ class Binding:
                 )
             elif node not in self._tolerant:
                 flaws.append(Flaw("missing", op.name, "has no value", rows))
-        return filled, [*flaws, *self.domains.flaws(filled)]
+        return filled, [*flaws, *self.domains.flaws(filled), *self.lists.flaws(filled)]
 
     def typed(self, node: int, cells: Array, mark: str | None = None) -> Array:
-        column = self.network.nodes[node]
-        return convert(cells, column.dtype, (None,) if column.shape is None else column.shape, mark)
+        column, padding = self.network.nodes[node], self.domains.padding.get(node)
+        shape = (None,) if column.shape is None else column.shape
+        if padding is not None and len(shape) == 1 and (size := shape[0] or 0) > 1:
+            lists = convert(cells, column.dtype, (None,), mark)
+            if lists.shape[1] <= size:
+                filled = np.full((len(cells), size), padding, lists.dtype)
+                np.copyto(filled[:, : lists.shape[1]], lists, where=present(lists))
+                return filled
+        return convert(cells, column.dtype, shape, mark)
 
     def _converted(self, source: Source, cells: Array) -> Iterator[tuple[int, Array]]:
         first, mark = self.network.nodes[source.nodes[0]], self.table.decimal_mark
@@ -109,7 +128,8 @@ def take(feeds: Mapping[int, Array], rows: Array | slice) -> Feeds:
     return {node: values[rows] for node, values in feeds.items()}
 
 
-def _inputs_that_take_nan(network: Network) -> set[int]:
-    """Where the model itself tests for NaN, a missing number is a value like any other."""
+def _inputs_that_take_gaps(network: Network) -> set[int]:
+    """Where the model itself looks for a missing value, that is a value like any other."""
     tests = [i for i, node in enumerate(network.nodes) if node.op == ops.Apply("is_nan")]
-    return {i for i in network.upstream(tests) if network.nodes[i].dtype == "float"}
+    floats = {i for i in network.upstream(tests) if network.nodes[i].dtype == "float"}
+    return floats | {node.inputs[0] for node in network.nodes if isinstance(node.op, ops.Fill)}

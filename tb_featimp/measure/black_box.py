@@ -89,15 +89,16 @@ class _Subject:
         return np.concatenate([self._raw(self._take(block)) for block in blocks])
 
     def batch(self, rows: Array) -> Shuffle:
-        inputs = self._take(rows)
-
         def shuffle(names: Names, donors: Array) -> Array:
-            changed = {key: values.copy() for key, values in inputs.items()}  # `predict` may write to them.
+            inputs = self._take(np.resize(rows, len(donors)))
             for key, at in map(self.box.features.__getitem__, names):
-                changed[key][_within(at)] = inputs[key][_within(at)][donors]
-            return self._raw(changed)
+                inputs[key][_within(at)] = self.box.inputs[key][_within(at)][rows[donors]]
+            return self._raw(inputs)
 
         return shuffle
+
+    def map(self, work: Callable[[Array], Array], blocks: Sequence[Array]) -> list[Array]:
+        return [work(block) for block in blocks]
 
     def _take(self, rows: Array) -> dict[str, Array]:
         return {key: values[rows] for key, values in self.box.inputs.items()}

@@ -50,7 +50,7 @@ def rename_inputs(description: Description, names: Mapping[int, str]) -> Descrip
     network = description.network
     assert network is not None
     nodes = [
-        replace(node, op=replace(input_at(network, i), name=names[i], matrix=None)) if i in names else node
+        replace(node, op=replace(input_at(network, i), name=names[i])) if i in names else node
         for i, node in enumerate(network.nodes)
     ]
     renamed = {input_at(network, i).name: name for i, name in names.items()}

@@ -14,7 +14,7 @@ from tb_featimp.model import ops
 from tb_featimp.model.builder import Blanks
 from tb_featimp.model.description import Description
 from tb_featimp.model.evaluator import Evaluation
-from tb_featimp.model.network import Network
+from tb_featimp.model.network import Network, Node
 from tb_featimp.model.ops.base import present
 from tb_featimp.model.text import nearest
 
@@ -25,9 +25,9 @@ class Vocabulary:
     def __init__(self, words: Collection[str | int]) -> None:
         self.words = words
 
-    def unknown(self, values: Array) -> list[str | int]:
+    def unknown(self, values: Array, padding: object = None) -> list[str | int]:
         found = dict.fromkeys(values[present(values)].tolist())
-        return [word for word in found if word not in self.words and word != ""]
+        return [word for word in found if word not in self.words and word not in ("", padding)]
 
     def respelled(self, word: str | int) -> str | None:
         """The one known word that differs only in case or spacing."""
@@ -55,16 +55,24 @@ class Domains:
         """For inputs that are themselves rows of a table or places of a one-hot."""
         self.categorical: set[int] = set()
         """Inputs whose values are names, not amounts."""
+        self.padding: dict[int, str | float] = {}
+        """The value that the model skips in an input, with which a short list can be filled up."""
         self._id_checks: dict[tuple[int, range], list[int]] = {}
         for node in network.nodes:
             if isinstance(node.op, ops.Lookup | ops.Hash):
                 self._add_words(node.op, node.inputs[0])
             elif isinstance(node.op, ops.OneHot):
                 self._add_ids(node.inputs[0], range(-1, node.op.depth))  # To tf.one_hot, -1 is no category.
+            elif isinstance(node.op, ops.Deal):
+                self._add_ids(node.inputs[0], range(node.op.rows))
             elif isinstance(node.op, ops.Embed):
                 table = network.constants.get(node.op.table)
                 shape = description.variables[node.op.table].shape if table is None else table.shape
                 self._add_ids(node.inputs[0], range(shape[0]))
+            self._add_padding(node)
+        for feature in description.features:
+            if not any(part.kind in ("numeric", "bucketized") for part in feature.parts):
+                self.categorical.update(i for i in feature.nodes if network.nodes[i].dtype == "int")
 
     def respell(self, node: int, values: Array) -> tuple[Array, Flaw | None]:
         """Undoes the changes of case and spacing that words suffer in a text file."""
@@ -82,7 +90,7 @@ class Domains:
     def flaws(self, feeds: Mapping[int, Array]) -> Iterator[Flaw]:
         for node, vocabulary in self.vocabularies.items():
             values = self._as_looked_up(node, feeds[node])
-            if unknown := vocabulary.unknown(values):
+            if unknown := vocabulary.unknown(values, self.padding.get(node)):
                 word, strange = unknown[0], set(unknown)
                 rows = np.array([value in strange for value in values.ravel().tolist()]).reshape(values.shape)
                 complaint = f"holds {word!r}, which is not in the vocabulary"
@@ -96,6 +104,13 @@ class Domains:
                 subject = names[place[1]] if len(names) == ids.shape[1] else listed(names, str)
                 complaint = f"gives the id {ids[place]:.0f}, but the model's ids run from 0 to {valid[-1]}"
                 yield Flaw("out_of_range", subject, complaint, any_in_row(outside))
+
+    def _add_padding(self, node: Node) -> None:
+        skipped = node.op.value if isinstance(node.op, ops.Ignore) else getattr(node.op, "padding", None)
+        if isinstance(node.op, ops.Lookup) and "" in node.op.words:
+            skipped = ""
+        if skipped is not None:
+            self.padding.update(dict.fromkeys(self._inputs_moved_to(node.inputs[0]), skipped))
 
     def _add_words(self, op: ops.Lookup | ops.Hash, source: int) -> None:
         inputs = self._inputs_moved_to(source)

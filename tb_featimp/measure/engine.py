@@ -7,33 +7,34 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError
-from tb_featimp.measure.binding import Feeds, take
+from tb_featimp.measure.binding import Binding, Feeds, take
 from tb_featimp.measure.objective import Head
 from tb_featimp.measure.worker import check_recipe, run_opaque
 from tb_featimp.model import ops
 from tb_featimp.model.builder import Blanks
-from tb_featimp.model.evaluator import Evaluation
-from tb_featimp.model.network import Network
-from tb_featimp.model.ops.base import present
+from tb_featimp.model.evaluator import Evaluation, one_blas_thread
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 8192
 _BLOCK_VALUES = 1 << 24
+_CACHED_VALUES = 1 << 19
 _TYPICAL_LIST = 50
 
 
 class Engine:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, binding: Binding) -> None:
+        self.network = network = binding.network
         for op in network.opaque.values():
             check_recipe(op)
-        self.network = network
-        self._lists = [i for i in network.inputs.values() if None in (network.nodes[i].shape or ())]
-        self.minds_padding = self._minds_padding()
-        """Whether padding could change an answer, so that each list must be run at its own length."""
+        self.lists = binding.lists
         self._from_data = set(network.downstream(network.inputs.values()))
         self.prepared = {i: self._prepared_nodes(i) for i in network.inputs.values()}
         """For each input, the last nodes that depend on it alone and on no weights."""
-        width = sum(math.prod(n or _TYPICAL_LIST for n in node.shape or ()) for node in network.nodes)
-        self.block_rows = max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // width))
+        widths = [math.prod(n or _TYPICAL_LIST for n in node.shape or ()) for node in network.nodes]
+        units = max(
+            (w for w, node in zip(widths, network.nodes, strict=True) if isinstance(node.op, ops.Dense)),
+            default=1,
+        )
+        self.block_rows = max(1, min(_BLOCK_ROWS, _BLOCK_VALUES // sum(widths), _CACHED_VALUES // units))
 
     def prepare(self, feeds: Mapping[int, Array]) -> Feeds:
         """Does for these inputs the lookups, hashing and scaling that are the same at every checkpoint."""
@@ -43,19 +44,18 @@ class Engine:
 
     def run(self, weights: ops.Weights, feeds: Mapping[int, Array]) -> Array:
         """The raw outputs as [rows, values]."""
-        count = len(next(iter(feeds.values())))
         order, outputs = [], []
-        for rows, lengths in self._by_length(feeds, count):
-            for block in np.array_split(rows, math.ceil(len(rows) / self.block_rows)):
-                part = take(feeds, block)
-                order.append(block)
-                outputs.append(self.evaluate(weights, part | self._trimmed(part, lengths)).output)
+        with one_blas_thread():
+            for rows in self.lists.by_length(feeds):
+                for block in np.array_split(rows, math.ceil(len(rows) / self.block_rows)):
+                    order.append(block)
+                    outputs.append(self.evaluate(weights, self.lists.trimmed(take(feeds, block))).output)
         if len({output.shape[1] for output in outputs}) > 1:
             raise CannotRunError("The model gives an output for every item of a list; one per row is needed.")
         return np.concatenate(outputs)[np.argsort(np.concatenate(order))]
 
     def heads(self, weights: ops.Weights, feeds: Mapping[int, Array]) -> list[Head]:
-        values = self.evaluate(weights, take(feeds, slice(1))).values
+        values = self.evaluate(weights, self.lists.trimmed(take(feeds, slice(1)))).values
         return [Head(o.name, values[o.node].size, o.link, o.loss) for o in self.network.outputs]
 
     def evaluate(
@@ -77,7 +77,7 @@ class Engine:
 
     def _prepared_nodes(self, column: int) -> list[int]:
         inside = {column}
-        for i in () if self.minds_padding else self.network.downstream([column]):
+        for i in () if self.lists.sensitive else self.network.downstream([column]):
             node = self.network.nodes[i]
             is_own = all(
                 j in inside or isinstance(self.network.nodes[j].op, ops.Constant) for j in node.inputs
@@ -90,35 +90,3 @@ class Engine:
     def _edge(self, inside: set[int]) -> list[int]:
         outputs = {output.node for output in self.network.outputs}
         return [i for i in sorted(inside) if i in outputs or not inside.issuperset(self.network.consumers[i])]
-
-    def _minds_padding(self) -> bool:
-        nodes = self.network.nodes
-        padded = (i for i in self.network.downstream(self._lists) if None in (nodes[i].shape or ()))
-        return not all(_skips_padding(nodes[j].op) for i in padded for j in self.network.consumers[i])
-
-    def _by_length(self, feeds: Mapping[int, Array], count: int) -> Iterable[tuple[Array, Sequence[int]]]:
-        if not self.minds_padding:
-            return [(np.arange(count), ())]
-        lengths = np.column_stack([_lengths(feeds[i], self._list_axis(i)) for i in self._lists])
-        kinds, kind = np.unique(lengths, axis=0, return_inverse=True)
-        return [(np.flatnonzero(kind.ravel() == k), kinds[k]) for k in range(len(kinds))]
-
-    def _trimmed(self, feeds: Feeds, lengths: Sequence[int]) -> Feeds:
-        cuts = zip(self._lists, lengths, strict=False)
-        return {i: feeds[i].take(np.arange(length), self._list_axis(i)) for i, length in cuts}
-
-    def _list_axis(self, column: int) -> int:
-        return 1 + (self.network.nodes[column].shape or ()).index(None)
-
-
-def _lengths(values: Array, axis: int) -> Array:
-    filled = np.moveaxis(present(values), axis, 1).reshape(len(values), values.shape[axis], -1).any(axis=2)
-    return np.asarray((filled * np.arange(1, filled.shape[1] + 1)).max(axis=1))
-
-
-def _skips_padding(op: ops.Op) -> bool:
-    if isinstance(op, ops.Embed):
-        return op.combiner is not None
-    if isinstance(op, ops.OneHot):
-        return op.combine is not None
-    return isinstance(op, ops.Lookup | ops.Hash | ops.Ignore | ops.Cross | ops.Reshape)

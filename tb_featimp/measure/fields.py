@@ -39,7 +39,11 @@ def field_of(binding: Binding, node: int, values: Array) -> Field:
 
 def value_of(binding: Binding, node: int, row: Array) -> Value:
     values = tuple(scalar(value) for value in row[present(row)])
-    return values if _is_list(binding, node) else next(iter(values), None)
+    if not _is_list(binding, node):
+        return next(iter(values), None)
+    while values and values[-1] == binding.domains.padding.get(node):
+        values = values[:-1]
+    return values
 
 
 def scalar(value: object) -> Scalar:

@@ -10,7 +10,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
 from tb_featimp.measure.tables import Table
 
-Kind = Literal["missing", "out_of_range", "not_finite", "default", "empty", "unknown", "respelled"]
+Kind = Literal["missing", "unequal", "out_of_range", "not_finite", "default", "empty", "unknown", "respelled"]
 
 _OUTCOMES: dict[Kind, str] = {
     "default": "The model's own default stands in.",

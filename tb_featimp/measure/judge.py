@@ -8,6 +8,7 @@ import numpy as np
 from tb_featimp.measure.shuffling import Estimate, Names, Trial
 
 _FLOOR_IN_ERRORS = 3.0
+_HARM_IN_ERRORS = 2.0
 _ROUNDING = 1e-6
 _LEAST_ROWS_TO_JUDGE = 30
 _TOO_MUCH_TO_MISS = 0.1
@@ -34,8 +35,8 @@ class Judge:
         if trial.objective and len(trial.rows) < _LEAST_ROWS_TO_JUDGE:
             self.notes.append(f"Verdicts need at least {_LEAST_ROWS_TO_JUDGE} rows.")
 
-    def floor(self, loss: Estimate) -> float:
-        return max(_FLOOR_IN_ERRORS * loss.error, _ROUNDING * abs(self.baseline))
+    def floor(self, loss: Estimate, errors: float = _FLOOR_IN_ERRORS) -> float:
+        return max(errors * loss.error, _ROUNDING * abs(self.baseline))
 
     def verdict(self, loss: Estimate | None, on_train: Estimate | None) -> Verdict:
         if loss is None or not math.isfinite(loss.value) or len(self._trial.rows) < _LEAST_ROWS_TO_JUDGE:
@@ -51,5 +52,6 @@ class Judge:
         return "not_useful" if is_sure else "unknown"
 
     def is_harmless(self, names: Names) -> bool:
+        """A stricter bar than the verdict's, since dropping a useful feature is the costlier mistake."""
         loss = self._trial.effects([names])[0].loss
-        return loss is not None and loss.value <= self.floor(loss)
+        return loss is not None and loss.value <= self.floor(loss, _HARM_IN_ERRORS)

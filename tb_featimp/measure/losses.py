@@ -21,6 +21,11 @@ def are_chances(values: Array) -> bool:
     return not ((values < 0) | (values > 1)).any()
 
 
+def row_means(values: Array) -> Array:
+    # NumPy is slow to reduce a short last axis.
+    return values[:, 0] if values.shape[1] == 1 else np.einsum("ij->i", values) / values.shape[1]
+
+
 def linked(raw: Array, link: Link | None) -> Array:
     return raw if link is None else sigmoid(raw) if link == "sigmoid" else softmax(raw)
 
@@ -38,11 +43,11 @@ def unlinked(chances: Array, link: Link | None) -> Array:
 
 
 def _of_errors(penalty: Callable[[Array], Array]) -> Loss:
-    return lambda raw, target, link: penalty(np.abs(linked(raw, link) - target)).mean(axis=1)
+    return lambda raw, target, link: row_means(penalty(np.abs(linked(raw, link) - target)))
 
 
 def _binary_crossentropy(raw: Array, target: Array, link: Link | None) -> Array:
-    return np.asarray((np.maximum(raw, 0) - raw * target + np.log1p(np.exp(-np.abs(raw)))).mean(axis=1))
+    return row_means(np.maximum(raw, 0) - raw * target + np.log1p(np.exp(-np.abs(raw))))
 
 
 def _categorical_crossentropy(raw: Array, target: Array, link: Link | None) -> Array:

@@ -1,8 +1,12 @@
 """Permutation importance of a checkpoint, measured with the NumPy evaluator."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+
+import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
@@ -11,10 +15,14 @@ from tb_featimp.measure.engine import Engine
 from tb_featimp.measure.shuffling import Names, Shuffle
 from tb_featimp.measure.study import REPEATS, Options, Sample, Study
 from tb_featimp.measure.tables import Table
+from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.description import Description
+from tb_featimp.model.evaluator import one_blas_thread
 from tb_featimp.model.ops import Weights
 from tb_featimp.model.weights import CheckpointWeights
 from tb_featimp.results.measurement import Measurement, Task
+
+_MAX_THREADS = 8
 
 
 class Experiment:
@@ -36,7 +44,11 @@ class Experiment:
         options = Options(task, loss, groups or {}, repeats, seed)
         binding = Binding(description, table, label)
         description, network = binding.description, binding.network
-        self._engine = engine = Engine(network)
+        self._notes = binding.notes + [
+            f"{listed(names, str)} go together item by item, so they are shuffled as one and share a score."
+            for names in binding.lists.paired
+        ]
+        self._engine = engine = Engine(binding)
         self._nodes = {
             feature.name: [node for i in feature.nodes for node in engine.prepared.get(i, [i])]
             for feature in description.features
@@ -58,17 +70,20 @@ class Experiment:
         held = _Subject(self._engine, weights, self._held, self._moved)
         train = replace(held, feeds=self._train) if self._train else None
         measurement = self._study.measure(self._engine.heads(weights, self._held), held, train)
-        return replace(measurement, checkpoint=checkpoint, step=step)
+        return replace(
+            measurement, checkpoint=checkpoint, step=step, notes=(*measurement.notes, *self._notes)
+        )
 
     def _read(self, binding: Binding) -> tuple[Sample, Feeds]:
         feeds, flaws = binding.read(binding.table.sample)
-        columns = {name: feeds[i] for name, i in binding.network.inputs.items()}
+        columns = {name: feeds[i] for name, i in self._engine.network.inputs.items()}
         sample = Sample(binding.table, binding.labels, columns, flaws)
         return sample, self._engine.prepare(take(feeds, sample.rows))
 
     def _nodes_to_shuffle(self, names: Names) -> list[int]:
-        nodes = [node for name in names for node in self._nodes[name]]
-        return nodes if self._engine.minds_padding else self._engine.furthest(nodes)
+        moved = [other for name in names for other in self._engine.lists.together_with(name)]
+        nodes = [node for name in moved for node in self._nodes.get(name, ())]
+        return nodes if self._engine.lists.sensitive else self._engine.furthest(nodes)
 
 
 @dataclass(frozen=True)
@@ -87,12 +102,23 @@ class _Subject:
 
     def batch(self, rows: Array) -> Shuffle:
         feeds = take(self.feeds, rows)
+        if self.engine.lists.sensitive:
+            return partial(self._rerun, feeds)
         base = self.engine.evaluate(self.weights, feeds)
+        return lambda names, donors: base.with_changes(
+            {node: base.values[node].take(donors, axis=0) for node in self.moved(names)}
+        )
 
-        def shuffle(names: Names, donors: Array) -> Array:
-            changes = {node: base.values[node].take(donors, axis=0) for node in self.moved(names)}
-            if self.engine.minds_padding:
-                return self.engine.run(self.weights, feeds | changes)
-            return base.with_changes(changes)
+    def _rerun(self, feeds: Feeds, names: Names, donors: Array) -> Array:
+        """From the raw lists, since a shuffle changes their lengths."""
+        values = self.engine.evaluate(self.weights, feeds, self.moved(names)).values
+        changes = {node: values[node].take(donors, axis=0) for node in self.moved(names)}
+        copies = take(feeds, np.resize(np.arange(len(next(iter(feeds.values())))), len(donors)))
+        return self.engine.run(self.weights, copies | changes)
 
-        return shuffle
+    def map(self, work: Callable[[Array], Array], blocks: Sequence[Array]) -> list[Array]:
+        with (
+            one_blas_thread(),
+            ThreadPoolExecutor(min(len(blocks), os.cpu_count() or 1, _MAX_THREADS)) as pool,
+        ):
+            return list(pool.map(work, blocks))

@@ -22,7 +22,7 @@ def predict_rows(
     """A row that the model cannot take gets None, and a note says why."""
     binding = Binding(description, table, label)
     network, tally = binding.network, Tally(table)
-    engine, weights = Engine(network), CheckpointWeights(reader, network.constants)
+    engine, weights = Engine(binding), CheckpointWeights(reader, network.constants)
     answers: list[Answer] = []
     for rows in table.chunks():
         feeds, flaws = binding.read(rows)
@@ -38,7 +38,7 @@ def predict_rows(
     if all(answer is None for answer in answers):
         raise tally.refusal("no row that the model can answer for")
     links = {output.link for output in network.outputs}
-    notes = tally.notes("Such rows get no output.")
+    notes = [*tally.notes("Such rows get no output."), *binding.notes]
     if len(network.outputs) > 1:
         names = [
             f"{output.name}{f' (before {output.link})' * bool(output.link)}" for output in network.outputs

@@ -12,11 +12,12 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.measure.losses import row_means
 from tb_featimp.measure.objective import Objective
 
 Names: TypeAlias = tuple[str, ...]
 Shuffle: TypeAlias = Callable[[Names, Array], Array]
-"""The outputs of a batch once the named features take their values from the given places in it."""
+"""The outputs of several copies of a batch, whose named features come from the given places in it."""
 
 
 class Subject(Protocol):
@@ -29,6 +30,9 @@ class Subject(Protocol):
         """Raw, as [rows, values]."""
 
     def batch(self, rows: Array) -> Shuffle: ...
+
+    def map(self, work: Callable[[Array], Array], blocks: Sequence[Array]) -> list[Array]:
+        """In threads, if the model can be run so."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,7 @@ class Trial:
         count = len(self.rows)
         size = max(self.subject.block_rows // self.repeats, 2 * self.repeats + 2)
         blocks = np.array_split(np.arange(count), math.ceil(count / size))
-        with np.errstate(all="ignore"):
-            sums = np.sum([self._sums(block, sets) for block in blocks], axis=0)
+        sums = np.sum(self.subject.map(lambda block: self._sums(block, sets), blocks), axis=0)
         return [
             Effect(_root(_estimate(shift, count)), _estimate(loss, count) if self.objective else None)
             for shift, loss in sums
@@ -72,14 +75,14 @@ class Trial:
         donors = ((np.arange(size) + steps) % size).ravel()
         places = np.tile(block, self.repeats)
         before, targets = self.outputs[places], [target[places] for target in self.targets]
-        loss_before = self.objective.losses(before, targets) if self.objective else None
-        shuffle = self.subject.batch(self.rows[places])
-        sums = np.zeros((len(sets), 2, 2))
-        for i, names in enumerate(sets):
-            after = shuffle(names, donors)
-            sums[i, 0] = _influence(np.square(after - before).mean(axis=1), donors, size)
-            if self.objective:
-                sums[i, 1] = _influence(self.objective.losses(after, targets) - loss_before, donors, size)
+        shuffle, sums = self.subject.batch(self.rows[block]), np.zeros((len(sets), 2, 2))
+        with np.errstate(all="ignore"):
+            loss_before = self.objective.losses(before, targets) if self.objective else 0
+            for i, names in enumerate(sets):
+                after = shuffle(names, donors)
+                sums[i, 0] = _influence(row_means(np.square(after - before)), donors, size)
+                if self.objective:
+                    sums[i, 1] = _influence(self.objective.losses(after, targets) - loss_before, donors, size)
         return sums
 
 

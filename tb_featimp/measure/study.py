@@ -80,7 +80,9 @@ class Study:
         self._constant = {name for name, values in held.columns.items() if association.is_constant(values)}
         self._partners = association.partners(held.columns, categorical)
         self._groups = {name: self._members(name, members) for name, members in options.groups.items()}
-        for cluster in association.clusters(self._partners):
+        for cluster in association.clusters(
+            (name, *others) for name, others in self._partners.items() if others
+        ):
             if set(cluster) not in map(set, self._groups.values()):
                 self._groups[listed(cluster, str, limit=4)] = cluster
 

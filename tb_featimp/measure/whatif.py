@@ -16,7 +16,7 @@ from tb_featimp.measure.losses import linked
 from tb_featimp.measure.objective import Head, spans
 from tb_featimp.measure.tables import Table
 from tb_featimp.measure.tables.cells import PADDING, CellError
-from tb_featimp.measure.tables.table import objects
+from tb_featimp.measure.tables.table import listed, objects
 from tb_featimp.model.builder import dtype_of
 from tb_featimp.model.description import Description
 from tb_featimp.model.ops import Weights
@@ -34,7 +34,11 @@ class Explorer:
 
     def __init__(self, description: Description, table: Table, label: str | None) -> None:
         self._binding = binding = Binding(description, table, label)
-        self._engine, self._inputs = Engine(binding.network), binding.network.inputs
+        self._engine, self._inputs = Engine(binding), binding.network.inputs
+        self._players = {
+            listed(names, str): [node for name in names for node in self._engine.prepared[self._inputs[name]]]
+            for names in map(binding.lists.together_with, self._inputs)
+        }
         self._raw = binding.convert(table.sample)[0]
         feeds, flaws = binding.complete(self._raw)
         rows = np.random.default_rng(0).permutation(usable(flaws, len(table.sample)))
@@ -63,7 +67,7 @@ class Explorer:
         _check_output(output, own)
         baseline, shares = self._contributions(weights, pool, output)
         contributions = [
-            Contribution(name, finite_or_none(v)) for name, v in zip(self._inputs, shares, strict=True)
+            Contribution(name, finite_or_none(v)) for name, v in zip(self._players, shares, strict=True)
         ]
         return WhatIf(
             outputs=_values(own[0]),
@@ -103,7 +107,7 @@ class Explorer:
 
         The steps of each walk add up to the whole difference, so the contributions do too.
         """
-        columns, background = len(self._inputs), len(next(iter(pool.values()))) - 1
+        columns, background = len(self._players), len(next(iter(pool.values()))) - 1
         walks = max(2, min(_BACKGROUND_ROWS, _ROWS_PER_ANSWER // (columns + 1)))
         turns = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (walks, 1)), axis=1)
         turns[1::2] = (
@@ -111,9 +115,9 @@ class Explorer:
         )  # Pairs of opposite orders cancel much of the error.
         starts, steps = 1 + np.arange(walks)[:, None] % background, np.arange(columns + 1)
         feeds: Feeds = {}
-        for turn, i in zip(turns.T, self._inputs.values(), strict=True):
+        for turn, nodes in zip(turns.T, self._players.values(), strict=True):
             rows = np.where(steps > turn[:, None], 0, starts).ravel()
-            feeds |= {node: pool[node].take(rows, axis=0) for node in self._engine.prepared[i]}
+            feeds |= {node: pool[node].take(rows, axis=0) for node in nodes}
         paths = self._engine.run(weights, feeds)[:, output].reshape(walks, columns + 1).astype(np.float64)
         means = _mean(np.c_[paths[:, 0], np.take_along_axis(np.diff(paths), turns, axis=1)])
         return float(means[0]), means[1:]

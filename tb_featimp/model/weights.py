@@ -29,4 +29,5 @@ class CheckpointWeights:
         if key in self._loaded or self._reader.tensors[key].size <= _SMALL_TABLE_VALUES:
             table = self.read(key)
             return table.reshape(len(table), -1).take(rows, axis=0).astype(np.float32, copy=False)
-        return self._reader.gather(key, rows).astype(np.float32, copy=False)
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self._reader.gather(key, distinct).astype(np.float32, copy=False).take(places, axis=0)

@@ -17,6 +17,7 @@ def matrix_model():
 def test_an_unnamed_matrix_takes_the_columns_in_order_and_their_names():
     data = {"z": [1], "y": [9], "a": [2], "m": [3]}
     assert matrix_model().predict(data, "y").outputs == (321,)
+    assert "in order, z, a and m" in matrix_model().predict(data, "y").notes[0]
     named = name_columns(matrix_model().description, read_table(data), "y")
     assert [(f.name, f.parts[0].rows) for f in named.features] == [
         ("z", (0, 1)),

@@ -41,7 +41,7 @@ REFUSED = {
     "line 2: price holds '1,250', which may mean 1250 or 1.250": GERMAN.replace("1.250,5", "1,250").replace(
         "3,25", "3"
     ),
-    "line 3: 5 cells, where the first row has 4": CSV.replace("3.25", "3,25"),
+    "line 3: 5 cell.s., where the first row has 4": CSV.replace("3.25", "3,25"),
     "line 4: shelf holds '4.5', which is not a whole number": CSV.replace(",4\n", ",4.5\n"),
     "line 3: tags holds '\\[x', which is not a JSON list": CSV.replace("[]", "[x"),
     "line 3: price holds 2 values, but the model takes 1": CSV.replace("3.25", '"[1, 2]"'),

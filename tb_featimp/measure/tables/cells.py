@@ -71,10 +71,7 @@ def _flattened(cells: Array, dtype: DType, takes_lists: bool) -> tuple[Array, Ar
     if cells.dtype != object or cells.ndim > 1:
         return cells.ravel(), np.full(len(cells), math.prod(cells.shape[1:]))
     brackets_count = takes_lists or dtype != "string"
-    if not takes_lists and not any(
-        isinstance(cell, _LISTS) or (brackets_count and isinstance(cell, str) and "[" in cell)
-        for cell in cells.tolist()
-    ):
+    if not takes_lists and not _may_hold_lists(cells.tolist(), brackets_count):
         return cells, np.ones(len(cells), np.int64)
     lists = []
     for row, cell in enumerate(cells.tolist()):
@@ -82,6 +79,13 @@ def _flattened(cells: Array, dtype: DType, takes_lists: bool) -> tuple[Array, Ar
             cell = _parse_list(row, cell, dtype)
         lists.append([] if cell is None else list(_leaves(cell)))
     return objects(value for values in lists for value in values), np.array(list(map(len, lists)), np.int64)
+
+
+def _may_hold_lists(cells: list[Any], brackets_count: bool) -> bool:
+    types = set(map(type, cells))
+    if any(issubclass(kind, _LISTS) for kind in types):
+        return True
+    return brackets_count and "[" in "".join(cells if types == {str} else map(str, cells))
 
 
 def _leaves(cell: Any) -> Iterator[Any]:
@@ -111,7 +115,8 @@ def _parse_list(row: int, cell: str, dtype: DType) -> Any:
 
 
 def _texts(values: Array) -> Array:
-    return objects(value if type(value) is str else _text(value) for value in values.tolist())
+    cells = values.tolist()
+    return values if set(map(type, cells)) == {str} else objects(map(_text, cells))
 
 
 def _text(value: Any) -> str | None:
@@ -128,7 +133,7 @@ def _numbers(values: Array, dtype: DType, mark: str | None) -> Array:
     if values.dtype.kind in "iub" or (values.dtype.kind == "f" and dtype == "float"):
         return values
     cells = values.tolist()
-    if mark != "," and all(type(cell) is str and "_" not in cell for cell in cells):
+    if mark != "," and set(map(type, cells)) == {str} and "_" not in "".join(cells):
         try:
             return values.astype(np.int64 if dtype == "int" else np.float64)
         except (ValueError, OverflowError):

@@ -136,11 +136,11 @@ def _names(header: Sequence[str]) -> dict[int, str]:
 def _fitted(name: str, lines: Iterable[_Line], width: int, header: list[str] | None) -> Iterator[_Line]:
     least = max(i for i, cell in enumerate(header) if cell.strip()) + 1 if header else width
     for line, cells in lines:
-        if cells == header or (len(cells) != width and cells[0].startswith("#")):
+        if cells == header or (len(cells) != width and cells[0].startswith(("#", "```"))):
             continue
         if len(cells) < least or any(cell.strip() for cell in cells[width:]):
             raise UsageError(
-                f"{name}, line {line}: {len(cells)} cells, where the first row has {width}. Remove the line "
-                "if it is not data, and quote any cell that holds the separator."
+                f"{name}, line {line}: {len(cells)} cell(s), where the first row has {width}. Remove the "
+                "line if it is not data, and quote any cell that holds the separator."
             )
         yield line, cells

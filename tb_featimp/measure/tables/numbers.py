@@ -1,12 +1,13 @@
 """Numbers as people write them: 1,234.5 or 1.234,5 or 1 234,5."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\\n"})
 _WORDS = {"true": "1", "false": "0", "inf": "inf", "-inf": "-inf", "infinity": "inf", "-infinity": "-inf"}
-_GROUPING = re.compile(r"(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
+_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _GRAMMARS = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{other}]\d{{3}})+|\d*)([{mark}]\d*)?(e[+-]?\d{{1,3}})?"
@@ -21,7 +22,7 @@ def is_missing(text: str) -> bool:
 
 def readings(text: str) -> dict[str, Decimal]:
     """What the text is worth under each decimal mark that fits it."""
-    text = _GROUPING.sub("", text.strip().lower().replace("−", "-"))
+    text = _GROUPING.sub("", unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-"))
     if text in _WORDS:
         return dict.fromkeys(_GRAMMARS, Decimal(_WORDS[text]))
     return {

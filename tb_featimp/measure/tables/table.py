@@ -87,10 +87,9 @@ class Table:
 
     def lacks(self, wanted: Sequence[str], purpose: str, taken: Iterable[str] = ()) -> UsageError:
         spare = sorted(set(self.columns) - set(taken))
-        sentences = [f"{self.name} has no column {n!r} {purpose}.{nearest(n, spare)}" for n in wanted[:3]]
-        if len(wanted) > 3:
-            sentences.append(f"It also lacks {listed(wanted[3:])}.")
-        return UsageError(f"{' '.join(sentences)} Its columns are {listed(self.columns, limit=20)}.")
+        hints = "".join(dict.fromkeys(nearest(name, spare) for name in wanted[:3]))
+        has = f"Its columns are {listed(self.columns, limit=20)}"
+        return UsageError(f"{self.name} has no column {listed(wanted)} {purpose}.{hints} {has}.")
 
     def locate(self, place: int) -> str:
         return f"{'line' if self.form == 'text' else 'row'} {place}"
