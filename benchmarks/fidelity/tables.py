@@ -98,8 +98,8 @@ def _zipf_lists(random: np.random.Generator, used: int) -> Array:
 
 
 def _label(random: np.random.Generator, task: Task, terms: Array) -> Array:
-    count = terms.shape[1]
-    strengths = 10 ** random.uniform(-1.3, 0, count) * (random.random(count) > 0.2)
+    count: int = terms.shape[1]
+    strengths: Array = 10 ** random.uniform(-1.3, 0, count) * (random.random(count) > 0.2)
     pairs = random.choice(count, (2, 2), replace=False, p=(strengths + 1e-3) / (strengths + 1e-3).sum())
 
     def signal(directions: Array) -> Array:
@@ -109,7 +109,7 @@ def _label(random: np.random.Generator, task: Task, terms: Array) -> Array:
         return standardised(terms @ (strengths * directions) + 0.6 * products)
 
     if task == "classes":
-        logits = np.stack([signal(random.normal(size=count)) for _ in range(CLASSES)], 1)
+        logits = np.stack([signal(random.normal(size=(count,))) for _ in range(CLASSES)], 1)
         return np.asarray((1.5 * logits + random.gumbel(size=logits.shape)).argmax(1))
     score = signal(random.choice([-1, 1], count))
     if task == "binary":

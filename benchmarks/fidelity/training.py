@@ -99,8 +99,8 @@ def _build(recipe: Recipe, table: Table, columns: dict[str, Array]) -> Any:
         else:
             encoded.append(layers.Flatten()(layers.Embedding(size, 4 if size < 100 else 8)(inputs[name])))
     x = _hidden(recipe, layers.concatenate(encoded) if len(encoded) > 1 else encoded[0])
-    if recipe.extra == "wide":
-        x = layers.concatenate([x, *_wide(table, inputs)]) if not recipe.hidden else x
+    if recipe.extra == "wide" and not recipe.hidden:
+        x = layers.concatenate([x, *_wide(table, inputs)])
     outputs = tables.CLASSES if recipe.task == "classes" else 1
     # A linear model starts at zero, as an estimator's does.
     logits = layers.Dense(outputs, kernel_initializer="glorot_uniform" if recipe.hidden else "zeros")(x)

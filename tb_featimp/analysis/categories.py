@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from tb_featimp.analysis.inputs import NO_USAGE, Inputs, RowUsage, category_block
-from tb_featimp.analysis.inputs.simulator import Simulator
 from tb_featimp.analysis.inputs.blocks import map_rows, row_range
+from tb_featimp.analysis.inputs.simulator import Simulator
 from tb_featimp.analysis.inputs.survey import Surveyor
 from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.checkpoints.reader import Reader
@@ -175,7 +175,7 @@ class CategoryTable:
         )
 
     def _extend(self, simulated: Array, simulate: Callable[[Array], Array]) -> Array:
-        """Fills in the other rows by a linear fit to their vectors, then simulates those that it puts on top."""
+        """Fills in the other rows by a linear fit to their vectors, then simulates its strongest."""
         known = np.flatnonzero(np.isfinite(simulated))
         if len(known) < 8:
             return simulated
@@ -190,7 +190,8 @@ class CategoryTable:
         extremes = np.setdiff1d(np.append(ranked[:_CHECKED_EXTREMES], ranked[-_CHECKED_EXTREMES:]), known)
         effects[extremes] = simulate(extremes)
         self._notes.append(
-            f"Effects are simulated for {len(known) + len(extremes):,} rows, among them the most frequent and the "
-            f"strongest. The others come from a linear fit to their vectors, which misses by about {miss:.2g}."
+            f"Effects are simulated for {len(known) + len(extremes):,} rows, among them the most frequent "
+            "and the strongest. The others come from a linear fit to their vectors, which misses by about "
+            f"{miss:.2g}."
         )
         return effects

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tb_featimp.analysis.inputs.blocks import category_block, row_range
+from tb_featimp.analysis.inputs.blocks import category_block, probe, row_range
 from tb_featimp.analysis.inputs.drawing import Drawing
 from tb_featimp.analysis.inputs.layer import FirstLayer
 from tb_featimp.analysis.inputs.moments import from_gradients
@@ -59,18 +59,35 @@ class Inputs:
 
 def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Reader]) -> Inputs:
     """`earlier` holds up to two checkpoints, the first and the one before the newest, in that order."""
-    readers = [*earlier, newest]
-    surveyor = Surveyor(description, readers)
     parts = [part for feature in description.features for part in feature.parts]
+    readers = _before_divergence(parts, [*earlier, newest])
+    surveyor = Surveyor(description, readers)
     blocks = [block for block in dict.fromkeys(map(category_block, parts)) if block]
     limit = min(_LISTED_ROWS_PER_TABLE, _LISTED_ROWS_IN_ALL // max(len(blocks), 1))
     usages = {block: usage for block in blocks if (usage := surveyor.usage(block, limit))}
+    if readers[-1] is not newest:
+        usages = {block: replace(usage, seen=None) for block, usage in usages.items()}
     with np.errstate(all="ignore"):
         if description.network:
             with suppress(ValueError, CannotRunError):
                 drawing = Drawing(description.network, description.features, usages, surveyor.slots, readers)
                 return Inputs(usages, drawing.draw(), {})
         return Inputs(usages, None, _numbers_by_rows(description, parts, surveyor.slots, readers))
+
+
+def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Reader]:
+    """Once training has diverged, the last sound checkpoint still tells about the data."""
+    keys = [part.kernel for part in parts if part.kernel][:1] or [part.table for part in parts if part.table][
+        :1
+    ]
+
+    def is_sound(reader: Reader) -> bool:
+        probes = (probe(reader, Block(key)) for key in keys if key in reader.tensors)
+        return all(2 * np.isfinite(values).sum() >= values.size for values in probes)
+
+    return next(
+        (readers[:count] for count in range(len(readers), 0, -1) if is_sound(readers[count - 1])), readers
+    )
 
 
 def _numbers_by_rows(

@@ -16,6 +16,7 @@ from tb_featimp.model import ops
 from tb_featimp.model.description import Feature, Part
 from tb_featimp.model.evaluator import Evaluation
 from tb_featimp.model.layout import ids_source
+from tb_featimp.model.network import Network
 from tb_featimp.model.ops.base import NUMPY_TYPES
 from tb_featimp.results.statistics import Block
 
@@ -33,6 +34,8 @@ class Encoding:
     usage: RowUsage
     part: Part | None = None
     """None where the ids only go into a cross."""
+    by_position: bool = False
+    """True where each value of a wide column has rows of its own, one set after another."""
 
     def quantiles(self, shares: Array) -> Array:
         """Ids by falling frequency, so that two encodings of one column roughly agree on each row."""
@@ -51,13 +54,27 @@ def encodings_of(feature: Feature, wiring: Wiring, usages: Mapping[Block, RowUsa
         if part.node is not None and part.categories and part.kind != "numeric":
             block = category_block(part)
             usage = usages.get(block, NO_USAGE) if block else NO_USAGE
-            found.append(Encoding(ids_source(network, part.node), range(part.categories), usage, part))
+            found.append(_encoding(network, part.node, part.categories, usage, part))
     if not found and not feature.sources:
         makers = ((i, network.nodes[i].op) for i in wiring.encoders_of(feature.nodes))
         found = [
             Encoding(i, range(op.categories), NO_USAGE) for i, op in makers if isinstance(op, ops.Categorize)
         ]
     return found
+
+
+def _encoding(network: Network, encoder: int, categories: int, usage: RowUsage, part: Part) -> Encoding:
+    i, op = ids_source(network, encoder), network.nodes[encoder].op
+    if network.nodes[i].op == ops.Combine("add"):
+        # A linear model buckets a wide column and adds an offset to each value's id.
+        for j in network.nodes[i].inputs:
+            ranges = network.nodes[j].op
+            if (
+                isinstance(ranges, ops.Bucketize)
+                and ranges.categories * width(network.nodes[j]) == categories
+            ):
+                return Encoding(j, range(ranges.categories), usage, part, by_position=True)
+    return Encoding(i, range(categories), usage, part, isinstance(op, ops.OneHot) and not op.combine)
 
 
 class CategoricalColumns:
@@ -151,7 +168,7 @@ class CategoricalColumns:
         if shared:
             encoding = replace(encoding, ids=self._own_ids(i, int(positions[0]), encoding.ids))
         place = Place(i, positions if shared else None)
-        empty = np.full((rows, *sizes(node, shares.shape[1])), -1, NUMPY_TYPES[node.dtype])
+        empty: Array = np.full((rows, *sizes(node, shares.shape[1])), -1, NUMPY_TYPES[node.dtype])
         flat = self._sample.feeds.setdefault(i, empty).reshape(rows, -1)
         own = positions if shared else np.arange(flat.shape[1])
         flat[:, own] = self._ids(encoding, shares[:, np.arange(len(own)) % shares.shape[1]])

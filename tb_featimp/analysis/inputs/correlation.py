@@ -8,14 +8,14 @@ import numpy as np
 from tb_featimp.analysis.inputs.layer import FirstLayer
 from tb_featimp.arrays import Array
 
-T = dict(prof=0.75, mom=0.7, on=1, mix=0.5)
+_SQUARES_ALIKE, _MOMENTA_ALIKE = 0.5, 0.7
 _FEWEST_UNITS = 8
 _MOST_COLUMNS = 512
 
 
 def correlations(layer: FirstLayer, rows: Array, means: Array) -> Array | None:
     """Pairs count only where both the momenta and the squared gradients agree. None if no pair does."""
-    if not 1 < len(rows) <= _MOST_COLUMNS or not T["on"]:
+    if not 1 < len(rows) <= _MOST_COLUMNS:
         return None
     kernel, bias, momenta = layer.squares(rows), layer.bias_squares, layer.momenta(rows)
     if kernel is None or bias is None or momenta is None:
@@ -27,8 +27,8 @@ def correlations(layer: FirstLayer, rows: Array, means: Array) -> Array | None:
     alike = _cosines(profiles - profiles.mean(1, keepdims=True))
     centred = momenta[0] - means[:, None] * momenta[1][:, None, :]
     together = _cosines(np.hstack(centred[:, :, live] / np.sqrt(bias[live])))
-    strength = np.sign(together) * (T["mix"] * alike + (1 - T["mix"]) * np.abs(together))
-    found = np.where((alike > T["prof"]) & (np.abs(together) > T["mom"]), strength, 0)
+    strength = np.sign(together) * (alike + np.abs(together)) / 2
+    found = np.where((alike > _SQUARES_ALIKE) & (np.abs(together) > _MOMENTA_ALIKE), strength, 0)
     np.fill_diagonal(found, 1)
     return found if np.count_nonzero(found) > len(rows) else None
 

@@ -1,5 +1,6 @@
 """Undoes the arithmetic between a raw number and the place where its distribution is known."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -26,10 +27,9 @@ class Curve:
 
     def centres(self) -> bool:
         """Whether it is (x - a) / b with some a, which people write to standardise a column."""
-        slopes = np.diff(self.results[[0, len(self.raw) // 2, -1]]) / np.diff(
-            self.raw[[0, len(self.raw) // 2, -1]]
-        )
-        return bool(np.isclose(*slopes, rtol=1e-3, atol=0) and self.inverse(np.zeros(1))[0] != 0)
+        points = [0, len(self.raw) // 2, -1]
+        low, high = np.diff(self.results[points]) / np.diff(self.raw[points])
+        return math.isclose(low, high, rel_tol=1e-3) and bool(self.inverse(np.zeros(1))[0] != 0)
 
 
 IDENTITY = Curve(np.array([-1.0, 0, 1]), np.array([-1.0, 0, 1]))

@@ -1,5 +1,6 @@
 """Draws simulated rows for a whole network from the best evidence on each column."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from tb_featimp.analysis.inputs.numeric import STATED, Moments, Number, NumericC
 from tb_featimp.analysis.inputs.sample import Dial, Place, Sample
 from tb_featimp.analysis.inputs.simulator import Simulator
 from tb_featimp.analysis.inputs.slots import Slots
-from tb_featimp.analysis.inputs.usage import Basis, RowUsage
+from tb_featimp.analysis.inputs.usage import NO_USAGE, Basis, RowUsage
 from tb_featimp.analysis.inputs.wiring import Wiring, is_fixed, sizes, width
 from tb_featimp.analysis.inputs.words import Ids
 from tb_featimp.arrays import Array
@@ -67,6 +68,7 @@ class Drawing:
             _read_gradients(layer, numbers)
         for number in self._numeric.numbers:
             self._numeric.draw(number)
+        self._note_shared_tables()
         for group in self._groups_of_crosses():
             self._draw_crosses(group, lengths)
         self._fill_the_rest()
@@ -75,6 +77,15 @@ class Drawing:
         for number in self._numeric.numbers:
             self._numeric.report(number)
         return self._sample
+
+    def _note_shared_tables(self) -> None:
+        users = defaultdict(set)
+        for name, encodings in self._encodings.items():
+            for encoding in encodings:
+                users[encoding.usage].add(name)
+        for names in (names for usage, names in users.items() if len(names) > 1 and usage is not NO_USAGE):
+            for name in names:
+                self._sample.bases[name].append(Basis("its table is shared", "medium"))
 
     def _fill_the_rest(self) -> None:
         """A column that is simulated further on may still be asked which places of its list hold a value."""
@@ -122,9 +133,10 @@ class Drawing:
         """Preprocessing that cannot be run is simulated by its results."""
         outputs = (output.node for output in self._network.outputs)
         steps = self._wiring.sources & self._network.opaque.keys()
-        needed = self._network.upstream(outputs, stop_at=[*steps, *self._sample.feeds])
+        crosses = {e.node for f in self._features if f.sources for e in self._encodings[f.name]}
+        needed = self._network.upstream(outputs, stop_at=[*steps, *crosses, *self._sample.feeds])
         columns = {i: name for name, i in self._network.inputs.items()}
-        for i in sorted(steps.intersection(needed) - self._sample.feeds.keys()):
+        for i in sorted(steps.intersection(needed) - crosses - self._sample.feeds.keys()):
             owners = [columns[j] for j in self._network.upstream([i]) if j in columns]
             reason = f"it passes through {self._network.opaque[i].name}, which cannot be simulated"
             if len(owners) == 1:

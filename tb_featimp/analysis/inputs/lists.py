@@ -78,7 +78,7 @@ def _ratios(
         else:
             ids = np.unique(ids)
             rows, expected = rows[ids], _LENGTHS * encoding.usage.frequency_of(ids).sum()
-        shown = layer_at(layers[part.kernel]).mean_squares(rows)
+        shown = layer_at(layers[part.kernel or ""]).mean_squares(rows)
         if shown is not None and shown.sum() > 0 and (expected > 0).all():
             yield shown.sum() / expected
 

@@ -12,7 +12,8 @@ from tb_featimp.analysis.inputs.numeric import Moments
 from tb_featimp.analysis.inputs.usage import Basis
 from tb_featimp.arrays import Array
 
-T = dict(rounds=30, pull=2.0)
+_ROUNDS = 100
+"""More would fit the noise that correlated inputs add."""
 _MEAN_OVER_DEVIATION = 5.0
 _LAG = 0.05
 """How far a moving mean trails the weights, in the unit's deviations."""
@@ -49,7 +50,7 @@ def from_normalizer(
 def _fit_variances(start: Array, mixing: Array, known: Array, observed: Array) -> Array:
     """Multiplicative steps, which keep them positive and leave alone those that the units cannot show."""
     variances = start.copy()
-    for _ in range(int(T["rounds"])):
+    for _ in range(_ROUNDS):
         predicted = known + variances @ mixing
         variances *= (mixing @ (observed / predicted**2)) / (mixing @ (1 / predicted) + 1e-60)
     return variances

@@ -19,7 +19,7 @@ from tb_featimp.model.evaluator import Evaluation
 
 ASSUMED = Basis("assumed standardised", "low")
 STATED = Basis("scale from the model's normalization", "high")
-CENTRED = Basis("scale from constants in the graph", "high")
+CENTRED = Basis("scale from constants in the graph", "medium")
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ class NumericColumns:
         normal = number.normal
         values = number.curve.inverse(number.moments.mean + number.moments.deviation * normal)
         if number.ranges and (edges := self._raw_edges(number.cell, number.ranges)) is not None:
-            usage = number.ranges.usage
-            shares = np.nan_to_num(usage.frequency_of(np.arange(len(edges) + 1))) + 1e-12
+            rows = self._rows_of(number.cell, number.ranges)
+            shares = np.nan_to_num(number.ranges.usage.frequency_of(np.array(rows))) + 1e-12
             values = from_ranges(normal, edges, shares, values, sure=number.moments.basis.trust == "high")
         self.put(number, values)
         self._add_dials(number, values)
@@ -143,12 +143,18 @@ class NumericColumns:
         edges = curve.inverse(np.array(op.edges))
         return edges if edges[0] <= edges[-1] else None
 
+    def _rows_of(self, cell: Cell, encoding: Encoding) -> range:
+        position = next(tap.position for tap in self._wiring.taps[cell] if tap.reader == encoding.node)
+        start = position * len(encoding.ids) if encoding.by_position else 0
+        return range(start, start + len(encoding.ids))
+
     def _add_dials(self, number: Number, values: Array) -> None:
         for encoding in self._bucketed[number.cell]:
             edges = self._raw_edges(number.cell, encoding)
             if edges is not None and encoding.part and encoding.part.node is not None:
                 place = Place(number.cell.node, np.array([number.cell.position]))
-                dial = Dial(place, Words(np.append(typical_values(values, edges), np.nan)))
+                typical = Words(np.append(typical_values(values, edges), np.nan))
+                dial = Dial(place, typical, self._rows_of(number.cell, encoding))
                 self._sample.dials[number.feature, encoding.part.node].append(dial)
 
 

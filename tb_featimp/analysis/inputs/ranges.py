@@ -28,7 +28,7 @@ def from_ranges(normal: Array, edges: Array, shares: Array, guess: Array, *, sur
     if sure:
         slopes = product(_TAIL_FACTORS * guess.std(), repeat=2)
         drawn = (inside + low * below + high * above for low, high in slopes)
-        return min(drawn, key=lambda x: abs(x.mean() - guess.mean()) + abs(x.std() - guess.std()))
+        return np.asarray(min(drawn, key=lambda x: abs(x.mean() - guess.mean()) + abs(x.std() - guess.std())))
     if len(edges) < 2:
         return np.asarray(inside + (guess.std() or 1) * (below + above))
     slope = (edges[-1] - edges[0]) / max(knots[-1] - knots[0], 0.5)

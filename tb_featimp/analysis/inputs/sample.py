@@ -1,5 +1,6 @@
 """Simulated rows, as values for nodes of the network."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ class Dial:
     place: Place
     values: Callable[[Array], Array]
     """From ids to what the place must hold for them. A negative id stands for no value."""
+    rows: range = range(sys.maxsize)
+    """The part's rows that it can select, the first being id 0."""
 
 
 @dataclass(frozen=True)

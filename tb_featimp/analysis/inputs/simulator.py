@@ -1,6 +1,9 @@
 """Runs a checkpoint on the simulated rows, with one feature changed at a time."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +19,8 @@ from tb_featimp.model.weights import CheckpointWeights
 
 _VALUES_IN_MEMORY = 1 << 24
 _FEWEST_ROWS = 32
+_BATCH_ROWS = 500
+"""A batch's hidden layers stay in the processor's cache, which halves the time."""
 
 
 class Simulator:
@@ -40,42 +45,43 @@ class Simulator:
         row_size = sum(width(narrowed.nodes[i]) for i in narrowed.upstream(targets, stop_at=fed))
         self.rows = min(rows, sample.rows, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1)))
         weights = CheckpointWeights(reader, narrowed.constants)
-        feeds = {i: value[: self.rows] for i, value in fed.items()}
-        self._evaluation = Evaluation(narrowed, weights, feeds, targets=targets)
-        self.output = self._evaluation.output
+        count = math.ceil(self.rows / _BATCH_ROWS)
+        self._batches = [
+            Evaluation(narrowed, weights, {i: value[start:stop] for i, value in fed.items()}, targets=targets)
+            for start, stop in pairwise(self.rows * batch // count for batch in range(count + 1))
+        ]
+        self.output = np.concatenate([batch.output for batch in self._batches])
 
     def reaches(self, feature: str) -> bool:
         return any(place.node in self._reaching for place in self._sample.places.get(feature, ()))
 
-    def value(self, node: int) -> Array | None:
-        return self._evaluation.values.get(self._moved[node])
-
     def shuffled(self, feature: str) -> Array:
         """The output when each row takes the feature from the row before, which is a random one."""
-        changes: dict[int, Array] = {}
-        for place, flat in self._copies(self._sample.places.get(feature, ()), changes):
-            own = slice(None) if place.positions is None else place.positions
-            flat[:, own] = np.roll(self._flat(place.node)[:, own], 1, axis=0)
-        return self._evaluation.with_changes(changes)
+        places = self._sample.places.get(feature, ())
+        return self._changed([(place, lambda values: np.roll(values, 1, axis=0)) for place in places])
 
     def with_category(self, dials: Sequence[Dial], category: int) -> Array:
         """The output when every row has this category, and it alone where the feature is a list."""
-        changes: dict[int, Array] = {}
-        by_place = {dial.place: dial for dial in dials}
-        for place, flat in self._copies(list(by_place), changes):
-            own = np.arange(flat.shape[1]) if place.positions is None else place.positions
-            flat[:, own] = by_place[place].values(np.where(np.arange(len(own)) == 0, category, -1))
-        return self._evaluation.with_changes(changes)
 
-    def _copies(self, places: Sequence[Place], changes: dict[int, Array]) -> Iterator[tuple[Place, Array]]:
-        for place in places:
-            if (value := self.value(place.node)) is not None:
-                copy = changes.setdefault(self._moved[place.node], value.copy(order="C"))
-                yield place, copy.reshape(len(copy), -1)
+        def only_value(dial: Dial, values: Array) -> Array:
+            return dial.values(np.where(np.arange(values.shape[1]) == 0, category - dial.rows.start, -1))
 
-    def _flat(self, node: int) -> Array:
-        value = self._evaluation.values[self._moved[node]]
-        return value.reshape(len(value), -1)
+        return self._changed(
+            [(dial.place, partial(only_value, dial)) for dial in dials if category in dial.rows]
+        )
+
+    def _changed(self, edits: Sequence[tuple[Place, Callable[[Array], Array]]]) -> Array:
+        """Each edit gets its place's values as [rows, positions]."""
+        outputs = []
+        for batch in self._batches:
+            changes: dict[int, Array] = {}
+            for place, edit in edits:
+                if (before := batch.values.get(node := self._moved[place.node])) is not None:
+                    own = slice(None) if place.positions is None else place.positions
+                    after = changes.setdefault(node, before.copy(order="C"))
+                    after.reshape(len(after), -1)[:, own] = edit(before.reshape(len(before), -1)[:, own])
+            outputs.append(batch.with_changes(changes))
+        return np.concatenate(outputs)
 
 
 def _first_layers(

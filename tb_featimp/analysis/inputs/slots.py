@@ -30,6 +30,8 @@ class Squares:
     initial: float
     forgetful: bool
     """True for a mean over only the last few batches."""
+    from_one: bool
+    """TensorFlow 1's RMSProp starts at 1 and decays only looked-up rows, so rare ones stay high."""
 
 
 class Slots:
@@ -41,7 +43,7 @@ class Slots:
                 self._by_weight[variable.slot.weight].setdefault(variable.slot.kind, (key, variable.slot))
         counted = any(variable.counts_updates for variable in description.variables.values())
         self.plain_descent = counted and not any(variable.slot for variable in description.variables.values())
-        """An optimizer was saved and keeps nothing for any weight, so its steps follow the gradient's size."""
+        """The optimizer keeps nothing for any weight, so its steps follow the gradient's size."""
 
     def squares(self, weight: str) -> Squares | None:
         kinds = self._by_weight.get(weight, {})
@@ -54,7 +56,10 @@ class Slots:
             initial = self._initial_sums[slot.optimizer] if slot.initial is None else slot.initial
         usually_forgetful = (slot.optimizer or "").lower() in ("rmsprop", "adadelta")
         forgetful = usually_forgetful if slot.decay is None else slot.decay < _LONG_MEMORY
-        return Squares(key, _owner(slot), summed, float(np.float32(initial)), forgetful)
+        from_one = not summed and slot.initial == 1
+        if forgetful and slot.initial is None:
+            from_one = bool((probe(self._reader, Block(key)) == 1).all(1).any())
+        return Squares(key, _owner(slot), summed, float(np.float32(initial)), forgetful, from_one)
 
     def momentum(self, weight: str) -> str | None:
         found = self._by_weight.get(weight, {}).get("momentum")

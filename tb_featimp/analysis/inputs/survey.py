@@ -17,17 +17,16 @@ from tb_featimp.model.description import Description
 from tb_featimp.results.importance import Trust
 from tb_featimp.results.statistics import Block
 
-_ABOUT_TO_UNDERFLOW = 1e-30
+_ABOUT_TO_UNDERFLOW = 1e-24
+_NEARLY_ALL = 0.9
 _FEW_ROUNDING_STEPS = 8
 _MISSED_SHARE = 0.01
 """A count is given only where at most about this share of the rows can have escaped it."""
 _STEPS_PER_ROW = 20
-_MOVEMENT_SHARE = 0.2
 _BY_MOVEMENT = Basis("frequencies from how far rows moved", "medium")
-_FORGOTTEN = Basis("rows once looked up, assumed equally frequent", "low")
+_MARKED = Basis("rows once looked up, assumed equally frequent", "low")
 _BY_SIZE = Basis("rows that left their initial range, assumed equally frequent", "low")
 _FEWEST_OUTLIERS = 8
-POWER = 0.5
 
 
 class Surveyor:
@@ -46,11 +45,18 @@ class Surveyor:
             return None
         readers = [reader for reader in self._readers if reader.tensors.get(block.variable) == info]
         squares = self.slots.squares(block.variable)
+        if squares and squares.from_one and block.rows:
+            squares = None  # All of a kernel's rows decay, looked up or not.
         with np.errstate(all="ignore"):
             by_slot = self._by_slot(block, squares, limit) if squares else None
             if squares and by_slot and self._is_penalised(block, squares):
                 return replace(by_slot, seen=None, basis=replace(by_slot.basis, trust="medium"))
-            if squares and by_slot and self._suffices(block, squares, by_slot, readers):
+            if (
+                squares
+                and by_slot
+                and by_slot.basis.trust == "high"
+                and not self._swamped(block, squares, readers)
+            ):
                 return by_slot
             by_movement = self._by_movement(block, squares, by_slot, readers, limit) if readers[1:] else None
             return by_movement or by_slot or self._by_size(block, limit)
@@ -61,33 +67,33 @@ class Surveyor:
         faint_below = max(_ABOUT_TO_UNDERFLOW, _FEW_ROUNDING_STEPS * rounding)
         for rows in spans(self._newest, block):
             scores = _slot_scores(self._newest, squares, rows)
-            faint += int(np.count_nonzero((scores > 0) & (scores < faint_below) | np.isnan(scores)))
+            faint += int(np.count_nonzero(scores) - np.count_nonzero(scores >= faint_below))
             sampler.add(scores)
         # Where some rows are close to vanishing from the slot, others have vanished.
         clear = faint <= _MISSED_SHARE * sampler.live
         exact = clear or sampler.live == len(row_range(self._newest, block))
         trust: Trust = "high" if clear and not squares.forgetful else "medium"
         usage = sampler.usage(exact, Basis(f"frequencies from {squares.owner} state", trust))
-        if usage and sampler.live > 1 and not clear and usage.frequency.max() > 1 - _MISSED_SHARE:
-            # The slot has all but forgotten every row but one, which would make the feature look constant.
+        # A slot that has all but forgotten every row but one would make the feature look constant.
+        if usage and (squares.from_one or (not clear and usage.frequency.max() > 1 - _MISSED_SHARE)):
             equal = np.full(len(usage.rows), 1 / sampler.live)
-            return replace(usage, frequency=equal, least_weight=0, basis=_FORGOTTEN)
+            return replace(usage, frequency=equal, least_weight=0, basis=_MARKED)
         return usage
 
     def _is_penalised(self, block: Block, squares: Squares) -> bool:
         slot = probe(self._newest, replace(block, variable=squares.key)) - np.float32(squares.initial)
-        all_have_gradients = np.mean(slot.any(1)) > 0.9
-        return all_have_gradients and is_penalised(probe(self._newest, block), slot, summed=squares.summed)
+        if squares.from_one or np.mean(slot.any(1)) < _NEARLY_ALL:
+            return False
+        return is_penalised(probe(self._newest, block), slot, summed=squares.summed)
 
-    def _suffices(self, block: Block, squares: Squares, usage: RowUsage, readers: Sequence[Reader]) -> bool:
-        """Not where rows moved without leaving a mark in the slot."""
-        if usage.basis.trust != "high":
+    def _swamped(self, block: Block, squares: Squares, readers: Sequence[Reader]) -> bool:
+        """Whether rows moved by gradients too small to change a sum that started far above them."""
+        if not squares.initial:
             return False
         before, after = probe(readers[0], block), probe(self._newest, block)
         moved = find_shrinkage(before, after).movement(before, after) > 0
         marked = (probe(self._newest, replace(block, variable=squares.key)) > squares.initial).any(1)
-        # Keras's Ftrl sets rows that were never looked up to zero.
-        return not (moved & ~marked & after.any(1)).any()
+        return bool((moved & ~marked).any())
 
     def _by_movement(
         self,
@@ -97,34 +103,27 @@ class Surveyor:
         readers: Sequence[Reader],
         limit: int,
     ) -> RowUsage | None:
-        probes = [probe(reader, block) for reader in readers]
-        shrinkages = [find_shrinkage(before, after) for before, after in pairwise(probes)]
-        slot_readers = [r for r in readers if squares and by_slot and squares.key in r.tensors]
-        sampler, latecomers = RowSampler(limit), 0
-        mix = None
+        """Rows that moved between checkpoints, with those that any checkpoint's slot marks."""
+        shrinkages = [find_shrinkage(*pair) for pair in pairwise(probe(reader, block) for reader in readers)]
+        sampler, latecomers, slot_weight = RowSampler(limit), 0, 0.0
         for rows in spans(self._newest, block):
             tables = pairwise(map_rows(reader, block.variable, rows) for reader in readers)
-            moves = [
-                np.where(after.any(1), shrinkage.movement(before, after), 0)
-                for shrinkage, (before, after) in zip(shrinkages, tables, strict=True)
-            ]
-            marks = [np.nan_to_num(_slot_scores(reader, squares, rows)) for reader in slot_readers if squares]
-            moved, marked = (
-                np.nansum(moves, axis=0, dtype=np.float64) ** POWER,
-                np.sum(marks, axis=0, dtype=np.float64),
-            )
-            latecomers += int(
-                np.count_nonzero((moves[-1] > 0) & ~np.any([0 * moved, *moves[:-1], *marks[:-1]], axis=0))
-            )
-            if mix is None and moved.any() and np.any(marked):
-                mix = _slot_share(squares) * moved.sum() / marked.sum()
-            sampler.add(moved + (mix or 1) * marked)
-        exact = (by_slot is not None and by_slot.seen is not None) or self._covers(
-            block, sampler.live, latecomers
+            moves = np.array([each.movement(*pair) for each, pair in zip(shrinkages, tables, strict=True)])
+            marks = np.array([_slot_scores(reader, squares if by_slot else None, rows) for reader in readers])
+            moves, marks = np.nan_to_num(moves, posinf=0), np.nan_to_num(marks, posinf=0)
+            earlier = moves[:-1].any(0) | marks[:-1].any(0)
+            latecomers += int(np.count_nonzero((moves[-1] > 0) & ~earlier))
+            moved, marked = np.sqrt(moves.sum(0, dtype=np.float64)), marks.sum(0, dtype=np.float64)
+            if squares and not slot_weight and moved.any() and marked.any():
+                slot_weight = _say_of(squares) * moved.sum() / marked.sum()
+            sampler.add(moved + (slot_weight or 1) * marked)
+        exact = bool(squares and not squares.summed and by_slot and by_slot.seen is not None)
+        basis = (
+            Basis(f"frequencies from {squares.owner} state and how far rows moved", "medium")
+            if squares and slot_weight
+            else _BY_MOVEMENT
         )
-        return sampler.usage(
-            exact, replace(by_slot.basis, trust="medium") if by_slot and mix else _BY_MOVEMENT
-        )
+        return sampler.usage(exact or self._covers(block, sampler.live, latecomers), basis)
 
     def _covers(self, block: Block, live: int, latecomers: int) -> bool:
         """Whether rows looked up only before the first checkpoint are too few to matter.
@@ -151,13 +150,17 @@ class Surveyor:
         return sampler.usage(False, _BY_SIZE) if sampler.live >= _FEWEST_OUTLIERS or not bound else None
 
 
-def _slot_scores(reader: Reader, squares: Squares, rows: range) -> Array:
+def _say_of(squares: Squares) -> float:
+    """A slot's weight against movement's. A forgetful one is only noisy, but a swamped one is biased."""
+    return 0.01 if squares.from_one else 1 if squares.summed else 4
+
+
+def _slot_scores(reader: Reader, squares: Squares | None, rows: range) -> Array:
+    if squares is None or squares.key not in reader.tensors:
+        return np.zeros(len(rows), np.float32)
+    if squares.from_one:
+        return map_rows(reader, squares.key, rows, lambda v: (v != 1).any(1).astype(np.float32))
     ones, initial = np.ones(reader.tensors[squares.key].width, np.float32), np.float32(squares.initial)
     return map_rows(
         reader, squares.key, rows, lambda v: np.maximum((v - initial if initial else v) @ ones, 0)
     )
-
-
-def _slot_share(squares: Squares | None) -> float:
-    """The slot's weight against movement's: a forgetful one is noisy, but a swamped one is biased."""
-    return 1.0 if squares and squares.summed else (1 - _MOVEMENT_SHARE) / _MOVEMENT_SHARE

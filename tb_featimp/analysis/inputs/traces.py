@@ -23,10 +23,10 @@ class Shrinkage:
 
     def movement(self, before: Array, after: Array) -> Array:
         """Each row's squared change beyond that; zero for a row left alone."""
-        if self.factor == 1:
-            return squared_norms(after - before)
         change = squared_norms(after - np.float32(self.factor) * before)
-        return np.where(change > self.tolerance**2 * squared_norms(before), change, 0)
+        slack = self.tolerance**2 * squared_norms(before) if self.tolerance else 0
+        # Keras's Ftrl sets a row that was never looked up to zero.
+        return np.where((change > slack) & after.any(1), change, 0)
 
 
 def find_shrinkage(before: Array, after: Array) -> Shrinkage:

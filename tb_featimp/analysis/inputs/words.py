@@ -6,8 +6,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.model import ops
-from tb_featimp.model.ops.base import NUMPY_TYPES
-from tb_featimp.model.ops.ids import Word
+from tb_featimp.model.ops.base import NUMPY_TYPES, Word
 
 _ABSENT = {"float": np.nan, "int": ops.ABSENT, "string": None}
 _MOST_GUESSES = 200_000

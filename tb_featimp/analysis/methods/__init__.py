@@ -22,7 +22,7 @@ from tb_featimp.results.importance import Method, Ranking, Score, Trust
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 
-VERSION = 1
+VERSION = 2
 """Raise it when any method's figures change, so that stored ones are computed again."""
 
 _MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)
@@ -47,7 +47,8 @@ def rank(method: str, subject: Subject) -> Ranking:
     notes = [untrained] if untrained else []
     if broken := sum(score.basis == _NOT_FINITE for score in scores):
         notes.append(
-            f"{broken} of {len(scores)} features have no score because {_NOT_FINITE}. Try an earlier checkpoint."
+            f"{broken} of {len(scores)} features have no score because {_NOT_FINITE}. "
+            "Try an earlier checkpoint."
         )
     return Ranking(method, scores, _overall_trust(scores), (*notes, *found.notes), found.outputs)
 

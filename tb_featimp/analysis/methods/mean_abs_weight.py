@@ -12,7 +12,7 @@ METHOD = Method(
     "mean_abs_weight",
     "Mean absolute weight",
     "The mean absolute value of the feature's kernel rows, or of its table where it meets no kernel.",
-    "It ignores the size of the input, so a column in small units looks important and one in large units idle.",
+    "It ignores the size of the input, so a column of small numbers looks more important than it is.",
 )
 
 

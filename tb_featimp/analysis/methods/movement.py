@@ -10,7 +10,7 @@ METHOD = Method(
     "movement",
     "Weight movement",
     "The root mean square change of the feature's weights since the first checkpoint.",
-    "Adaptive optimizers move the weights of noise as fast as those of signal, and unused rows dilute a table.",
+    "Adaptive optimizers move the weights of noise as fast as any, and unused rows dilute a table.",
 )
 
 

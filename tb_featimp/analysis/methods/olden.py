@@ -13,7 +13,7 @@ METHOD = Method(
     "Olden (signed)",
     "The product of the weights along a path from the feature to the output, summed over all paths, for the "
     "output where it is largest.",
-    "It treats the network as linear, so effects that bend cancel out, and its sign means nothing for a category.",
+    "It treats the network as linear, so effects that bend cancel, and a category's sign means nothing.",
     signed=True,
 )
 

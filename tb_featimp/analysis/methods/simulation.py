@@ -99,7 +99,7 @@ def _notes(simulator: Simulator, sample: Sample) -> list[str]:
     doubtful = [name for name, bases in sample.bases.items() if name and any(b.trust == "low" for b in bases)]
     if doubtful:
         notes.append(
-            f"The files say little about the values of {len(doubtful)} of the features, so their scores rest on "
-            "assumptions. Saving the optimizer's state, or measuring on data, removes the doubt."
+            f"The files say little about the values of {len(doubtful)} of the features, so their scores "
+            "rest on assumptions. Saving the optimizer's state narrows the doubt; measuring on data ends it."
         )
     return notes

@@ -12,7 +12,7 @@ from tb_featimp.results.importance import Method
 METHOD = Method(
     "spread",
     "Embedding spread",
-    "The root mean square distance of a lookup's vector from the average one, over the rows that training used.",
+    "The root mean square distance of a looked-up vector from the average one, by the rows' frequency.",
     "It ignores what later layers do with the vectors, and numeric columns have none.",
 )
 

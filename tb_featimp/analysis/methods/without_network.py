@@ -53,17 +53,19 @@ def _unit_weights(subject: Subject, slots: Slots, kernel: str) -> Array:
 
 def _on_first_layer(subject: Subject, feature: Feature, units: dict[str, Array]) -> Estimate:
     variance, bases = 0.0, []
-    for part in (part for part in feature.parts if _has_rows(subject, part)):
-        assert part.kernel and part.rows and part.kernel_block
+    for part in feature.parts:
+        if not (block := part.kernel_block) or block.variable not in units:
+            continue
+        rows = np.array(row_range(subject.reader, block))
         if part.kind == "numeric":
-            kernel = subject.reader.gather(part.kernel, np.arange(*part.rows)).astype(np.float64)
-            moments = subject.inputs.numbers.get(part.kernel_block) or [Moments(0, 1, ASSUMED)] * len(kernel)
+            kernel = subject.reader.gather(block.variable, rows).astype(np.float64)
+            moments = subject.inputs.numbers.get(block) or [Moments(0, 1, ASSUMED)] * len(kernel)
             variances = np.square([each.deviation for each in moments]) @ np.square(kernel)
             bases += [each.basis.text for each in moments]
         elif drawn := drawn_rows(subject, part):
             vectors, weights = drawn
             if part.table not in (None, part.kernel):
-                kernel = subject.reader.gather(part.kernel, np.arange(*part.rows)).astype(np.float64)
+                kernel = subject.reader.gather(block.variable, rows).astype(np.float64)
                 if len(kernel) != vectors.shape[1]:
                     continue
                 vectors = vectors @ kernel
@@ -71,7 +73,7 @@ def _on_first_layer(subject: Subject, feature: Feature, units: dict[str, Array])
             bases.append((subject.inputs.usage(part) or NO_USAGE).basis.text)
         else:
             continue
-        variance += float(variances @ units[part.kernel])
+        variance += float(variances @ units[block.variable])
     if not bases:
         return Estimate(None, "its rows of the first kernel are not known")
     return Estimate(math.sqrt(2 * variance), "; ".join(dict.fromkeys(["effect on the first layer", *bases])))
