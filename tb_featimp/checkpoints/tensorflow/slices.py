@@ -4,17 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from tb_featimp import limits
 from tb_featimp.checkpoints.pieces import Box, tile_exactly
 from tb_featimp.errors import LimitError, UnreadableError
 
 _FULL = -1
-_MAX_SLICES = 20_000
 
 
 def slice_boxes(file: str, key: str, shape: tuple[int, ...], slices: Sequence[Any]) -> list[Box]:
     """Raises unless the slices make up the whole tensor."""
-    if len(slices) > _MAX_SLICES:
-        raise LimitError(f"{key} in {file} has over {_MAX_SLICES:,} slices. Save it in fewer partitions.")
+    if len(slices) > limits.MAX_SLICES:
+        raise LimitError(
+            f"{key} in {file} has over {limits.MAX_SLICES:,} slices. Save it in fewer partitions."
+        )
     boxes = []
     for saved in slices:
         extents = list(zip(_extents(saved), shape, strict=True))
