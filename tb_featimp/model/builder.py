@@ -26,6 +26,8 @@ from tb_featimp.model.ops import (
 )
 from tb_featimp.model.ops.base import NUMPY_TYPES
 
+_MAX_VALUES = 4 * MAX_ROW_WIDTH
+
 
 class MismatchError(UnreadableError):
     """A recorded structure does not fit the checkpoint, or itself."""
@@ -56,6 +58,7 @@ class NetworkBuilder:
         self.nodes: list[Node] = []
         self._blanks = Blanks(shapes)
         self._constants: dict[str, Array] = {}
+        self._values = 0
 
     def column(self, op: Input, shape: Shape) -> int:
         return self.append(Node(op, (), shape, op.dtype))
@@ -121,6 +124,9 @@ class NetworkBuilder:
 
     def append(self, node: Node) -> int:
         _check_width(_size(node.shape))
+        self._values += _size(node.shape)
+        if self._values > _MAX_VALUES:
+            raise LimitError(f"the network computes more than {_MAX_VALUES:,} values for one row")
         if len(self.nodes) >= MAX_NETWORK_NODES:
             raise LimitError(f"the network has more than {MAX_NETWORK_NODES:,} operations")
         self.nodes.append(node)

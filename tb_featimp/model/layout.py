@@ -87,6 +87,8 @@ class _Layout:
             return self._encode(i, node, incoming[0])
         if isinstance(node.op, ops.Restrict):
             return incoming[0]
+        if isinstance(node.op, ops.Places):
+            return self._filled(node, _NO_DATA)
         if node.op in _SCALINGS and any(map(self._is_encoded, incoming)):
             # A mask, a length or a weight scales an embedding, whose values they stay.
             incoming = [np.full_like(tags, _NO_DATA) if self._is_raw(tags) else tags for tags in incoming]

@@ -19,6 +19,7 @@ from tb_featimp.model.graphdef.values import (
     UnsupportedError,
     Value,
     as_size,
+    list_of,
 )
 from tb_featimp.model.graphdef.variables import Weight
 from tb_featimp.model.network import Node
@@ -43,6 +44,8 @@ class Emitter:
             return value
         if isinstance(value, Known) and not value.is_symbolic:
             return Rows(self.builder.constant(value.value), 0)
+        if (listed := list_of(value)) is not None:
+            return Rows(self.emit(ops.Length(), listed), 0)
         if isinstance(value, Weight) and value.extent is None:
             return Rows(self.emit(ops.Parameter(value.key)), 0)
         raise UnsupportedError
@@ -66,7 +69,8 @@ class Emitter:
         shape = self.node(rows).shape
         if shape is None:
             raise UnsupportedError
-        sizes: list[Size | int] = [LENGTH if size is None else size for size in shape]
+        length = replace(LENGTH, of=rows.entries)
+        sizes: list[Size | int] = [length if size is None else size for size in shape]
         return (
             sizes if rows.lead == 0 else [BATCH, *sizes] if rows.lead == 1 else [BATCH * sizes[0], *sizes[1:]]
         )
@@ -105,8 +109,8 @@ class Emitter:
             return sizes
         if self.node(rows).shape is None and sizes[0] == BATCH:
             return sizes
-        whole = as_size(math.prod(self.shape(rows)))  # type: ignore[arg-type]
-        rest = math.prod(size for size in sizes if size != -1)  # type: ignore[misc]
+        whole = as_size(math.prod(self.shape(rows)))
+        rest = math.prod(size for size in sizes if size != -1)
         return [whole // rest if size == -1 else size for size in sizes]
 
     def elementwise(self, op: ops.Op, *values: Value) -> Rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from tb_featimp.model.graphdef.captures import captured_values
 from tb_featimp.model.graphdef.graph import GRADIENT_SCOPE, Graph, Operation, reach
 from tb_featimp.model.graphdef.handlers.training import UNIFORM
 from tb_featimp.model.graphdef.pipelines import PARSERS
@@ -41,7 +42,9 @@ class Flow:
     def users(self, op: Operation) -> list[Operation]:
         users = (user for user in self.graph.consumers[op] if user not in self.backward)
         return [
-            user for user in users if user.type not in _READ_NO_VALUES and not user.type.startswith("Assign")
+            user
+            for user in users
+            if user.type not in _READ_NO_VALUES and not user.type.startswith(("Assign", "Save"))
         ]
 
     def after(self, starts: Iterable[Operation]) -> set[Operation]:
@@ -61,7 +64,7 @@ class Flow:
         )
         masks = [op for op in scaled if op.type in ("Floor", "GreaterEqual")]
         rates = reach(masks, lambda op: self.sources(op) if op.type not in UNIFORM else ())
-        settings = set()
+        settings = captured_values(self.graph)
         for op in self.graph.of_type(*PLACEHOLDERS):
             shape, data_type = shape_of(op.attr("shape")), op.attr("dtype")
             is_scalar = shape == () and self.graph.producer >= _FIRST_WITH_UNKNOWN_RANK

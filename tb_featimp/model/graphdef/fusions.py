@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,7 +26,7 @@ class Fuser:
             ops.Reduce: (self._pooling,),
             ops.Reshape: (self._reshape,),
             ops.Restrict: (self._restrict,),
-            ops.Select: (self._unknown_words, self._masked_word),
+            ops.Select: (self._unknown_words, self._masked_word, self._wrapped_ids),
             ops.Transpose: (self._transpose,),
         }
 
@@ -222,3 +223,11 @@ class Fuser:
             if isinstance(maker, ops.Hash) and (row, start) == (0, 1):
                 return self.builder.add(ops.Hash(maker.buckets + 1, word), words)
         return None
+
+    def _wrapped_ids(self, op: ops.Select, condition: int, wrapped: int, ids: int) -> int | None:
+        """Keras 3 counts negative ids from the end of a table, which leaves these ids as they are."""
+        maker = self.op_of(self.bare(ids), ops.Categorize)  # type: ignore[type-abstract]
+        if maker is None or (isinstance(maker, ops.Lookup) and maker.default < 0 and not maker.unknown):
+            return None
+        tests = self.pairs(condition, ops.Combine("less"))
+        return ids if any(x == ids and self.scalar(zero) == 0 for x, zero in islice(tests, 1)) else None

@@ -25,7 +25,8 @@ _OUTPUT_NAMES = {
     "FusedBatchNorm": "y batch_mean batch_variance",
     "FusedBatchNormV3": "y batch_mean batch_variance",
     "ParseExample": "sparse_indices sparse_values sparse_shapes dense_values",
-    "ParseExampleV2": "sparse_indices sparse_values sparse_shapes dense_values ragged_values ragged_row_splits",
+    "ParseExampleV2": "sparse_indices sparse_values sparse_shapes dense_values ragged_values "
+    "ragged_row_splits",
     "ParseSingleExample": "sparse_indices sparse_values sparse_shapes dense_values",
     "SoftmaxCrossEntropyWithLogits": "loss backprop",
     "SparseCross": "output_indices output_values output_shape",
@@ -113,7 +114,7 @@ class Graph:
 
     def tensor(self, name: str) -> Tensor:
         """A tensor of the main graph, as signatures name it."""
-        return _unaliased(_find(name, self._named, {}))
+        return unaliased(_find(name, self._named, {}))
 
     def call(self, name: str, arguments: Sequence[Tensor], caller: Operation, single: bool) -> list[Tensor]:
         """Inlines a function, and all that it calls."""
@@ -124,7 +125,7 @@ class Graph:
 
     def seal(self) -> None:
         for op in self.operations:
-            op.inputs = [_unaliased(tensor) for tensor in op.inputs]
+            op.inputs = [unaliased(tensor) for tensor in op.inputs]
         self._fold_loops()
         self.operations = list(_in_order(op for op in self.operations if op.type != "IdentityN"))
         for position, op in enumerate(self.operations):
@@ -229,7 +230,7 @@ def _find(reference: str, named: Mapping[str, Operation], arguments: Mapping[str
     return Tensor(named[name], named[name].port(rest[0], int(index)) if len(rest) > 1 else int(index))
 
 
-def _unaliased(tensor: Tensor) -> Tensor:
+def unaliased(tensor: Tensor) -> Tensor:
     for _ in range(16 * MAX_NESTING):
         if tensor.op.type != "IdentityN":
             return tensor

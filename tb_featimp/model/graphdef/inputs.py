@@ -12,6 +12,8 @@ from tb_featimp.model.graphdef.graph import Operation, Tensor
 from tb_featimp.model.graphdef.naming import column_names, given_name
 from tb_featimp.model.layout import ids_source
 from tb_featimp.model.network import Network
+from tb_featimp.model.saved import natural
+from tb_featimp.model.trace import Sources
 
 _MAX_MATRIX_COLUMNS = 20_000
 _TABLE_WORDS = re.compile(
@@ -24,24 +26,29 @@ def name_inputs(
     flow: Flow,
     origins: Mapping[str, Tensor],
     signature: Mapping[Operation, str],
-    shapes: Mapping[str, tuple[int, ...]],
+    sources: Sources,
 ) -> tuple[Network, list[str]]:
     """`origins` has the tensor behind each provisional name; `signature` the names that serving gives."""
     open_inputs = {node: origins[name] for name, node in network.inputs.items() if name in origins}
-    given = {node: name for node, origin in open_inputs.items() if (name := given_name(origin, signature))}
+    given = {
+        node: name
+        for node, origin in open_inputs.items()
+        if (name := given_name(origin, open_inputs.values(), signature))
+    }
     scoped = column_names(flow, list(open_inputs.values()))
     names = {node: scoped[origin] for node, origin in open_inputs.items() if origin in scoped} | given
-    nameless = [node for node in open_inputs if node not in names]
-    alone = [node for node in given if len(network.inputs) == 1 and open_inputs[node] not in scoped]
+    places = {node: (natural(origin.op.name), origin.port) for node, origin in open_inputs.items()}
+    nameless = sorted((node for node in open_inputs if node not in names), key=places.__getitem__)
+    alone = list(network.inputs.values()) if len(network.inputs) == 1 else []
     matrices = {node for node in (*nameless, *alone) if _is_matrix(network, node)}
-    made_up = _stand_in_names(network, nameless)
+    made_up = _stand_in_names(network, nameless, sources.saved.objects.names if sources.saved.objects else {})
     notes = []
     if listed := [made_up[node] for node in nameless if node not in matrices]:
         notes.append(
             f"The graph does not name {len(listed)} of its inputs. They are called after their tables or "
-            f"their order ({', '.join(listed[:4])}{', …' * (len(listed) > 4)}); a mapping file can rename them."
+            f"their order, as {listed[0]} is; a mapping file can rename them."
         )
-    return _rebuilt(network, names | made_up, matrices, shapes), notes
+    return _rebuilt(network, names | made_up, matrices), notes
 
 
 def _encoders(network: Network, column: int) -> list[int]:
@@ -73,23 +80,23 @@ def _is_matrix(network: Network, column: int) -> bool:
     return True
 
 
-def _stand_in_names(network: Network, columns: list[int]) -> dict[int, str]:
+def _stand_in_names(network: Network, columns: list[int], names: Mapping[str, str]) -> dict[int, str]:
     """A column that has a table to itself is called after it, where the table's name says anything."""
     tables = {}
     for column in columns:
         encoders = (network.nodes[i].op for i in _encoders(network, column))
-        keys = [op.table for op in encoders if isinstance(op, ops.Embed)]
-        words = [_TABLE_WORDS.sub("", part).strip("_") for key in keys[:1] for part in key.split("/")]
+        keys = [names.get(op.table, op.table) for op in encoders if isinstance(op, ops.Embed)]
+        parts = [part for key in keys[:1] for part in re.sub(r"/vars/\d+$", "", key).split("/")[-2:]]
+        words = [_TABLE_WORDS.sub("", part).strip("_") for part in parts if part != "layers"]
         tables[column] = next((word for word in reversed(words) if word.strip("_0123456789")), "")
     counts = Counter(tables.values())
     numbered = {column: f"input_{i}" if len(columns) > 1 else "input" for i, column in enumerate(columns)}
     return {c: tables[c] if tables[c] and counts[tables[c]] == 1 else numbered[c] for c in columns}
 
 
-def _rebuilt(
-    network: Network, names: Mapping[int, str], matrices: set[int], shapes: Mapping[str, tuple[int, ...]]
-) -> Network:
-    builder, moved = NetworkBuilder(shapes), []
+def _rebuilt(network: Network, names: Mapping[int, str], matrices: set[int]) -> Network:
+    builder = NetworkBuilder({})
+    moved: list[int] = []
     parsed: dict[tuple[ops.Op, ops.Shape | None], int] = {}
     used: set[str] = set()
     for i, node in enumerate(network.nodes):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from tb_featimp.model.graphdef.flow import PLACEHOLDERS, Flow
 from tb_featimp.model.graphdef.graph import Operation, Tensor, in_position, reach
@@ -19,12 +19,16 @@ _COUNTER = re.compile(r"_\d+$")
 _LAST_OF_TENSORFLOW_1 = 134  # The graph format's version in 1.15.
 
 
-def given_name(origin: Tensor, signature: Mapping[Operation, str]) -> str | None:
+def given_name(origin: Tensor, others: Iterable[Tensor], signature: Mapping[Operation, str]) -> str | None:
     """What the user called a placeholder."""
     if origin.op in signature:
         return signature[origin.op]
     if origin.op.type not in PLACEHOLDERS:
         return None
+    if argument := origin.op.attr("_user_specified_name"):
+        # The members of a dict or tuple all bear the argument's name.
+        is_shared = sum(other.op.attr("_user_specified_name") == argument for other in others) > 1
+        return None if is_shared else str(argument)
     *scopes, name = origin.op.name.split("/")
     return None if _DEFAULT_NAME.fullmatch(name) else scopes[-1] if scopes and name == "X" else name
 
@@ -100,7 +104,7 @@ class _Scopes:
 
 def _without_counters(scopes: set[tuple[str, str]], producer: int) -> dict[tuple[str, str], str]:
     """TensorFlow 2 enters every column's scope once to build it, so the one that runs is "age_1"."""
-    plain = {}
+    plain: dict[tuple[str, str], str] = {}
     for parent in {parent for parent, _ in scopes}:
         names = [name for other, name in scopes if other == parent]
         stems = [_COUNTER.sub("", name) for name in names]

@@ -4,10 +4,10 @@ Each way of looking yields the places where predictions leave the model. Places 
 tensor alone, as a probability, a class and a loss term are from the logits, make one output.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from tb_featimp.model.graphdef.flow import Flow
 from tb_featimp.model.graphdef.graph import Operation, Tensor, in_position
@@ -54,7 +54,7 @@ def find_heads(flow: Flow, served: Sequence[Exit]) -> tuple[list[Head], list[str
 def _with_short_names(heads: list[Head]) -> list[Head]:
     """Each is called by the first scope in which its name differs from the others."""
     paths = [head.name.split("/") for head in heads]
-    shared = len(os.path.commonprefix(paths))
+    shared = len(list(takewhile(lambda scopes: len(set(scopes)) == 1, zip(*paths, strict=False))))
     return [replace(h, name=path[min(shared, len(path) - 1)]) for h, path in zip(heads, paths, strict=True)]
 
 
@@ -127,9 +127,8 @@ class _Finder:
         chain = self._chain(self._common([each.tensor for each in exits]))[::-1]
         chain = chain[: next((i for i, t in enumerate(chain) if i and _decides(t.op)), len(chain))]
         links = [i for i, tensor in enumerate(chain) if i and tensor.op.type in _LINKS]
-        is_probability = links and (
-            "entropy" in (loss or "") or {t.op.type for t in chain[links[-1] + 1 :]} <= _COPIES
-        )
+        after = {tensor.op.type for tensor in chain[links[-1] + 1 :]} if links else set()
+        is_probability = links and ("entropy" in (loss or "") or "Log" in after or after <= _COPIES)
         link = _LINKS[chain[links[-1]].op.type] if is_probability else None
         chain = chain[: links[-1]] if is_probability else chain
         while len(chain) > 1 and chain[-1].op.type in _COPIES:

@@ -10,7 +10,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.model.ops import DType, Shape
 
 # Members of the DataType enumeration.
-FLOAT, INT32, STRING, INT64, BOOL = 1, 3, 7, 9, 10
+FLOAT, INT32, STRING, INT64, BOOL, RESOURCE = 1, 3, 7, 9, 10, 20
 
 _STORAGE: dict[int, tuple[Any, str]] = {
     FLOAT: (np.float32, "float_val"),

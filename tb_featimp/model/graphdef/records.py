@@ -51,7 +51,8 @@ def find_records(sources: Sources) -> Iterator[Record]:
             meta.graph_def.ParseFromString(logged)
         except message.DecodeError:
             continue
-        yield Record(meta, "in the event files", False)
+        if len(meta.graph_def.node) > 2:  # A trace of eager code has a graph for each single operation.
+            yield Record(meta, "in the event files", False)
     if written := sources.reader.record("graph_text"):
         yield Record(_parsed_text(written), "in graph.pbtxt", False)
 

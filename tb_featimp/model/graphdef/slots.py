@@ -7,7 +7,7 @@ from tb_featimp.model.description import Slot, SlotKind
 from tb_featimp.model.graphdef.flow import Flow
 from tb_featimp.model.graphdef.graph import Graph, Operation, Tensor, reach
 from tb_featimp.model.graphdef.protos import constant_of
-from tb_featimp.model.graphdef.variables import Weight, initializer
+from tb_featimp.model.graphdef.variables import VARIABLES, Weight, initializer
 from tb_featimp.model.trace import Fact
 
 
@@ -88,18 +88,14 @@ def _decayed_variables(graph: Graph, end: Operation) -> dict[Operation, float]:
         is_update = op.type.startswith(("Assign", "Scatter"))
         return [tensor.op for tensor in op.inputs[:1]] if is_update or op.type in _READS else []
 
-    found = {}
-    for variable in reach([end], operands):
-        if "Var" in variable.type and not variable.inputs and Tensor(variable).op.attr("shape").dim:
-            reads = reach(
-                [variable], lambda op: graph.consumers[op] if op is variable or op.type in _READS else ()
-            )
-            factors = (
-                _number(graph, t) for op in reads if op.type == "Mul" for t in op.inputs if t.op not in reads
-            )
-            if decay := next((factor for factor in factors if factor and 0 < factor < 1), None):
-                found[variable] = decay
-    return found
+    variables = [op for op in reach([end], operands) if op.type in VARIABLES and op.attr("shape").dim]
+    return {variable: decay for variable in variables if (decay := _decay(graph, variable))}
+
+
+def _decay(graph: Graph, variable: Operation) -> float | None:
+    reads = reach([variable], lambda op: graph.consumers[op] if op is variable or op.type in _READS else ())
+    factors = (_number(graph, t) for op in reads if op.type == "Mul" for t in op.inputs if t.op not in reads)
+    return next((factor for factor in factors if factor and 0 < factor < 1), None)
 
 
 def _number(graph: Graph, tensor: Tensor) -> float | None:

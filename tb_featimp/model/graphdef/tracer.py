@@ -1,5 +1,6 @@
 """From a recorded graph to a `Trace`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -8,8 +9,14 @@ import numpy as np
 from tb_featimp.errors import FeatimpError, UnreadableError
 from tb_featimp.model import ops
 from tb_featimp.model.builder import MismatchError
+from tb_featimp.model.graphdef.captures import (
+    as_placeholders,
+    call_saved_function,
+    is_captured_weight,
+    tie_captures,
+)
 from tb_featimp.model.graphdef.flow import Flow
-from tb_featimp.model.graphdef.graph import Graph, Operation
+from tb_featimp.model.graphdef.graph import Graph, Operation, Tensor, unaliased
 from tb_featimp.model.graphdef.handlers import HANDLERS
 from tb_featimp.model.graphdef.inputs import name_inputs
 from tb_featimp.model.graphdef.interpreter import Interpreter
@@ -51,8 +58,8 @@ def _with_dataset_chosen(record: Record, sources: Sources) -> Trace:
         return first
     given = f"There is no dataset {sources.dataset!r}. " if sources.dataset else ""
     question = (
-        f"{given}The graph's iterator is fed by {len(choices)} datasets that preprocess differently. Say "
-        f"which one your rows are like, with --dataset (--featimp_dataset in TensorBoard): {', '.join(choices)}."
+        f"{given}The graph's iterator is fed by {len(choices)} datasets that preprocess differently. "
+        f"Say which to use with --dataset (in TensorBoard, --featimp_dataset): {', '.join(choices)}."
     )
     note = f"Of the graph's {len(choices)} datasets, which preprocess differently, {choices[0]} is shown."
     return replace(first, notes=(*first.notes, note), cannot_run=question)
@@ -60,28 +67,32 @@ def _with_dataset_chosen(record: Record, sources: Sources) -> Trace:
 
 def _trace(record: Record, sources: Sources, choice: int) -> tuple[Trace, tuple[str, ...]]:
     try:
-        graph = Graph(record.meta.graph_def)
-        pipelines = join_pipelines(graph, choice)
-        graph.seal()
-        return _Tracing(record, sources, graph, pipelines.batch_sizes).result(), pipelines.choices
+        tracing = _Tracing(record, sources, choice)
+        return tracing.result(), tracing.choices
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         # Outside the handlers, operations are trusted to have the inputs and attributes that they must.
         raise UnreadableError("the graph is damaged: an operation lacks an input or attribute") from error
 
 
 class _Tracing:
-    def __init__(self, record: Record, sources: Sources, graph: Graph, batch_sizes: frozenset[int]) -> None:
-        self.record, self.sources, self.graph = record, sources, graph
-        self.weights = tie_variables(graph, sources.shapes)
-        self.flow = Flow(graph, self.weights)
+    def __init__(self, record: Record, sources: Sources, choice: int) -> None:
+        self.record, self.sources, self.graph = record, sources, Graph(record.meta.graph_def)
+        self.weights = tie_variables(self.graph, sources.shapes)
+        self.returned = [] if record.signatures() else self._call_saved_function()
+        as_placeholders(self.graph)
+        pipelines = join_pipelines(self.graph, choice)
+        self.choices = pipelines.choices
+        self.graph.seal()
+        self.weights |= tie_captures(self.graph, sources.saved, sources.shapes)
+        self.flow = Flow(self.graph, self.weights)
         self.interpreter = Interpreter(
-            graph,
+            self.graph,
             sources.reader,
             HANDLERS,
             weights=self.weights,
             assets=record.assets(),
             settings=self.flow.settings,
-            batch_sizes=batch_sizes,
+            batch_sizes=pipelines.batch_sizes,
         )
 
     def result(self) -> Trace:
@@ -91,18 +102,29 @@ class _Tracing:
         heads, notes = find_heads(self.flow, served)
         outputs = self._outputs(heads)
         if not outputs:
+            self._check_variables(op for op in self.graph.operations if op.name in self.sources.shapes)
             note = f"The graph {self.record.place} has no path from an input through these weights."
             return Trace(None, source, (note,), facts=facts)
-        self._check_variables()
+        self._check_variables(self.interpreter.evaluated())
         t = self.interpreter
-        network, naming = name_inputs(t.builder.finish(outputs), self.flow, t.columns, signature, t.shapes)
+        network, naming = name_inputs(
+            t.builder.finish(outputs), self.flow, t.columns, signature, self.sources
+        )
         network = replace(network, large_constants=_large_constants(self.graph))
         notes = list(dict.fromkeys([*notes, *t.notes, *naming]))
         return Trace(network, source, tuple(notes), _obstacle(network), facts)
 
+    def _call_saved_function(self) -> list[Tensor]:
+        objects = self.sources.saved.objects if self.record.meta.HasField("object_graph_def") else None
+        if objects is None:
+            return []
+        holders = {weight.key: op for op, weight in self.weights.items()}
+        variables = {i: holders[key] for i, key in objects.keys.items() if key in holders}
+        return call_saved_function(self.graph, self.record.meta, variables)
+
     def _signature(self) -> tuple[list[Exit], dict[Operation, str]]:
         """What the likeliest signature serves, and the names that signatures give to placeholders."""
-        served: list[Exit] = []
+        served = [Exit(unaliased(tensor)) for tensor in self.returned]
         names: dict[Operation, str] = {}
         for signature in self.record.signatures():
             names = {
@@ -127,12 +149,12 @@ class _Tracing:
                 outputs.append(Output(name, value.node, head.link, head.loss))
         return outputs
 
-    def _check_variables(self) -> None:
-        for op in self.interpreter.evaluated():
+    def _check_variables(self, operations: Iterable[Operation]) -> None:
+        for op in operations:
             is_weight = (
                 op.type in VARIABLES and op.attr("dtype") not in (BOOL, STRING) and op.attr("shape").dim
             )
-            if is_weight and op not in self.weights:
+            if (is_weight or is_captured_weight(self.graph, op)) and op not in self.weights:
                 raise MismatchError(f"the checkpoint has nothing to fit the graph's variable {op.name!r}")
 
 

@@ -1,7 +1,7 @@
 """What the tracer knows about a tensor without running the graph."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from tb_featimp.arrays import Array
@@ -24,6 +24,8 @@ class Size:
     factor: int = 1
     batch: int = 0
     length: int = 0
+    of: int | None = field(default=None, compare=False)
+    """The node of the list whose length this is."""
 
     def __mul__(self, other: "Size | int") -> "Size":
         other = as_size(other)
@@ -123,3 +125,9 @@ DROPOUT_MASK = Mark("which values dropout keeps")
 EMPTY_ROWS = Mark("which rows have no entries")
 
 Value: TypeAlias = Known | Weight | Rows | Positions | Table | Shard | Mark | Unknown
+
+
+def list_of(value: Value) -> int | None:
+    """The node of the list whose length a value is, if it is that."""
+    size = value.value.item() if isinstance(value, Known) and value.value.ndim == 0 else None
+    return size.of if isinstance(size, Size) else None

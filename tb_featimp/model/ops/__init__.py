@@ -10,10 +10,10 @@ from tb_featimp.model.ops.arithmetic import (
     Select,
     Standardize,
 )
-from tb_featimp.model.ops.base import ABSENT, DType, Op, Shape, Weights
+from tb_featimp.model.ops.base import ABSENT, DType, Op, Shape, Weights, Word
 from tb_featimp.model.ops.ids import Bucketize, Categorize, Cross, Deal, Hash, Lookup
 from tb_featimp.model.ops.layers import Dense, Embed, OneHot
-from tb_featimp.model.ops.lists import Fill, Ignore, Restrict, Split
+from tb_featimp.model.ops.lists import Fill, Ignore, Length, Places, Restrict, Split
 from tb_featimp.model.ops.sources import Constant, Input, Opaque, Parameter
 from tb_featimp.model.ops.structure import Concat, Index, Reshape, Transpose
 
@@ -37,11 +37,13 @@ __all__ = [
     "Ignore",
     "Index",
     "Input",
+    "Length",
     "Lookup",
     "OneHot",
     "Op",
     "Opaque",
     "Parameter",
+    "Places",
     "Reduce",
     "Rescale",
     "Reshape",
@@ -52,4 +54,5 @@ __all__ = [
     "Standardize",
     "Transpose",
     "Weights",
+    "Word",
 ]

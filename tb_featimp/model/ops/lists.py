@@ -41,6 +41,22 @@ class Restrict(Op):
 
 
 @dataclass(frozen=True)
+class Length(Op):
+    """How many values a row's list has."""
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        return np.asarray(present(inputs[0]).sum(1))
+
+
+@dataclass(frozen=True)
+class Places(Op):
+    """0, 1, 2 and so on, for each place in a padded list."""
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        return np.arange(inputs[0].shape[1])[None]
+
+
+@dataclass(frozen=True)
 class Split(Op):
     """Cuts each row's one string into a list of words."""
 

@@ -9,7 +9,7 @@ from tb_featimp.model import ops
 from tb_featimp.model.graphdef.graph import Operation
 from tb_featimp.model.graphdef.interpreter import Interpreter, Result, integers, known
 from tb_featimp.model.graphdef.protos import BOOL, FLOAT, kind_of
-from tb_featimp.model.graphdef.values import Known, Size, UnsupportedError, Value
+from tb_featimp.model.graphdef.values import CrossesRowsError, Known, Size, UnsupportedError, Value
 
 FUNCTIONS = {
     name: name.lower()

@@ -107,10 +107,14 @@ def fold(t: Interpreter, op: Operation, *inputs: Value) -> Result:
     except TypeError:
         return None  # A symbolic size where NumPy wants a number: the result may have a batch axis.
     results = [as_known(each) for each in (result if isinstance(result, list) else [result])]
-    t.folded_values += sum(each.value.size for each in results if each.value.flags.owndata)
+    t.folded_values += sum(each.value.size for each in results if _is_new(each.value, arrays))
     if t.folded_values > MAX_FOLDED_VALUES:
         raise LimitError(f"the graph computes more than {MAX_FOLDED_VALUES:,} values from its constants")
     return list(results)
+
+
+def _is_new(result: Array, inputs: list[Array]) -> bool:
+    return all(result.strides) and not any(np.may_share_memory(result, array) for array in inputs)
 
 
 def as_known(result: Any) -> Known:

@@ -60,7 +60,9 @@ def gather(t: Interpreter, op: Operation, table: Value, ids: Value, axis: Value 
         return t.elementwise(ops.Lookup(dict(enumerate(table.value.reshape(len(table.value)).tolist()))), ids)
     if isinstance(table, Rows) and table.lead:
         raise CrossesRowsError
+    table, skipped = _without_zero_rows(t, table)
     key = _key(t, op.inputs[0], table)
+    ids = t.elementwise(ops.Combine("add"), ids, Known(np.array(-skipped)))
     return _embedded(t, key, t.entries(ids)) if key else None
 
 
@@ -91,7 +93,7 @@ def stitch(t: Interpreter, op: Operation, *inputs: Value) -> Result:
 
 def one_hot(t: Interpreter, op: Operation, ids: Value, depth: Value, on: Value, off: Value) -> Result:
     rows = t.entries(ids)
-    if (known(on), known(off)) != (1, 0) or op.attr("axis", -1) not in (-1, len(t.shape(rows))):
+    if (known(on).item(), known(off).item()) != (1, 0) or op.attr("axis", -1) not in (-1, len(t.shape(rows))):
         return None
     return Rows(t.emit(ops.OneHot(integers(depth)[0]), rows.node), rows.lead)
 
@@ -150,6 +152,21 @@ def _key(t: Interpreter, tensor: Tensor, value: Value) -> str | None:
         return t.builder.constant_weights(f"{name} (constant)" if name in t.shapes else name, value.value)
     parameter = t.fuser.op_of(value.node, ops.Parameter) if isinstance(value, Rows) else None
     return parameter.key if parameter else None
+
+
+def _without_zero_rows(t: Interpreter, table: Value) -> tuple[Value, int]:
+    """A table less any rows of zeros for padding, which ids outside it give too; and how many came first."""
+    if not isinstance(table, Rows) or t.node(table).op != ops.Concat(0):
+        return table, 0
+    pieces = t.node(table).inputs
+    real = [node for node in pieces if t.fuser.scalar(node) != 0]
+    if len(real) != 1:
+        return table, 0
+    return Rows(real[0], 0), sum(
+        len(zeros.value)
+        for node in pieces[: pieces.index(real[0])]
+        if (zeros := t.fuser.op_of(node, ops.Constant))
+    )
 
 
 def _kernel(t: Interpreter, tensor: Tensor, value: Value) -> str | None:

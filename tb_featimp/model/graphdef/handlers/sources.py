@@ -83,6 +83,15 @@ def decode_csv(t: Interpreter, op: Operation, lines: Value, *defaults: Value) ->
     ]
 
 
+def python_loader(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+    """A Python function in a dataset that makes several columns of one line, file name or index."""
+    types = op.attr("Tout", [])
+    if not op.depth or len(types) < 2 or sum(isinstance(value, Rows) for value in inputs) != 1:
+        return None
+    t.notes.append("A Python function loads the rows, so the inputs are the values that it returns.")
+    return [_column(t, Tensor(op, i), each, Tensor(op, i).shape, op.single) for i, each in enumerate(types)]
+
+
 def parse_example(t: Interpreter, op: Operation, serialized: Value, *inputs: Value) -> Result:
     sparse, dense, defaults = _example_keys(op, inputs)
     lead = 0 if op.single or (isinstance(serialized, Rows) and not serialized.lead) else 1
@@ -202,6 +211,7 @@ HANDLERS = (
     (["Placeholder", "PlaceholderV2", "PlaceholderWithDefault"], placeholder),
     (["_Source"], source),
     (["DecodeCSV"], decode_csv),
+    (["PyFunc", "PyFuncStateless", "EagerPyFunc"], python_loader),
     (["ParseExample", "ParseExampleV2", "ParseSingleExample"], parse_example),
     (["_Batch"], batch),
     (["_Unbatch"], unbatch),

@@ -21,6 +21,7 @@ from tb_featimp.model.graphdef.values import (
     Unknown,
     UnsupportedError,
     Value,
+    list_of,
 )
 
 # Early releases compute flat positions from coordinates.
@@ -32,7 +33,15 @@ def where(t: Interpreter, op: Operation, condition: Value) -> Result:
     return Positions(condition) if isinstance(condition, Rows) else None
 
 
-def row_numbers(t: Interpreter, op: Operation, start: Value, limit: Value, step: Value) -> Result:
+def open_range(t: Interpreter, op: Operation, start: Value, limit: Value, step: Value) -> Result:
+    """A range up to the batch size numbers the rows. One up to a list's length starts a sequence mask."""
+    listed = list_of(limit)
+    if isinstance(limit, Rows):
+        longest = op.inputs[1].op.inputs[-1].op  # maximum(0, reduce_max(lengths))
+        lengths = t.node(t.rows(t.value(longest.inputs[0])))
+        listed = lengths.inputs[0] if longest.type == "Max" and lengths.op == ops.Length() else None
+    if listed is not None and (known(start).item(), known(step).item()) == (0, 1):
+        return Rows(t.emit(ops.Places(), listed), 0)
     return Positions() if isinstance(limit, Known) and isinstance(limit.value.item(), Size) else None
 
 
@@ -185,7 +194,7 @@ def cross(t: Interpreter, op: Operation, *inputs: Value) -> Result:
 def _listed(t: Interpreter, node: int, lead: int) -> Rows:
     """All of a row's values, as a sparse tensor holds them."""
     shape = t.builder.nodes[node].shape
-    length = -1 if shape is None or None in shape else int(np.prod(shape))
+    length = -1 if shape is None or None in shape else math.prod(size or 0 for size in shape)
     flat = t.emit(ops.Reshape((length,)), node)
     return Rows(flat, 2 if lead else 0, flat)
 
@@ -198,7 +207,7 @@ def _sparse(t: Interpreter, node: int, lead: int) -> list[Value]:
 
 HANDLERS = (
     (["Where"], where),
-    (["Range"], row_numbers),
+    (["Range"], open_range),
     (_SAME_ENTRIES + _OTHER_ENTRIES, plumbing),
     (["GatherNd", "Gather", "GatherV2"], retain),
     (["SparseReshape"], sparse_reshape),

@@ -28,6 +28,8 @@ def table(t: Interpreter, op: Operation) -> Result:
 
 
 def find(t: Interpreter, op: Operation, vocabulary: Value, keys: Value, default: Value) -> Result:
+    if op.inputs[0].op.type == "Placeholder":  # A function's graph does not hold the tables it captures.
+        vocabulary = Table(None, None)
     if not isinstance(vocabulary, Table):
         return None
     if vocabulary.words is not None:
