@@ -41,7 +41,7 @@ def test_the_place_survives_a_visit_to_another_tab_and_the_theme_follows_tensorb
     expect(body).to_have_css("background-color", "rgb(48, 48, 48)")
 
 
-def test_reload_brings_new_checkpoints_and_problems_and_keeps_the_place(tab, odd_folder, tmp_path):
+def test_reload_follows_files_as_they_come_and_go_and_keeps_the_place(tab, odd_folder, tmp_path):
     def reload_until(locator):
         while not locator.is_visible():
             tab.page.locator("app-header-reload button").click()
@@ -61,9 +61,17 @@ def test_reload_brings_new_checkpoints_and_problems_and_keeps_the_place(tab, odd
         (tmp_path / "cut.keras").write_bytes((odd_folder / "epoch-3.keras").read_bytes()[:900])
         reload_until(tab.frame.get_by_text("Epoch 1 of 3"))
         expect(tab.frame.locator(".card h2")).to_have_text(["narrow", "narrow"])
+        tab.go("Overview")
         reload_until(tab.frame.locator(".problems"))
         expect(tab.frame.locator(".problems")).to_contain_text("cut.keras")
+
+        tab.go("Model map")
+        (tmp_path / "epoch-1.keras").unlink()
+        reload_until(tab.frame.get_by_text("Those of this step have been deleted"))
+        expect(tab.go("Histograms").card("outlier").first).to_contain_text("Epoch 1 · 400 values")
         tab.page.goto("about:blank")
+    # A reload may ask for the map just before it learns that the file is gone.
+    tab.errors[:] = [error for error in tab.errors if "/kernel?" not in error]
 
 
 def test_the_keyboard_reaches_a_view_and_plays_the_steps(tab, odd):

@@ -78,7 +78,7 @@ def test_the_plot_has_the_known_counts_at_the_known_values(tab, odd, source):
 
 
 def test_hover_gives_step_range_and_count(table_of):
-    tip = hover(table_of("two_values", mode="overlay", span=[3, 3]), 3)
+    tip = hover(table_of("two_values", mode="overlay", span=[3, 3], zoom=[-4, 4]), 3)
     title, extent, count = tip.locator("strong, b").all_inner_texts()
     low, high = map(number, extent.split(" to "))
     assert (title, count) == ("Epoch 3", "300")

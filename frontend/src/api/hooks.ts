@@ -2,7 +2,8 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 import { type Answer, resourceAt } from "./cache";
 import { type Data, type Query, type Route, routeUrl } from "./client";
 
-const SETTLE_MS = 60;
+/** How long a live query waits for the answer to the one before it. */
+const PATIENCE_MS = 400;
 const NOT_ASKED: Answer<never> = { data: null, pending: false, progress: null, error: null };
 
 function useAnswers<T>(urls: string[]): Answer<T>[] {
@@ -32,18 +33,18 @@ export function useRoute<R extends Route>(route: R, query: Query<R> | null): Ans
 }
 
 /**
- * For a query that follows a slider or typing: it is sent once the input pauses,
- * and the last data stays, marked as pending, until the new data comes.
+ * For a query that follows a slider or typing. One request is under way at a time, the values in
+ * between are skipped, and the last data stays, marked as pending, until the new data comes.
  */
 export function useLiveRoute<R extends Route>(route: R, query: Query<R> | null): Answer<Data<R>> {
-  const url = query && routeUrl(route, query);
-  const [settled, setSettled] = useState(url);
+  const wanted = query && routeUrl(route, query);
+  const [asked, setAsked] = useState(wanted);
+  const answer = useAnswers<Data<R>>(asked ? [asked] : [])[0] ?? NOT_ASKED;
   useEffect(() => {
-    const timer = setTimeout(() => setSettled(url), SETTLE_MS);
+    const timer = setTimeout(() => setAsked(wanted), answer.pending ? PATIENCE_MS : 0);
     return () => clearTimeout(timer);
-  }, [url]);
-  const answer = useAnswers<Data<R>>(settled ? [settled] : [])[0] ?? NOT_ASKED;
+  }, [wanted, answer.pending]);
   const last = useRef<Data<R> | null>(null);
   if (answer.data !== null || !answer.pending) last.current = answer.data;
-  return { ...answer, data: last.current, pending: answer.pending || settled !== url };
+  return { ...answer, data: last.current, pending: answer.pending || asked !== wanted };
 }

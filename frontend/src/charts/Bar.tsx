@@ -19,10 +19,12 @@ export function Bar({ value, error, range, tone = "estimated", text }: Props) {
   });
   const signed = range[0] < 0;
   // A third digit would not fit beside many leading zeros.
-  const write = (figure: Props["value"]) => formatNumber(figure, Math.abs(figure ?? 0) < 0.01 ? 2 : 3);
+  const digits = Math.abs(value ?? 0) < 0.01 ? 2 : 3;
   return (
     <div class="bar-cell" title={error ? `${formatNumber(value)} ± ${formatNumber(error, 2)}` : undefined}>
-      <span class="value">{text ?? (signed ? formatSigned(value, write) : write(value))}</span>
+      <span class="value">
+        {text ?? (signed ? formatSigned(value, digits) : formatNumber(value, digits))}
+      </span>
       <span class="track">
         {signed && <i class="zero" style={between(0, 0)} />}
         {value != null && (

@@ -27,6 +27,8 @@ export interface Subject {
 
 interface Props extends Subject {
   unit: string;
+  /** False where the one checkpoint records no step. */
+  numbered?: boolean;
   height: number;
   /** The axes of the cards around it. It takes that of the values only if its own fit. */
   shared?: { values: Range; steps: Range } | null;
@@ -40,12 +42,12 @@ export function axisOf(points: WeightsPoint[], withOutliers: boolean): Range | n
   return axisFor(points.map(binsOf), withOutliers);
 }
 
-function nonFiniteNotes(points: WeightsPoint[], unit: string): string[] {
+function nonFiniteNotes(points: WeightsPoint[], unit: string | null): string[] {
   const first = points.find((point) => point.non_finite > 0);
   return first ? [`NaN or infinite values first appear at ${stepName(unit, first.step)}.`] : [];
 }
 
-function Caption({ layer, point, unit }: { layer: Layer; point?: WeightsPoint; unit: string }) {
+function Caption({ layer, point, unit }: { layer: Layer; point?: WeightsPoint; unit: string | null }) {
   const beyond = Math.round(layer.below + layer.above);
   const extremes = [layer.below >= 0.5 && layer.bins[0]?.low, layer.above >= 0.5 && layer.bins.at(-1)?.high];
   const reach = extremes.flatMap((end) => (typeof end === "number" ? [formatNumber(end)] : [])).join(" and ");
@@ -72,7 +74,15 @@ function Caption({ layer, point, unit }: { layer: Layer; point?: WeightsPoint; u
   );
 }
 
-function Histograms({ series, title, unit, height, shared }: Props & { series: WeightsSeries }) {
+function Histograms({
+  series,
+  title,
+  height,
+  shared,
+  numbered = true,
+  ...props
+}: Props & { series: WeightsSeries }) {
+  const unit = numbered || series.points.length > 1 ? props.unit : null;
   const { mode, log, outliers, zoom, span, step } = place.value;
   const points = useMemo(() => pointsIn(series, span), [series, span]);
   const own = useMemo(() => axisOf(points, outliers) ?? ([0, 0] as Range), [points, outliers]);

@@ -14,10 +14,11 @@ interface Props {
   /** One per title. Must keep its identity between renders. */
   answers: Answer<WeightsSeries>[];
   unit: string;
+  numbered?: boolean;
 }
 
 /** Small multiples. */
-export function HistogramGrid({ titles, answers, unit }: Props) {
+export function HistogramGrid({ titles, answers, ...axis }: Props) {
   const { shared, span, outliers } = place.value;
   const axes = useMemo(() => {
     if (!shared) return null;
@@ -38,7 +39,7 @@ export function HistogramGrid({ titles, answers, unit }: Props) {
               key={key}
               {...title}
               answer={answer}
-              unit={unit}
+              {...axis}
               height={few ? 280 : 190}
               shared={axes}
             />

@@ -14,7 +14,7 @@ test.each([
 ])("%s is written %s", (value, text) => expect(formatNumber(value)).toBe(text));
 
 test("a tiny share is not written as zero", () => {
-  expect([0.256, 0.00004, 0].map(formatShare)).toEqual(["25.6%", "0.004%", "0.0%"]);
+  expect([0.256, 0.00004, 1e-9, 0].map(formatShare)).toEqual(["25.6%", "0.004%", "< 0.001%", "0.0%"]);
 });
 
 test.each<Range>([

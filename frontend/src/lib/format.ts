@@ -16,8 +16,8 @@ export function formatNumber(value: Maybe, digits = 3): string {
   return format(size >= 10 ** digits ? ",.0f" : `,.${digits}r`)(value);
 }
 
-export function formatSigned(value: Maybe, formatter: (value: Maybe) => string = formatNumber): string {
-  return (value && value > 0 ? "+" : "") + formatter(value);
+export function formatSigned(value: Maybe, digits = 3): string {
+  return (value && value > 0 ? "+" : "") + formatNumber(value, digits);
 }
 
 export function formatCount(value: Maybe): string {
@@ -26,6 +26,7 @@ export function formatCount(value: Maybe): string {
 
 export function formatShare(value: Maybe): string {
   if (value === null || value === undefined) return MISSING;
+  if (value !== 0 && Math.abs(value) < 1e-5) return value > 0 ? "< 0.001%" : "0.0%";
   return format(value !== 0 && Math.abs(value) < 0.001 ? ".1~p" : ".1%")(value);
 }
 

@@ -30,6 +30,7 @@ export function stepRange(steps: number[]): Range {
   return first < last ? [first, last] : [first - 0.5, last + 0.5];
 }
 
-export function stepName(unit: string, step: number): string {
-  return `${unit} ${formatCount(step)}`;
+/** A null unit is for a lone checkpoint that records no step. */
+export function stepName(unit: string | null, step: number): string {
+  return unit === null ? "the checkpoint" : `${unit} ${formatCount(step)}`;
 }

@@ -11,6 +11,13 @@ export function Trust({ level }: { level: Level }) {
   return <span class={`trust ${level}`}>{capitalized(level)} trust</span>;
 }
 
+/** What every feature's figure rests on, if that is the same for all, so that it is said once. */
+export function commonBasis({ features: [first, ...others] }: ImportanceSeries): string | undefined {
+  return others.every(({ basis, trust }) => basis === first?.basis && trust === first.trust)
+    ? first?.basis
+    : undefined;
+}
+
 /** What one feature's figure rests on. High trust is the usual case, so only its disc shows. */
 export function Basis({ series: { trust, basis } }: { series: FeatureSeries }) {
   return (
@@ -35,10 +42,12 @@ export function MethodNote({
 }) {
   const origin = originOf(model);
   const trust = ranking.trust[index];
+  const basis = commonBasis(ranking);
   return (
     <div class="method">
       <p>
-        <Badge tone={origin}>{ORIGINS[origin]}</Badge> {trust && <Trust level={trust} />}
+        <Badge tone={origin}>{ORIGINS[origin]}</Badge> {trust && <Trust level={trust} />}{" "}
+        {basis && <span class="caption">· {basis}</span>}
       </p>
       <Notes icon={trust === "low" ? "alarm" : "note"} notes={ranking.notes[index] ?? []} />
       <p>

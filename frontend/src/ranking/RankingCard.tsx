@@ -14,9 +14,9 @@ import { Card } from "../ui/Card";
 import { FeatureLink } from "../ui/Link";
 import { NoMatch } from "../ui/messages";
 import { Table } from "../ui/Table";
-import { Basis, MethodNote } from "./MethodNote";
+import { Basis, commonBasis, MethodNote } from "./MethodNote";
 import { standingsAt } from "./standings";
-import { atStep, originOf } from "./useRanking";
+import { atStep, figureName, originOf } from "./useRanking";
 import { Correlated, Verdict } from "./Verdict";
 
 interface Props {
@@ -47,6 +47,7 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
   const range = barRange(all.flatMap(({ value, error }) => [value, (value ?? 0) + (error ?? 0)]));
   const measuredRange = barRange(all.map((row) => row.measured?.output_shift));
   const origin = originOf(model);
+  const basesDiffer = commonBasis(ranking) === undefined;
   const sameStep = measurement?.step === ranking.steps[index];
   const exported = () =>
     rows.map(({ rank, name, kinds, parameters, value, error, share, series, measured }) => ({
@@ -64,7 +65,7 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
     <Card
       id="ranking"
       title="Feature importance"
-      subtitle={`${ranking.method.title}, ${origin}${atStep(model, ranking.steps[index])}${ofOutput}`}
+      subtitle={`${figureName(model, ranking)}${atStep(model, ranking.steps[index])}${ofOutput}`}
       controls={controls}
       rows={exported}
       chart={() => barPicture(rows, `var(--${origin})`)}
@@ -84,7 +85,7 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
               cell: ({ name, series }) => (
                 <>
                   <FeatureLink name={name} />
-                  <Basis series={series} />
+                  {basesDiffer && <Basis series={series} />}
                 </>
               ),
             },
@@ -107,20 +108,21 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
                 <Sparkline steps={ranking.steps} values={series.values} current={index} />
               ),
             },
-            !!measurement && {
-              title: `Measured${sameStep ? "" : atStep(model, measurement.step)}`,
-              hint: "How far the output moves (root mean square) when the feature is shuffled in real rows.",
-              kind: "bar",
-              sortBy: (row) => row.measured?.output_shift,
-              cell: ({ measured }) => (
-                <Bar
-                  value={measured?.output_shift}
-                  error={measured?.output_shift_error}
-                  range={measuredRange}
-                  tone="measured"
-                />
-              ),
-            },
+            !!measurement &&
+              origin === "estimated" && {
+                title: `Measured${sameStep ? "" : atStep(model, measurement.step)}`,
+                hint: "How far the output moves (root mean square) when the feature is shuffled in real rows.",
+                kind: "bar",
+                sortBy: (row) => row.measured?.output_shift,
+                cell: ({ measured }) => (
+                  <Bar
+                    value={measured?.output_shift}
+                    error={measured?.output_shift_error}
+                    range={measuredRange}
+                    tone="measured"
+                  />
+                ),
+              },
             !!measurement?.loss && {
               title: "On data",
               cell: (row) => (

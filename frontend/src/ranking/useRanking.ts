@@ -1,5 +1,5 @@
 import { useRoute } from "../api/hooks";
-import type { Measurement, ModelView } from "../api/types";
+import type { ImportanceSeries, Measurement, ModelView } from "../api/types";
 import { hasCheckpoints } from "../lib/features";
 import { itemAt, stepName } from "../lib/steps";
 import { place } from "../state/place";
@@ -21,6 +21,11 @@ export function useMeasurement(model: ModelView) {
 }
 
 export const originOf = (model: ModelView) => (hasCheckpoints(model) ? "estimated" : "measured");
+
+/** Names a ranking's figure. The title of a measured one says by itself that it is measured. */
+export function figureName(model: ModelView, { method }: ImportanceSeries): string {
+  return hasCheckpoints(model) ? `${method.title}, estimated` : method.title;
+}
 
 /** " at epoch 12", or nothing for a checkpoint that records no step. */
 export function atStep(model: ModelView, step: number | null | undefined): string {

@@ -9,6 +9,7 @@ import { stepRange } from "../lib/steps";
 import { leadingFeatures, linesOf, nameLengthOf } from "../ranking/curves";
 import { Findings } from "../ranking/Findings";
 import { RankingCard } from "../ranking/RankingCard";
+import { figureName } from "../ranking/useRanking";
 import { Problems } from "../shell/Problems";
 import { Card } from "../ui/Card";
 import { HasViews } from "../ui/Link";
@@ -24,7 +25,7 @@ function History({ view, importance }: ModelPage) {
   return (
     <Card
       title="Importance over time"
-      subtitle={`${importance.method.title}, estimated`}
+      subtitle={figureName(view, importance)}
       rows={() => lineRows(lines)}
       chart
     >
@@ -66,7 +67,7 @@ function Histograms({ view, weights }: ModelPage) {
         <span class="spacer" />
         <HistogramControls tables={false} />
       </div>
-      <HistogramGrid titles={titles} answers={answers} unit={view.step_unit} />
+      <HistogramGrid titles={titles} answers={answers} unit={view.step_unit} numbered={view.numbered} />
       <Pager {...paging} />
     </>
   );
@@ -100,7 +101,9 @@ export function ReportPage({ title, report, pages }: HtmlReport) {
   return (
     <HasViews.Provider value={false}>
       <main class="report">
-        <h1>{title}</h1>
+        <h1>
+          Feature importance <span class="muted">· {title}</span>
+        </h1>
         <Problems problems={report.problems} open />
         {pages.map((page, i) => (
           <ModelSection key={page.view.id} page={page} findings={report.models[i]?.findings ?? []} />

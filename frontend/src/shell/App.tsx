@@ -92,7 +92,9 @@ export function App() {
       <main>
         <h1 class="unseen">{VIEWS[view].name}</h1>
         <Statuses of={[logdir, described]} />
-        {overview && <Problems problems={overview.problems} open={!entry} />}
+        {overview && (view === "overview" || !model) && (
+          <Problems problems={overview.problems} open={!entry || described.error !== null} />
+        )}
         {overview && settled && (
           <Guarded key={`${view} ${entry?.id}`}>
             <Page overview={overview} model={model} />

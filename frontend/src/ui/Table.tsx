@@ -7,7 +7,7 @@ export interface Column<T> {
   title: string;
   hint?: string;
   /** Numbers and bars sort largest first; the rest, smallest first. */
-  kind?: "rank" | "name" | "number" | "bar";
+  kind?: "rank" | "name" | "tag" | "number" | "bar";
   cell: (row: T) => ComponentChildren;
   sortBy?: (row: T) => SortValue;
 }

@@ -7,19 +7,17 @@ import { Empty } from "../ui/messages";
 
 interface Props {
   model: ModelView;
-  /** What needs the files, such as "The kernel map". */
+  /** What needs the files, such as "The heat map". */
   what: string;
-  children: (step: number) => ComponentChildren;
 }
 
-/** Guards what needs the checkpoint's own files, which stored history cannot stand in for. */
-export function AtCheckpoint({ model, what, children }: Props) {
-  const point = currentPoint(model);
-  if (point?.on_disk) return children(point.step);
+export function MissingFiles({ model, what }: Props) {
   const kept = model.points.findLast((each) => each.on_disk);
   return (
     <Empty title={`${what} needs the checkpoint's files`}>
-      {point?.checkpoint ? "Those of this step have been deleted. " : "None were saved at this step. "}
+      {currentPoint(model)?.checkpoint
+        ? "Those of this step have been deleted. "
+        : "None were saved at this step. "}
       {kept ? (
         <Link to={{ step: kept.step }}>Go to {stepName(model.step_unit, kept.step)}</Link>
       ) : (
@@ -27,4 +25,13 @@ export function AtCheckpoint({ model, what, children }: Props) {
       )}
     </Empty>
   );
+}
+
+/** Guards what needs the checkpoint's own files, which stored history cannot stand in for. */
+export function AtCheckpoint({
+  children,
+  ...props
+}: Props & { children: (step: number) => ComponentChildren }) {
+  const point = currentPoint(props.model);
+  return point?.on_disk ? children(point.step) : <MissingFiles {...props} />;
 }

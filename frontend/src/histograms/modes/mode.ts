@@ -14,7 +14,7 @@ export interface ModeProps {
   stack: Stack;
   /** The layer at the slider. */
   current: Layer;
-  unit: string;
+  unit: string | null;
   log: boolean;
   height: number;
   onZoom: (range: Range | null) => void;
@@ -37,7 +37,7 @@ export function nonFiniteMarks({ layers }: Stack, stepAxis: "x" | "y"): Plot.Mar
   return Plot.text(broken, { ...beside, text: () => "×", fill: ALARM, fontSize: 14 });
 }
 
-export function binTip(unit: string, stack: Stack, layer: Layer, value: number): TipContent {
+export function binTip(unit: string | null, stack: Stack, layer: Layer, value: number): TipContent {
   const bin = binHolding(stack, layer, value);
   const write = rangeFormat(stack.range, layer.counts.length * 2);
   const count = Math.round(bin.count);

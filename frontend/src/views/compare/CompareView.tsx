@@ -4,7 +4,7 @@ import { formatCount } from "../../lib/format";
 import { indexAt, stepName } from "../../lib/steps";
 import { MethodPicker } from "../../ranking/MethodPicker";
 import { standingsAt } from "../../ranking/standings";
-import { atStep, originOf, useRanking } from "../../ranking/useRanking";
+import { atStep, figureName, useRanking } from "../../ranking/useRanking";
 import { bind, place, update } from "../../state/place";
 import { Select } from "../../ui/controls";
 import { Statuses } from "../../ui/Loaded";
@@ -37,7 +37,7 @@ function Comparison({ before, after }: { before: Side; after: Side }) {
     <>
       <DifferencesCard
         all={differences(standings(before), standings(after), place.value.by)}
-        subtitle={`${after.ranking.method.title}, ${originOf(after.model)}: from ${name(before)} to ${name(after)}`}
+        subtitle={`${figureName(after.model, after.ranking)}, from ${name(before)} to ${name(after)}`}
       />
       <Notes notes={[before, after].flatMap(caveats)} />
     </>

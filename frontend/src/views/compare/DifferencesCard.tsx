@@ -1,3 +1,4 @@
+import { format } from "d3-format";
 import { Bar } from "../../charts/Bar";
 import { barPicture } from "../../charts/barPicture";
 import { formatCount, formatNumber, formatShare, formatSigned } from "../../lib/format";
@@ -27,6 +28,8 @@ function listed(rows: Difference[]): string {
   );
 }
 
+const formatPoints = (change: number | null) =>
+  change === null ? formatNumber(null) : `${format("+.1f")(change * 100)} pt`;
 const isNew = (row: Difference) => row.before === undefined;
 const isGone = (row: Difference) => row.after === undefined;
 
@@ -106,7 +109,11 @@ export function DifferencesCard({ all, subtitle }: { all: Difference[]; subtitle
               kind: "bar",
               sortBy: (row) => row.change,
               cell: ({ change }) => (
-                <Bar value={change} range={changes} text={formatSigned(change, write).replace("%", " pt")} />
+                <Bar
+                  value={change}
+                  range={changes}
+                  text={by === "share" ? formatPoints(change) : formatSigned(change)}
+                />
               ),
             },
             {

@@ -12,7 +12,7 @@ import { place, update } from "../../state/place";
 import { categoryName, isDoubtful } from "./categories";
 
 const HEIGHT = 260;
-const MOST_LABELS = 20;
+const MOST_LABELS = 28;
 const LINE_HEIGHT = 15;
 const REACH = 24;
 

@@ -7,8 +7,8 @@ import { capitalized, formatCount, formatNumber, formatRows, formatShare, plural
 import { indexAt, stepRange } from "../../lib/steps";
 import { Trust } from "../../ranking/MethodNote";
 import { standingsAt } from "../../ranking/standings";
-import { atStep, chosenMethod, originOf, useMeasurement } from "../../ranking/useRanking";
-import { Verdict } from "../../ranking/Verdict";
+import { atStep, chosenMethod, figureName, originOf, useMeasurement } from "../../ranking/useRanking";
+import { Correlated, Verdict } from "../../ranking/Verdict";
 import { place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { Figures } from "../../ui/messages";
@@ -65,13 +65,14 @@ export function StandingCard({ model, feature, ranking }: Props) {
   const index = indexAt(ranking.steps, place.value.step);
   const standing = standingsAt(ranking, index).find(({ name }) => name === feature.name);
   const measured = measurement?.features.find(({ name }) => name === feature.name);
+  const sameStep = measurement?.step === ranking.steps[index];
   const moves = ranking.steps.length > 1;
   if (!standing) return null;
   return (
     <Card
       id="feature"
       title={feature.name}
-      subtitle={`${ranking.method.title}, ${origin}${atStep(model, ranking.steps[index])}`}
+      subtitle={`${figureName(model, ranking)}${atStep(model, ranking.steps[index])}`}
       rows={() => lineRows(lines)}
       chart={moves}
     >
@@ -91,8 +92,21 @@ export function StandingCard({ model, feature, ranking }: Props) {
                 </>
               ),
               Share: formatShare(standing.share),
-              ...(measured && origin === "estimated" && { Measured: formatNumber(measured.output_shift) }),
-              ...(measured && measurement?.loss && { "On data": <Verdict of={measured} /> }),
+              ...(measured &&
+                origin === "estimated" && {
+                  [`Measured${sameStep ? "" : atStep(model, measurement?.step)}`]: formatNumber(
+                    measured.output_shift,
+                  ),
+                }),
+              ...(measured &&
+                measurement?.loss && {
+                  "On data": (
+                    <>
+                      <Verdict of={measured} />
+                      <Correlated of={measured} />
+                    </>
+                  ),
+                }),
               ...(feature.parameters > 0 && { Parameters: formatCount(feature.parameters) }),
             }}
           />

@@ -62,7 +62,7 @@ export function WeightsSection({ model, feature }: { model: ModelView; feature: 
         <span class="spacer" />
         <HistogramControls tables={blocks.some(({ role }) => role === "table")} />
       </div>
-      <HistogramGrid titles={titles} answers={answers} unit={model.step_unit} />
+      <HistogramGrid titles={titles} answers={answers} unit={model.step_unit} numbered={model.numbered} />
       {rows.length > 0 && (
         <Card
           id="statistics"

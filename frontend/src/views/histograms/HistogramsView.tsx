@@ -9,7 +9,7 @@ import { RangeInput } from "./RangeInput";
 import { FeatureHistograms, LoggedHistograms, VariableHistograms } from "./sources";
 
 const ROLES = [
-  ["", "both"],
+  ["", "all"],
   ["table", "tables"],
   ["kernel", "kernel rows"],
 ] as const;
@@ -40,7 +40,7 @@ export function HistogramsView({ model }: LogdirProps) {
           />
         )}
         <Search label={`Search ${source === "logged" ? "tags" : source}`} {...bind("search")} />
-        {tables && owns(model, "kernel") && <Select label="Show" options={ROLES} {...bind("kind")} />}
+        {tables && owns(model, "kernel") && <Select label="Kind" options={ROLES} {...bind("kind")} />}
         <div class="controls spacer end">
           <RangeInput label={`${capitalized(model?.step_unit ?? "step")}s`} {...bind("span")} />
           <RangeInput label="Values" {...bind("zoom")} />

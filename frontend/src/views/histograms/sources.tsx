@@ -4,11 +4,11 @@ import type { ModelView } from "../../api/types";
 import { asWeights, blocksOf, weightsQuery } from "../../histograms/blocks";
 import { HistogramGrid } from "../../histograms/HistogramGrid";
 import { formatShape } from "../../lib/format";
-import { matcher } from "../../lib/search";
+import { exactly, matcher } from "../../lib/search";
 import { sortedBy } from "../../lib/sort";
 import { leadingFeatures } from "../../ranking/curves";
 import { useRanking } from "../../ranking/useRanking";
-import { place } from "../../state/place";
+import { place, update } from "../../state/place";
 import { FeatureLink } from "../../ui/Link";
 import { Status } from "../../ui/Loaded";
 import { Empty, NoMatch } from "../../ui/messages";
@@ -17,6 +17,21 @@ import { describeTag } from "../summaries/SummaryCards";
 import { summaryQuery } from "../summaries/useScalars";
 
 const PAGE_SIZE = 12;
+
+/** A card's title, as a button that shows that card alone, and so larger. */
+function enlargeable(title: string) {
+  const heading = (
+    <button
+      type="button"
+      class="quiet-link"
+      title="Show only this"
+      onClick={() => update({ search: exactly(title) })}
+    >
+      {title}
+    </button>
+  );
+  return { title, heading };
+}
 
 /** The features' tables and kernel rows, most important feature first. */
 export function FeatureHistograms({ model }: { model: ModelView }) {
@@ -43,7 +58,7 @@ export function FeatureHistograms({ model }: { model: ModelView }) {
   }));
   return (
     <>
-      <HistogramGrid titles={titles} answers={answers} unit={model.step_unit} />
+      <HistogramGrid titles={titles} answers={answers} unit={model.step_unit} numbered={model.numbered} />
       <Pager {...paging} />
     </>
   );
@@ -63,12 +78,12 @@ export function VariableHistograms({ model }: { model: ModelView }) {
   );
   if (variables.length === 0) return <NoMatch what="variables" />;
   const titles = page.map(({ key, shape, role }) => ({
-    title: key,
+    ...enlargeable(key),
     subtitle: `${role} · ${formatShape(shape)}`,
   }));
   return (
     <>
-      <HistogramGrid titles={titles} answers={answers} unit={model.step_unit} />
+      <HistogramGrid titles={titles} answers={answers} unit={model.step_unit} numbered={model.numbered} />
       <Pager {...paging} />
     </>
   );
@@ -98,7 +113,7 @@ export function LoggedHistograms({ model }: { model: ModelView | null }) {
     );
   }
   if (page.length === 0) return <NoMatch what="tags" />;
-  const titles = page.map((tag) => ({ title: tag.tag, subtitle: describeTag(tag) }));
+  const titles = page.map((tag) => ({ ...enlargeable(tag.tag), subtitle: describeTag(tag) }));
   return (
     <>
       <HistogramGrid titles={titles} answers={answers} unit={model?.step_unit ?? "step"} />

@@ -2,7 +2,7 @@ import { useMemo } from "preact/hooks";
 import { capitalized } from "../../lib/format";
 import { measuredCurves } from "../../ranking/curves";
 import { MethodPicker } from "../../ranking/MethodPicker";
-import { originOf, useMeasurement, useRanking } from "../../ranking/useRanking";
+import { figureName, originOf, useMeasurement, useRanking } from "../../ranking/useRanking";
 import { bind, type Place, place } from "../../state/place";
 import { Checkbox, type Options, Search, Select } from "../../ui/controls";
 import { Loaded } from "../../ui/Loaded";
@@ -34,10 +34,10 @@ export function HistoryView({ model }: ModelProps) {
   const origin = originOf(model);
   const options: Options<Place["curve"]> = [
     ["ranking", `${capitalized(origin)} importance`],
-    ["output_shift", MEASURED.output_shift],
+    ...(origin === "estimated" ? [["output_shift", MEASURED.output_shift] as const] : []),
     ...(measurement?.loss ? [["loss_increase", MEASURED.loss_increase] as const] : []),
   ];
-  const what = curve === "ranking" ? `${ranked.data?.method.title}, ${origin}` : MEASURED[curve];
+  const what = curve === "ranking" ? ranked.data && figureName(model, ranked.data) : MEASURED[curve];
   return (
     <>
       <div class="toolbar">
@@ -47,7 +47,7 @@ export function HistoryView({ model }: ModelProps) {
         <Checkbox label="Log scale" {...bind("log")} />
       </div>
       <Loaded from={{ ...(curve === "ranking" ? ranked : measured), data: curves }}>
-        {(data) => data.steps.length > 0 && <Timeline model={model} curves={data} what={what} />}
+        {(data) => data.steps.length > 0 && <Timeline model={model} curves={data} what={what ?? ""} />}
       </Loaded>
     </>
   );

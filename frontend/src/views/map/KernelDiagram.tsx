@@ -27,7 +27,7 @@ interface Props {
 /** The weight that gets the full colour. A few larger ones must not wash out the rest. */
 export function fullColourAt({ cells }: KernelMap): number {
   const sizes = cells.flat().flatMap((cell) => (cell ? [Math.abs(cell)] : []));
-  return quantile(sizes, 0.99) ?? 1;
+  return quantile(sizes, 0.96) ?? 1;
 }
 
 /** The cell that holds a row and a unit; a shrunk map has several of each to a cell. */

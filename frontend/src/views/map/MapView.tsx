@@ -9,7 +9,7 @@ import { Status } from "../../ui/Loaded";
 import { Empty, Notes } from "../../ui/messages";
 import { Pager, usePage } from "../../ui/Pager";
 import { Table } from "../../ui/Table";
-import { AtCheckpoint } from "../AtCheckpoint";
+import { MissingFiles } from "../AtCheckpoint";
 import { NoFeatures } from "../NoFeatures";
 import type { ModelProps } from "../props";
 import { fullColourAt, KernelDiagram } from "./KernelDiagram";
@@ -30,7 +30,7 @@ function Key({ kernel }: { kernel: KernelMap }) {
     <p class="caption key">
       {shrunk && "Each cell shows the largest of several weights. "}
       {kernel.cells.flat().includes(null) && "Green is NaN or infinite. "}
-      Weight {formatNumber(-full, 2)} <i /> {formatNumber(full, 2)}
+      Weight ≤ {formatNumber(-full, 2)} <i /> ≥ {formatNumber(full, 2)}
     </p>
   );
 }
@@ -55,6 +55,7 @@ function KernelCard({ model, variable, lanes }: { model: ModelView; variable: st
       <Status of={answer} />
       <KernelDiagram lanes={page} kernel={answer.data} units={units} />
       {answer.data && <Key kernel={answer.data} />}
+      {!point?.on_disk && <MissingFiles model={model} what="The heat map" />}
       <Pager {...paging} />
     </Card>
   );
@@ -96,11 +97,7 @@ export function MapView({ model }: ModelProps) {
   return (
     <>
       <Notes notes={model.notes} />
-      {kernels.length > 0 && (
-        <AtCheckpoint model={model} what="The heat map">
-          {() => null}
-        </AtCheckpoint>
-      )}
+
       {page.map(([variable, lanes]) => (
         <KernelCard key={variable} model={model} variable={variable} lanes={lanes} />
       ))}

@@ -29,7 +29,7 @@ export function OverviewView({ model }: ModelProps) {
   );
   const clean = hasCheckpoints(model) && !findings.pending && findings.data?.length === 0;
   // A measurement covers all outputs together, so it is no match for the ranking of one.
-  const beside = hasCheckpoints(model) && place.value.output === null ? measurement : undefined;
+  const beside = place.value.output === null ? measurement : undefined;
   return (
     <>
       <Statuses of={[ranked, findings, measured]} />

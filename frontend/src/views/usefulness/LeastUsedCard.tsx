@@ -3,7 +3,7 @@ import { formatCount, formatShare } from "../../lib/format";
 import { indexAt } from "../../lib/steps";
 import { Basis } from "../../ranking/MethodNote";
 import { standingsAt } from "../../ranking/standings";
-import { atStep } from "../../ranking/useRanking";
+import { atStep, figureName } from "../../ranking/useRanking";
 import { place } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";
@@ -20,7 +20,7 @@ export function LeastUsedCard({ model, ranking }: { model: ModelView; ranking: I
   return (
     <Card
       title="Least used"
-      subtitle={`${ranking.method.title}, estimated${atStep(model, ranking.steps[index])}. Retrain without a feature to confirm that it can go`}
+      subtitle={`${figureName(model, ranking)}${atStep(model, ranking.steps[index])}. Retrain without a feature to confirm that it can go`}
       rows={() => rows.map(({ name, share }) => ({ feature: name, share, parameters: sizes.get(name) }))}
     >
       <Table

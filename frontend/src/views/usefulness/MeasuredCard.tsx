@@ -53,7 +53,12 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
         rows={rows}
         columns={[
           { title: "Feature", kind: "name", cell: (row) => <Name row={row} />, sortBy: (row) => row.name },
-          labelled && { title: "Verdict", cell: (row) => <Verdict of={row} />, sortBy: (row) => row.verdict },
+          labelled && {
+            title: "Verdict",
+            kind: "tag",
+            cell: (row) => <Verdict of={row} />,
+            sortBy: (row) => row.verdict,
+          },
           labelled && {
             title: "Loss increase",
             hint: "How much worse the model does on these rows when the feature is shuffled.",

@@ -1,6 +1,6 @@
 import type { WhatIf } from "../../api/types";
 import { Bar } from "../../charts/Bar";
-import { formatNumber, formatShare, formatSigned } from "../../lib/format";
+import { formatNumber, formatShare } from "../../lib/format";
 import { barRange } from "../../lib/range";
 import { sortedBy } from "../../lib/sort";
 import { OutputPicker } from "../../ranking/MethodPicker";
@@ -29,7 +29,7 @@ function Moved({
       {write(now)}{" "}
       {now != null && before != null && (
         <small>
-          {formatSigned(now - before, write)} from {write(before)}
+          {now === before ? "unchanged" : `${now > before ? "up" : "down"} from ${write(before)}`}
         </small>
       )}
     </>

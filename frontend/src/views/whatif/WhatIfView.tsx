@@ -9,7 +9,7 @@ import { atStep } from "../../ranking/useRanking";
 import { bind, place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { plainOptions, Select } from "../../ui/controls";
-import { FeatureLink } from "../../ui/Link";
+import { FeatureLink, Link } from "../../ui/Link";
 import { Loaded } from "../../ui/Loaded";
 import { Table } from "../../ui/Table";
 import { AtCheckpoint } from "../AtCheckpoint";
@@ -64,7 +64,12 @@ function DependenceCard({ model, form, step, column, output }: Props & { column:
       title="Dependence"
       subtitle={`The raw output as ${curves?.column ?? column} varies`}
       controls={
-        <Select label="Column" options={plainOptions(variable(form))} {...bind("column")} value={column} />
+        <Select
+          label="Column"
+          options={plainOptions(singleColumns(form))}
+          {...bind("column")}
+          value={column}
+        />
       }
       rows={() =>
         curves?.values.map((value, i) => ({ value, row: curves.row[i], sample: curves.sample[i] })) ?? []
@@ -85,7 +90,8 @@ function DependenceCard({ model, form, step, column, output }: Props & { column:
 }
 
 /** The columns that can run through a range of values. */
-const variable = (form: Form) => form.fields.filter((field) => !field.is_list).map((field) => field.name);
+const singleColumns = (form: Form) =>
+  form.fields.filter((field) => !field.is_list).map((field) => field.name);
 
 function Answers({ model, form, step }: Props) {
   const { row, changes, output, column: wanted } = place.value;
@@ -93,7 +99,7 @@ function Answers({ model, form, step }: Props) {
   const changed = Object.keys(changes).length > 0;
   const now = useLiveRoute("whatif", { ...query, changes: changed ? changes : null });
   const before = useLiveRoute("whatif", query).data;
-  const columns = variable(form);
+  const columns = singleColumns(form);
   const strongest = before ? largestFirst(before).map(({ name }) => name) : [];
   const column = [wanted, ...strongest, ...columns].find((name) => columns.includes(name));
   return (
@@ -113,17 +119,21 @@ function Answers({ model, form, step }: Props) {
 
 function Explorer({ model }: { model: ModelView }) {
   const answer = useLiveRoute("form", { model: model.id, row: place.value.row });
+  const wayBack = answer.error && place.value.row > 0;
   return (
-    <Loaded from={answer}>
-      {(form) => (
-        <div class="split whatif">
-          <RowForm form={form} />
-          <AtCheckpoint model={model} what="A prediction">
-            {(step) => <Answers model={model} form={form} step={step} />}
-          </AtCheckpoint>
-        </div>
-      )}
-    </Loaded>
+    <>
+      <Loaded from={answer}>
+        {(form) => (
+          <div class="split whatif">
+            <RowForm form={form} />
+            <AtCheckpoint model={model} what="A prediction">
+              {(step) => <Answers model={model} form={form} step={step} />}
+            </AtCheckpoint>
+          </div>
+        )}
+      </Loaded>
+      {wayBack && <Link to={{ row: 0, changes: {} }}>Go to the first row</Link>}
+    </>
   );
 }
 
