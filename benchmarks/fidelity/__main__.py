@@ -17,7 +17,7 @@ from tb_featimp.analysis.methods import METHODS, Subject, rank
 from tb_featimp.analysis.scan import change_between, scan_checkpoint, take_sample
 from tb_featimp.results.importance import Ranking, Trust
 
-_HELD_BACK_SEEDS = (100,)
+_HELD_BACK_SEEDS = (100, 101)
 _FEWEST_SCORED = 3
 
 

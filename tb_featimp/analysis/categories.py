@@ -14,6 +14,7 @@ from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UsageError
 from tb_featimp.model.description import Description, Feature, Part
+from tb_featimp.model.evaluator import one_blas_thread
 from tb_featimp.results.categories import CategoryOrder, CategoryPage
 
 _MOST_LISTED = 1 << 21
@@ -45,7 +46,7 @@ class CategoryTable:
         self._usage = self._fullest_usage(description, inputs.usage(part) or NO_USAGE)
         self._rows = self._listed_rows()
         self._frequency = self._usage.frequency_of(self._rows)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_blas_thread():
             self._norms = self._of_vectors(lambda vectors: np.linalg.norm(vectors, axis=1))
             self._effects = self._find_effects(description, inputs, feature, output)
         self._ordered = lru_cache(maxsize=2)(self._order)
@@ -86,16 +87,16 @@ class CategoryTable:
 
     def _fullest_usage(self, description: Description, usage: RowUsage) -> RowUsage:
         """`Inputs` keeps only a sample of a large table's rows."""
-        if usage is NO_USAGE:
+        if not usage.basis.counts:
             self._notes.append(
-                "The files do not show which rows training looked up, so rare ones are not marked."
+                "The files do not show how often each row was looked up, so rare ones are not marked."
             )
         elif usage.basis.trust != "high":
             self._notes.append(f"Rough figures: {usage.basis.text}.")
         if usage is NO_USAGE or usage.complete or not self._block:
             return usage
         fuller = Surveyor(description, [self._reader]).usage(self._block, _MOST_LISTED)
-        return fuller if fuller and len(fuller.rows) > len(usage.rows) else usage
+        return fuller if fuller and fuller.basis.counts and len(fuller.rows) > len(usage.rows) else usage
 
     def _listed_rows(self) -> Array:
         if self._total <= _MOST_LISTED:

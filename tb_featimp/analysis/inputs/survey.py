@@ -23,9 +23,9 @@ _FEW_ROUNDING_STEPS = 8
 _MISSED_SHARE = 0.01
 """A count is given only where at most about this share of the rows can have escaped it."""
 _STEPS_PER_ROW = 20
-_BY_MOVEMENT = Basis("frequencies from how far rows moved", "medium")
-_MARKED = Basis("rows once looked up, assumed equally frequent", "low")
-_BY_SIZE = Basis("rows that left their initial range, assumed equally frequent", "low")
+_BY_MOVEMENT = Basis("frequencies from how far rows moved", "medium", counts=False)
+_MARKED = Basis("rows once looked up, assumed equally frequent", "low", counts=False)
+_BY_SIZE = Basis("rows that left their initial range, assumed equally frequent", "low", counts=False)
 _FEWEST_OUTLIERS = 8
 
 
@@ -120,7 +120,7 @@ class Surveyor:
         exact = bool(squares and not squares.summed and by_slot and by_slot.seen is not None)
         basis = (
             Basis(f"frequencies from {squares.owner} state and how far rows moved", "medium")
-            if squares and slot_weight
+            if squares and slot_weight and not squares.from_one
             else _BY_MOVEMENT
         )
         return sampler.usage(exact or self._covers(block, sampler.live, latecomers), basis)
@@ -152,7 +152,7 @@ class Surveyor:
 
 def _say_of(squares: Squares) -> float:
     """A slot's weight against movement's. A forgetful one is only noisy, but a swamped one is biased."""
-    return 0.01 if squares.from_one else 1 if squares.summed else 4
+    return 0.01 if squares.from_one else 1 if squares.summed else 30
 
 
 def _slot_scores(reader: Reader, squares: Squares | None, rows: range) -> Array:

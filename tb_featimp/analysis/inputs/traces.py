@@ -37,20 +37,25 @@ def find_shrinkage(before: Array, after: Array) -> Shrinkage:
         return Shrinkage()
     sizes = squared_norms(before)
     factors = np.einsum("rd,rd->r", before, after) / sizes
-    slack = np.minimum(0.02 * (1 - factors), 3e-4 * factors)
-    straight = squared_norms(after - factors[:, None] * before) < np.maximum(slack, 0) ** 2 * sizes
+    slack = _rounding(factors)
+    straight = squared_norms(after - factors[:, None] * before) < slack**2 * sizes
     if not straight.any():
         return Shrinkage()
     candidates = np.sort(factors[straight])
-    reach = np.minimum(0.02 * (1 - candidates), 3e-4 * candidates)
+    reach = _rounding(candidates)
     company = np.searchsorted(candidates, candidates + reach) - np.searchsorted(
         candidates, candidates - reach
     )
-    # In one or two dimensions, trained rows keep their direction by chance.
-    if before.shape[1] < 3 and company.max() < max(3, 0.05 * len(before)):
+    # A few trained rows keep their direction by chance, and in one or two dimensions many do.
+    if company.max() < (max(3, 0.05 * len(before)) if before.shape[1] < 3 else 0.01 * len(before)):
         return Shrinkage()
     best = company.argmax()
     return Shrinkage(float(candidates[best]), float(2 * reach[best]))
+
+
+def _rounding(factors: Array) -> Array:
+    """Each step of decay is only a few float32 steps wide, so the errors can be a fair part of the whole."""
+    return np.asarray(np.maximum(np.minimum(0.1 * (1 - factors), 3e-4 * factors), 0))
 
 
 def is_penalised(weights: Array, squares: Array, *, summed: bool) -> bool:

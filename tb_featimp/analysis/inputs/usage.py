@@ -20,6 +20,8 @@ class Basis:
 
     text: str
     trust: Trust
+    counts: bool = True
+    """False where frequencies are good enough to draw rows by, but not to be shown for a single row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class RowUsage:
     @cached_property
     def rare_below(self) -> float:
         """A row is rare when it is far less frequent than the category of a typical lookup."""
-        if not len(self.rows):
+        if not len(self.rows) or not self.basis.counts:
             return 0.0
         order = np.argsort(self.frequency)
         typical = self.frequency[order[np.searchsorted(np.cumsum(self.weights[order]), 0.5)]]
@@ -78,7 +80,8 @@ class RowUsage:
         self, row: int, part: Part, *, effect: float | None = None, norm: float | None = None
     ) -> Category:
         frequency = finite_or_none(self.frequency_of(np.array([row]))[0])
-        return Category(row, part.labels.get(row), self._state(frequency), effect, frequency, norm)
+        shown = frequency if self.basis.counts or frequency == 0 else None
+        return Category(row, part.labels.get(row), self._state(frequency), effect, shown, norm)
 
     def _state(self, frequency: float | None) -> RowState:
         if frequency is None:
@@ -87,6 +90,10 @@ class RowUsage:
 
 
 NO_USAGE = RowUsage(
-    None, np.empty(0, np.int64), np.empty(0), False, Basis("categories assumed equally frequent", "low")
+    None,
+    np.empty(0, np.int64),
+    np.empty(0),
+    False,
+    Basis("categories assumed equally frequent", "low", counts=False),
 )
 """Stands in where the files say nothing: every row's state is unknown."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.model import ops
-from tb_featimp.model.ops.base import NUMPY_TYPES, Word
+from tb_featimp.model.ops.base import NUMPY_TYPES
 
 _ABSENT = {"float": np.nan, "int": ops.ABSENT, "string": None}
 _MOST_GUESSES = 200_000
@@ -38,7 +38,7 @@ def words_of(lookup: ops.Lookup, dtype: ops.DType) -> Words | None:
     """None where the column's type cannot hold the vocabulary's words."""
     as_text = isinstance(next(iter(lookup.words), ""), str)
     numbers = range(_FIRST_GUESS, _FIRST_GUESS + min(20 * len(lookup.unknown) + 1, _MOST_GUESSES))
-    guesses: list[Word] = [str(number) if as_text else number for number in numbers]
+    guesses: list[ops.Word] = [str(number) if as_text else number for number in numbers]
     ids = {word: lookup.id_of(word) for word in guesses} | dict(lookup.words)
     by_id = np.full(lookup.categories + 1, _ABSENT[dtype], object)
     rows = np.fromiter(ids.values(), np.int64, len(ids))

@@ -18,6 +18,7 @@ from tb_featimp.analysis.methods import (
 from tb_featimp.analysis.methods.base import Estimate, Estimates, Subject
 from tb_featimp.arrays import finite_or_none
 from tb_featimp.errors import UsageError
+from tb_featimp.model.evaluator import one_blas_thread
 from tb_featimp.results.importance import Method, Ranking, Score, Trust
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
@@ -36,7 +37,7 @@ _NOT_FINITE = "the weights hold NaN or infinite values"
 def rank(method: str, subject: Subject) -> Ranking:
     if method not in METHODS:
         raise UsageError(f"There is no method {method!r}. Choose one of: {', '.join(METHODS)}.")
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread():
         found = _ESTIMATORS[method](subject)
     untrained = _barely_trained(subject)
     total = sum(abs(each.value) for each in found.features if each.value and math.isfinite(each.value))
