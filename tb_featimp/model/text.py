@@ -17,25 +17,10 @@ _MARKS = {
 _SAMPLE_BYTES = 1 << 16
 
 
-def encoding_of(start: bytes) -> str:
-    """The encoding of a file that starts with these bytes, which may end within a character."""
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    sample = start[:_SAMPLE_BYTES]
-    if sample.count(0) > len(sample) // 4:
-        return "utf-16-le" if sample[1::2].count(0) > sample[::2].count(0) else "utf-16-be"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(start, final=len(start) < _SAMPLE_BYTES)
-    except UnicodeDecodeError:
-        return _legacy_encoding(start)
-    return "utf-8"
-
-
 def decode_text(data: bytes, name: str) -> str:
     """The text of the file called `name`, with "\\n" for every line end."""
     try:
-        text = data.decode(encoding_of(data))
+        text = _decode(data)
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
@@ -48,6 +33,19 @@ def nearest(word: str, known: Iterable[str]) -> str:
     folded = {name.casefold(): name for name in known}
     close = get_close_matches(word.casefold(), folded, n=1, cutoff=0.5)
     return f" The nearest is {folded[close[0]]!r}." if close else ""
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return data.decode(encoding)
+    sample = data[:_SAMPLE_BYTES]
+    if sample.count(0) > len(sample) // 4:
+        return data.decode("utf-16-le" if sample[1::2].count(0) > sample[::2].count(0) else "utf-16-be")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode(_legacy_encoding(data))
 
 
 def _legacy_encoding(data: bytes) -> str:

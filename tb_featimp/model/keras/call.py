@@ -95,7 +95,7 @@ class Call:
     def column(self, name: str, dtype: ops.DType, shape: ops.Shape = (1,)) -> int:
         """One of the named inputs of a layer that takes a dict; `dtype` and `shape` are what it expects."""
         if isinstance(self.given, Columns):
-            return self.given.column(name, dtype, shape)
+            return self.given.column(str(name), dtype, shape)
         return int(self.given[name].node)
 
     def inner(self, layer: Layer, given: Any) -> Any:

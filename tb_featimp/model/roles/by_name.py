@@ -59,8 +59,9 @@ class NameIndex:
         if not 0 < len(scopes) <= _MAX_SCOPES:
             return
         scoping = next(filter(None, map(optimizer_named, scopes[:2])), None)
-        if len(scopes) > 1 and scopes[1] in SLOT_WORDS:
-            yield "/".join([*scopes[2:], last]), scopes[1], scoping
+        for i, scope in enumerate(scopes[1:3], 1):
+            if scope in SLOT_WORDS:
+                yield "/".join([*scopes[i + 1 :], last]), scope, scoping
         if suffixed := _SUFFIXED.fullmatch(last):
             yield suffixed[1], suffixed[2], scoping
         if last[:1].isupper() and (named := optimizer_named(last)):

@@ -33,14 +33,20 @@ class _Reading:
 
 
 def tie_by_position(
-    group: Group, reader: Reader, layers: Mapping[str, Sequence[str]], interleaved: bool
+    group: Group, reader: Reader, layers: Mapping[str, Sequence[str]], is_legacy: bool
 ) -> dict[str, Slot]:
-    """`layers` gives the weights of each layer by its path, for when their order is not known."""
+    """`layers` gives the weights of each layer by its path, for when their order is not known.
+
+    A legacy `.h5` file may also be from a Keras that made each kind of slot for all weights in turn.
+    """
     keys = [key for key in group.keys if reader.tensors[key].shape]
     trained = [key for key in group.trained if reader.tensors[key].shape]
     weights = trained + [key for layer in layers.values() for key in layer if key not in trained]
     available = Counter(reader.tensors[key].shape for key in weights)
-    readings = [r for r in _readings(group, keys, reader, interleaved) if Counter(r.shapes) <= available]
+    readings = list(_readings(group, keys, reader, interleaved=True))
+    if is_legacy:
+        readings += _readings(group, _without_stand_ins(keys, reader), reader, interleaved=False)
+    readings = [reading for reading in readings if Counter(reading.shapes) <= available]
     most = max((len(reading.shapes) for reading in readings), default=0)
     readings = [reading for reading in readings if len(reading.shapes) == most]
     if len(readings) > 1:
@@ -75,6 +81,12 @@ def _readings(group: Group, keys: list[str], reader: Reader, interleaved: bool) 
             shapes = {_shapes(slots, reader) for slots in lists.values()}
             if count and not spare and len(shapes) == 1:
                 yield _Reading(name, lists, shapes.pop())
+
+
+def _without_stand_ins(keys: list[str], reader: Reader) -> list[str]:
+    """Stand-alone Keras 2 gives Adam a third slot for each weight, of one value unless amsgrad is on."""
+    kept = len(keys) - len(keys) // 3
+    return keys[:kept] if set(_shapes(keys[kept:], reader)) == {(1,)} and len(keys) % 3 == 0 else keys
 
 
 def _rounds(name: str, group: Group) -> Iterator[list[tuple[str, ...]]]:

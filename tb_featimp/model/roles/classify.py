@@ -90,7 +90,7 @@ def _slots(
         tied = {key: slot for key in loose if (slot := index.tie(key, group.name, group.settings))}
         tied |= group.slots
         if any(sources.shapes[key] and key not in tied for key in group.keys):
-            tied = tie_by_position(group, sources.reader, layers, interleaved=not saved.listed) | tied
+            tied = tie_by_position(group, sources.reader, layers, is_legacy=bool(saved.listed)) | tied
         slots |= tied
     return {key: slot for key, slot in slots.items() if sources.shapes[key] == sources.shapes[slot.weight]}
 

@@ -97,5 +97,5 @@ def assert_same_outputs(model, rows, folder, file="model.keras"):
         assert not description.network.opaque
         actual = outputs(description, reader, rows)
     flat = np.hstack([np.reshape(values, (len(values), -1)) for values in expected])
-    np.testing.assert_allclose(actual, flat, rtol=2e-4, atol=2e-5)
+    np.testing.assert_allclose(actual, flat, rtol=2e-4, atol=2e-5, equal_nan=False)
     return description

@@ -27,6 +27,8 @@ def alone(case, file, folder):
         ("lookups", "saved"),
         ("feature_columns", "saved"),
         ("wide_deep", "saved"),
+        ("standalone", "model.h5"),
+        ("with_lambda", "saved"),
     ],
 )
 def test_outputs_match_keras_2(case, file, tmp_path):
@@ -34,8 +36,9 @@ def test_outputs_match_keras_2(case, file, tmp_path):
     with opened(alone(case, file, tmp_path)) as reader:
         description = describe(reader, logged_configs=lambda: [(KERAS2 / case / "logged.json").read_bytes()])
         actual = outputs(description, reader, expected["rows"])
-    assert "Keras config" in description.source
-    np.testing.assert_allclose(actual, expected["outputs"], rtol=1e-4, atol=1e-5)
+    # A SavedModel's graph knows what a Lambda does.
+    assert ("graph" if case == "with_lambda" else "Keras config") in description.source
+    np.testing.assert_allclose(actual, expected["outputs"], rtol=1e-4, atol=1e-5, equal_nan=False)
 
 
 @pytest.mark.parametrize("file", ["model.h5", "saved"])
@@ -92,6 +95,14 @@ def test_a_legacy_optimizers_slots_have_their_initial_value(file, tmp_path):
     description = described(alone("feature_columns", file, tmp_path))
     _, slot = description.slot(part_of(description, "shop").table, "sum_square")
     assert (slot.optimizer, slot.initial) == ("Adagrad", 0.25)
+
+
+def test_the_nameless_slots_of_stand_alone_keras_are_tied_in_order():
+    variables = described(KERAS2 / "standalone").variables
+    assert [variables[f"optimizer_weights/training/Adam/Variable_{i}:0"].explanation for i in (2, 4)] == [
+        "Adam's first moment for the output layer's kernel.",
+        "Adam's second moment for the first layer's kernel.",
+    ]
 
 
 def test_an_unknown_layer_of_unrecorded_shape_leaves_the_layout(tmp_path):

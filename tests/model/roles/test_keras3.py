@@ -72,7 +72,12 @@ def true_ties(optimizer, lists):
     )
 
 
-@pytest.mark.parametrize("name", CASES)
+COMMON = ("Adam", "RMSprop")
+
+
+@pytest.mark.parametrize(
+    "name", [n if n in COMMON else pytest.param(n, marks=pytest.mark.slow) for n in CASES]
+)
 def test_every_slot_is_tied_to_its_weight_in_every_format(name, tmp_path):
     settings, lists = CASES[name]
     model = trained(getattr(optimizers, name)(**settings))

@@ -73,6 +73,7 @@ def test_a_mangled_slot_of_a_partitioned_kernel_is_explained():
     [
         ("training/Adagrad/net/kernel/accumulator", "sum_square"),
         ("training/RMSprop/net/kernel/rms", "mean_square"),
+        ("cond_1/Adam/v/net/kernel", "mean_square"),
         ("net/kernel/adam_v", "mean_square"),
         ("net/kernel/Adam_3", "mean_square"),
         ("net/kernel/MyOptimizer", "other"),
