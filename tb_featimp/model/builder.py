@@ -72,7 +72,8 @@ class NetworkBuilder:
 
     def constant(self, value: Array | float) -> int:
         array = np.asarray(value)
-        return self.add(Constant(array.astype(NUMPY_TYPES[dtype_of(array)])))
+        _check_width(array.size)
+        return self.add(Constant(array.astype(NUMPY_TYPES[dtype_of(array)], copy=False)))
 
     def constant_weights(self, key: str, value: Array) -> str:
         """Lets a table or kernel that is a constant of the graph stand where a variable would."""

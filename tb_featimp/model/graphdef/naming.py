@@ -15,6 +15,7 @@ _KIND = re.compile(r"(_shared_embedding|_embedding|_indicator|_one_hot|_bucketiz
 _DEFAULT_NAME = re.compile(r"(Placeholder(WithDefault)?|Identity)(_\d+)?")
 _NOT_COLUMN = re.compile(r"(linear|concat|Cast|Const|ExpandDims|Identity|ToFloat|cond)(_\d+)?")
 _COPIES = {"Identity", "Cast", "ExpandDims", "Reshape", "Squeeze", "DeserializeSparse"}
+_ENCODERS = ("Bucketize", "Gather", "OneHot", "ResourceGather", "ScatterNd", "Sparse")
 _COUNTER = re.compile(r"_\d+$")
 _LAST_OF_TENSORFLOW_1 = 134  # The graph format's version in 1.15.
 
@@ -41,7 +42,7 @@ def column_names(flow: Flow, origins: list[Tensor]) -> dict[Tensor, str]:
     plain = _without_counters({scope for found in scopes.values() for scope in found}, flow.graph.producer)
     candidates: dict[Tensor, frozenset[str]] = {}
     for origin, found in scopes.items():
-        if keys := [_keys(plain[scope]) for scope in found]:
+        if keys := [_keys(plain[scope], scope[1] in finder.categorical) for scope in found]:
             candidates[origin] = frozenset.intersection(*keys)
         elif name := _identity_name(flow, entries[origin]):
             candidates[origin] = frozenset([name])
@@ -80,6 +81,8 @@ class _Scopes:
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
+        encoders = (op for op in flow.data if op.type.startswith(_ENCODERS))
+        self.categorical = {scope for op in encoders for scope in op.name.split("/")}
         self._with_variables = {part for op in flow.weighted if not op.inputs for part in op.name.split("/")}
 
     def reading(self, entry: Tensor) -> set[tuple[str, str]]:
@@ -114,8 +117,10 @@ def _without_counters(scopes: set[tuple[str, str]], producer: int) -> dict[tuple
     return plain
 
 
-def _keys(scope: str) -> frozenset[str]:
+def _keys(scope: str, is_categorical: bool) -> frozenset[str]:
     """The raw columns that a feature column's scope may stand for."""
+    if not is_categorical:
+        return frozenset([scope])  # A numeric column may well be called "user_embedding".
     name = _KIND.sub("", scope)
     pieces = re.split("_X_|_weighted_by_", name)
     return frozenset(_KIND.sub("", piece) for piece in pieces)

@@ -21,6 +21,7 @@ _RESULT_TYPES = {
     INT64: "Where StringToHashBucket StringToHashBucketFast StringToHashBucketStrong",
 }
 _RESULT_TYPE = {name: data_type for data_type, names in _RESULT_TYPES.items() for name in names.split()}
+_VALUE_BY_VALUE = set(_RESULT_TYPE) - {"All", "Any", "Rank", "ReduceJoin", "Where"}
 _TYPE_ATTRIBUTES = ("DstT", "out_type", "output_type", "Tout", "OUT_TYPE", "dtype", "Tparams", "T")
 _DEFAULT_TYPES = {"ArgMax": INT64, "ArgMin": INT64, "Shape": INT32, "Size": INT32, "StringToNumber": FLOAT}
 _NUMPY_KINDS = {"f": FLOAT, "O": STRING}
@@ -39,7 +40,8 @@ def opaque_result(emitter: Emitter, result: Tensor, inputs: Sequence[Value], by_
     if lead and shape is not None and (not shape or shape[0] not in {None, *emitter.batch_sizes}):
         by_rows, shape = False, None
     recipe = b""
-    if by_rows and all(rows.lead < 2 for rows in data) and not (op.single and op.type not in _RESULT_TYPE):
+    # An operation written for one example is right for a batch only if axes mean nothing to it.
+    if by_rows and all(rows.lead < 2 for rows in data) and (not op.single or op.type in _VALUE_BY_VALUE):
         recipe = _recipe(result, inputs, lead)
     fed = (
         [emitter.rows(value) for value in inputs if not isinstance(value, Known)]
@@ -47,10 +49,11 @@ def opaque_result(emitter: Emitter, result: Tensor, inputs: Sequence[Value], by_
         else data + weights
     )
     layer = ops.Opaque("tensorflow", op.type.lstrip("_"), recipe)
-    if shape is None and op.type in _RESULT_TYPE and recipe:
-        shape = (None,) * lead + (emitter.node(fed[0]).shape or ()) if op.type != "ReduceJoin" else None
+    row = shape and shape[lead:]
+    if row is None and op.type in _VALUE_BY_VALUE and len(fed) == 1:
+        row = emitter.node(fed[0]).shape
     kind = kind_of(data_type(result)) or "float"
-    node = emitter.builder.opaque(layer, [rows.node for rows in fed], shape and shape[lead:], kind)
+    node = emitter.builder.opaque(layer, [rows.node for rows in fed], row, kind)
     return Rows(node, lead)
 
 

@@ -197,7 +197,7 @@ def _choice_names(feeders: Sequence[Operation], datasets: Sequence[Operation]) -
     """The first file that each dataset reads where that tells them apart, else the graph's own names."""
     files = []
     for dataset in datasets:
-        values = (constant_of(op) for op in reach([dataset], needs))
+        values = (constant_of(op) for op in reach([dataset], needs) if op.attr("dtype") == STRING)
         words = [w for v in values if v is not None and v.dtype == object for w in v.flat[:1] if "." in w]
         files.append(PurePosixPath(min(words).replace("\\", "/")).name if words else "")
     return tuple(files if all(files) and len(set(files)) == len(files) else [op.name for op in feeders])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tb_featimp.model.description import Slot, SlotKind
 from tb_featimp.model.graphdef.flow import Flow
 from tb_featimp.model.graphdef.graph import Graph, Operation, Tensor, reach
-from tb_featimp.model.graphdef.protos import constant_of
+from tb_featimp.model.graphdef.protos import constant_of, kind_of
 from tb_featimp.model.graphdef.variables import VARIABLES, Weight, initializer
 from tb_featimp.model.trace import Fact
 
@@ -44,12 +44,22 @@ def variable_facts(
 ) -> dict[str, Fact]:
     graph, facts = flow.graph, {}
     for op, weight in weights.items():
-        if trainable is not None and op.name in trainable:
+        if kind_of(op.attr("dtype")) == "int" and _is_counter(graph, op):
+            facts[weight.key] = Fact("other", counts_updates=True)
+        elif trainable is not None and op.name in trainable:
             facts[weight.key] = Fact("weight", names=(op.name,) if op.name != weight.key else ())
     for op, slot in (*_spelled_out_slots(flow, weights), *_applied_slots(graph, weights)):
         if op in weights:
             facts[weights[op].key] = Fact(slot=slot)
     return facts
+
+
+def _is_counter(graph: Graph, variable: Operation) -> bool:
+    """`minimize` adds one to its step variable, which programs often leave among the trainable ones."""
+    steps = [op.inputs[-1].origin.op for op in graph.consumers[variable] if op.type.startswith("AssignAdd")]
+    return any(
+        (value := constant_of(step)) is not None and value.shape == () and value == 1 for step in steps
+    )
 
 
 def _applied_slots(graph: Graph, weights: Mapping[Operation, Weight]) -> Iterator[tuple[Operation, Slot]]:

@@ -1,5 +1,6 @@
 """What the tracer knows about a tensor without running the graph."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -7,6 +8,9 @@ from typing import TypeAlias
 from tb_featimp.arrays import Array
 from tb_featimp.model.graphdef.variables import Weight
 from tb_featimp.model.ops.base import Word
+
+MAX_CONSTANT_VALUES = 1 << 22
+"""Of a constant that is computed or repeated, not stored in the graph."""
 
 
 class UnsupportedError(Exception):
@@ -59,6 +63,12 @@ class Known:
     """A constant. One that holds a shape may have `Size` objects among its integers."""
 
     value: Array
+
+    def __post_init__(self) -> None:
+        # One value repeated, or none, takes no room in a file whatever shape it claims.
+        is_stored = self.value.size > 0 and all(self.value.strides)
+        if not is_stored and math.prod(size or 1 for size in self.value.shape) > MAX_CONSTANT_VALUES:
+            raise UnsupportedError
 
     @property
     def is_symbolic(self) -> bool:

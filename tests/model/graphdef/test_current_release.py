@@ -139,6 +139,31 @@ def test_a_vocabulary_that_does_not_fit_its_table_gives_a_warning_and_no_labels(
     assert "word has 5 ids but 9 rows" in " ".join(description.notes)
 
 
+def test_a_step_variable_is_no_weight_even_if_it_is_trainable(tmp_path):
+    def build(x):
+        output = dense(x, 1)
+        v1.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(output), v1.Variable(0, name="n"))
+        return output
+
+    save(tmp_path, build)
+    step = described(tmp_path)[1].variables["n"]
+    assert (step.role, step.counts_updates) == ("other", True)
+
+
+def test_a_loader_in_python_gives_the_inputs(tmp_path):
+    def build(_):
+        rows = tf.data.Dataset.range(6).map(
+            lambda i: tf.numpy_function(lambda i: (X[i], X[i, :1]), [i], [tf.float32] * 2)
+        )
+        x, _ = v1.data.make_one_shot_iterator(rows.batch(6)).get_next()
+        return dense(tf.reshape(x, [-1, 4]), 1)
+
+    expected, _ = save(tmp_path, build)
+    reader, description = described(tmp_path)
+    assert "A Python function loads the rows" in description.notes[0]
+    np.testing.assert_allclose(run_rows(description.network, reader, MATRIX), expected, atol=1e-4)
+
+
 def test_of_two_unconnected_models_the_last_is_shown_with_a_note(tmp_path):
     def build(x):
         earlier = dense(v1.placeholder(tf.float32, [None, 2]), 1)

@@ -164,12 +164,13 @@ def test_functions_that_double_at_every_level_are_refused(monkeypatch):
         drawing.features(drawing.add("call", "f49", "x").name)
 
 
-@pytest.mark.parametrize("op", ["Tile", "Range"])
+@pytest.mark.parametrize("op", ["Fill", "Tile", "Range"])
 def test_a_huge_constant_is_not_computed(op):
     drawing = Drawing()
     drawing.integers("one", 1, scalar=op == "Range")
     drawing.integers("many", 2**31 - 1, scalar=op == "Range")
-    drawing.add("huge", op, "one", "many", *["one"] * (op == "Range"))
+    inputs = {"Fill": ("many", "one"), "Tile": ("one", "many"), "Range": ("one", "many", "one")}
+    drawing.add("huge", op, *inputs[op])
     features = drawing.features(drawing.add("sum", "Add", "x", "huge").name)
     assert [feature.parts[0].rows for feature in features] == [None, None]
 

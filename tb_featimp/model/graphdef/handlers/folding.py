@@ -13,10 +13,17 @@ from tb_featimp.model.graphdef.handlers.arithmetic import FUNCTIONS, OPERATORS, 
 from tb_featimp.model.graphdef.handlers.shapes import block_index, strided_index
 from tb_featimp.model.graphdef.interpreter import Interpreter, Result
 from tb_featimp.model.graphdef.protos import BOOL, kind_of
-from tb_featimp.model.graphdef.values import Known, Rows, Size, Unknown, UnsupportedError, Value
+from tb_featimp.model.graphdef.values import (
+    MAX_CONSTANT_VALUES,
+    Known,
+    Rows,
+    Size,
+    Unknown,
+    UnsupportedError,
+    Value,
+)
 from tb_featimp.model.ops import arithmetic
 
-_MAX_RESULT_VALUES = 1 << 22
 MAX_FOLDED_VALUES = 1 << 26
 
 
@@ -30,7 +37,7 @@ def _cast(op: Operation, x: Array) -> Array:
 
 
 def _checked(size: float) -> None:
-    if float(size) > _MAX_RESULT_VALUES:
+    if float(size) > MAX_CONSTANT_VALUES:
         raise UnsupportedError
 
 

@@ -12,8 +12,8 @@ from tb_featimp.model.graphdef.protos import kind_of, text
 from tb_featimp.model.graphdef.values import Rows, Table, Value
 from tb_featimp.model.trace import MISSING_VOCABULARY
 
-_FROM_TENSORS = {"InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2"}
-_FROM_FILES = {"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"}
+_FROM_FILES = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
+_FILLS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2", *_FROM_FILES)
 _LINE_NUMBER, _WHOLE_LINE = -1, -2
 
 
@@ -54,9 +54,10 @@ def bucketize(t: Interpreter, op: Operation, x: Value) -> Result:
 def _initializers(t: Interpreter, table: Operation) -> list[Operation]:
     """Tables with one shared name are one table, and any of them may be the one that is filled."""
     name = table.attr("shared_name")
-    twins = [op for op in t.graph.of_type(table.type) if op.attr("shared_name") == name] if name else []
-    users = (user for op in (table, *twins) for user in t.graph.consumers[op])
-    return [user for user in users if user.type in _FROM_TENSORS | _FROM_FILES]
+    fills = [op for op in t.graph.consumers[table] if op.type in _FILLS]
+    if fills or not name:
+        return fills
+    return [op for op in t.graph.of_type(*_FILLS) if op.inputs[0].op.attr("shared_name") == name]
 
 
 def _from_tensors(t: Interpreter, fill: Operation) -> dict[Any, int]:
