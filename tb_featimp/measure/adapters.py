@@ -40,11 +40,16 @@ def keras_box(
     model: Any, description: Description, table: Table, columns: Sequence[str], names: Sequence[str] | None
 ) -> BlackBox:
     def predict(inputs: Any) -> Any:
-        import keras
-
-        return model.predict_on_batch(keras.tree.map_structure(_tensor_if_text, inputs))
+        outputs = model.predict_on_batch(_with_text_as_tensors(inputs))
+        known = getattr(model, "output_names", None) or ()
+        is_named = isinstance(outputs, list | tuple) and len(set(known)) == len(outputs)
+        return dict(zip(known, outputs, strict=True)) if is_named else outputs
 
     specs = _input_specs(model)
+    if not specs and table.form in ("frame", "text") and _was_built_on_a_matrix(model):
+        matrix = np.column_stack([_typed(table, column, "float") for column in columns])
+        features = _features({"x": len(columns)}, names or columns)
+        return BlackBox(lambda batch: predict(batch["x"]), {"x": matrix}, features)
     if not specs:
         return _untyped_box(predict, table, columns, names)
     traced = (
@@ -127,7 +132,15 @@ def _input_specs(model: Any) -> dict[str, Any]:
     """By the keys that the model is called with; empty for a subclassed model."""
     specs = getattr(model, "inputs", None) or ()
     given = getattr(model, "input", None) if specs else None
-    return dict(given) if isinstance(given, Mapping) else {spec.name: spec for spec in specs}
+    if isinstance(given, Mapping):
+        return dict(given)
+    layers = {id(layer.output): layer.name for layer in model.layers if type(layer).__name__ == "InputLayer"}
+    return {layers.get(id(spec), spec.name): spec for spec in specs}
+
+
+def _was_built_on_a_matrix(model: Any) -> bool:
+    shape = (model.get_build_config() or {}).get("input_shape")
+    return isinstance(shape, Sequence) and len(shape) == 2 and isinstance(shape[1], int)
 
 
 def _packed(model: Any, inputs: dict[str, Array]) -> Any:
@@ -174,10 +187,14 @@ def _guess_type(table: Table, cells: Array) -> DType:
     return "float"
 
 
-def _tensor_if_text(values: Array) -> Any:
+def _with_text_as_tensors(inputs: Any) -> Any:
     """Keras takes no NumPy strings."""
-    if values.dtype.kind not in "OSU":
-        return values
+    if isinstance(inputs, Mapping):
+        return {key: _with_text_as_tensors(values) for key, values in inputs.items()}
+    if isinstance(inputs, list | tuple):
+        return type(inputs)(map(_with_text_as_tensors, inputs))
+    if inputs.dtype.kind not in "OSU":
+        return inputs
     import tensorflow as tf
 
-    return tf.constant(values)
+    return tf.constant(inputs)

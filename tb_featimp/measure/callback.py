@@ -43,6 +43,8 @@ class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
         super().__init__()
         if every < 1:
             raise UsageError(f"every must be at least 1, not {every}.")
+        if isinstance(validation_data, list):  # To Keras, [x, y] is a pair too.
+            validation_data = tuple(validation_data)
         self._log_dir, self._every = log_dir, every
         self._arguments = (
             validation_data,

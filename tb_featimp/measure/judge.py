@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tb_featimp.measure.shuffling import Estimate, Names, Trial
+from tb_featimp.results.measurement import MeasuredFeature
 
 _FLOOR_IN_ERRORS = 3.0
 _HARM_IN_ERRORS = 2.0
@@ -50,6 +51,13 @@ class Judge:
         # No evidence of use is not evidence of no use, unless the error bar is narrow.
         is_sure = loss.value + self.floor(loss) <= _TOO_MUCH_TO_MISS * self._guessing
         return "not_useful" if is_sure else "unknown"
+
+    def is_idle(self, feature: MeasuredFeature) -> bool:
+        """By the stricter bar of `is_harmless`, which a noisy companion could otherwise help it past."""
+        loss = Estimate(feature.loss_increase or 0.0, feature.loss_increase_error or 0.0)
+        return feature.verdict in ("not_useful", "memorised") and loss.value <= self.floor(
+            loss, _HARM_IN_ERRORS
+        )
 
     def is_harmless(self, names: Names) -> bool:
         """A stricter bar than the verdict's, since dropping a useful feature is the costlier mistake."""

@@ -167,7 +167,7 @@ def _pair(heads: Sequence[Head], labels: Sequence[Label]) -> list[list[int]]:
     by_name = [[i for i, name in enumerate(names) if name == plain(head.name)] for head in heads]
     if sum(map(len, by_name)) == len(labels):
         return by_name
-    if len(labels) == len(heads):
+    if len(labels) == len(heads) and all(owned in ([], [i]) for i, owned in enumerate(by_name)):
         return [[i] for i in range(len(heads))]
     raise UsageError(
         f"The model has the outputs {listed([head.name for head in heads])}. Name a label column for each, "

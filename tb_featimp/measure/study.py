@@ -100,7 +100,11 @@ class Study:
             replace(results[n,], correlated_with=self._partners.get(n, ())) for n in self._features
         )
         groups = _ranked(replace(results[s], name=name, columns=s) for name, s in self._groups.items())
-        idle = [feature for feature in features if self._is_idle(feature)] if judge.has_learned else []
+        idle = (
+            [feature for feature in features if judge.is_idle(feature) or self._never_varied(feature)]
+            if judge.has_learned
+            else []
+        )
         return Measurement(
             checkpoint=None,
             step=None,
@@ -145,11 +149,11 @@ class Study:
             train_loss_increase=finite_or_none(train_loss.value) if train_loss else None,
         )
 
-    def _is_idle(self, feature: MeasuredFeature) -> bool:
+    def _never_varied(self, feature: MeasuredFeature) -> bool:
         """A column that is constant here, like the month of a test set, may have varied in training."""
-        if feature.verdict == "constant" and self._train:
-            return association.is_constant(self._train.columns[feature.name])
-        return feature.verdict in ("not_useful", "memorised")
+        if feature.verdict != "constant" or self._train is None:
+            return False
+        return association.is_constant(self._train.columns[feature.name])
 
     def _members(self, group: str, wanted: Sequence[str]) -> Names:
         if isinstance(wanted, str) or not wanted:

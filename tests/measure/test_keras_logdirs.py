@@ -42,14 +42,16 @@ def test_a_category_seen_six_times_is_marked_rare_and_not_put_first(tmp_path):
     keras.utils.set_random_seed(0)
     shops = np.random.default_rng(0).permutation(np.r_[np.arange(6000) % 4, [4] * 6])[:, None]
     shop = keras.Input((1,), name="shop", dtype="int32")
-    table = keras.layers.Embedding(5, 1)
-    model = keras.Model(shop, keras.layers.Dense(1)(keras.layers.Flatten()(table(shop))))
-    table.set_weights([np.array([[0], [0.1], [0.2], [0.3], [3]])])
+    table = keras.layers.Embedding(5, 2)
+    model = keras.Model(
+        shop, keras.layers.Dense(1, kernel_initializer="ones")(keras.layers.Flatten()(table(shop)))
+    )
+    table.set_weights([np.outer([0, 0.1, 0.2, 0.3, 3], [1, 1])])
     model.compile("adam", "mse")
     noise = np.random.default_rng(1).normal(size=shops.shape)
     model.fit(shops, model(shops).numpy() + noise, batch_size=64, verbose=0)
     model.save(tmp_path / "model.keras")
-    categories = tb_featimp.inspect_feature(tmp_path, "shop").categories.categories
+    categories = tb_featimp.inspect_feature(tmp_path, "shop").parts[0].page.categories
     assert max(categories, key=lambda category: category.norm).row == 4
     assert [category.row for category in categories if category.state == "rare"] == [4]
     assert categories[0].row != 4

@@ -73,8 +73,9 @@ def test_several_outputs_take_their_labels_by_name_or_in_order():
     assert named.loss == "mean_squared_error + binary_crossentropy"
     assert named.features == build(wire).measure(data, label="p,q").features
     assert by_name(build(wire).measure(data, label="late"))["a"].loss_increase == 0
-    with pytest.raises(UsageError, match="outputs 'delay' and 'late'"):
-        build(wire).measure(data, label="p")
+    for label in ("p", "late,p"):
+        with pytest.raises(UsageError, match="outputs 'delay' and 'late'"):
+            build(wire).measure(data, label=label)
 
 
 @pytest.mark.parametrize("name", sorted(set(LOSSES) - {"error_rate"}))

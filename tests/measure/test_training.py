@@ -105,6 +105,38 @@ def test_a_subclassed_classifier_is_measured_on_a_dataset(tmp_path, callback):
     assert sum(file.stat().st_size for file in tmp_path.rglob("events.*")) < 10_000
 
 
+def test_a_subclassed_model_gets_a_frame_as_the_matrix_that_keras_makes_of_it(tmp_path):
+    import keras
+    import pandas as pd
+
+    class Difference(keras.Model):
+        def call(self, x):
+            return x[:, 0] - 3 * x[:, 1]
+
+    frame, model = pd.DataFrame(normal_columns("ab", 100)), Difference()
+    model.predict_on_batch(frame.to_numpy())
+    assert [feature.name for feature in log_importance(tmp_path, model, frame, step=0).features] == ["b", "a"]
+
+
+def test_unnamed_inputs_go_in_order_and_labels_to_the_outputs_of_their_name(tmp_path):
+    import keras
+
+    inputs = [keras.Input((2,)), keras.Input((1,))]
+    joined = keras.layers.concatenate(inputs)
+    heads = [
+        keras.layers.Dense(1, name="delay")(joined),
+        keras.layers.Dense(3, "softmax", name="grade")(joined),
+    ]
+    x, y = [np.ones((60, 2)), np.arange(60.0)], {"grade": np.arange(60) % 3, "delay": np.zeros(60)}
+    result = log_importance(tmp_path, keras.Model(inputs, heads), (x, y), step=0, feature_names=list("abc"))
+    assert "delay against delay and grade against grade" in "".join(result.notes)
+    assert {name: parts[0].rows for name, parts in logged(tmp_path)[0].parts.items()} == {
+        "a": (0, 1),
+        "b": (1, 2),
+        "c": (2, 3),
+    }
+
+
 def test_a_failure_never_stops_training(tmp_path, callback, caplog):
     x = np.zeros((8, 2))
     with caplog.at_level(logging.WARNING):
