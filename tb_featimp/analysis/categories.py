@@ -8,7 +8,7 @@ import numpy as np
 
 from tb_featimp.analysis.inputs import NO_USAGE, Inputs, RowUsage, category_block
 from tb_featimp.analysis.inputs.blocks import map_rows, row_range
-from tb_featimp.analysis.inputs.simulator import Simulator
+from tb_featimp.analysis.inputs.simulator import MISFITS, Simulator
 from tb_featimp.analysis.inputs.survey import Surveyor
 from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.checkpoints.reader import Reader
@@ -147,7 +147,7 @@ class CategoryTable:
         if not (description.network and sample and dials and self._total):
             return None
         rows = _SIMULATED_ROWS_IN_ALL // min(self._total, _MOST_SIMULATED)
-        with suppress(ValueError):
+        with suppress(*MISFITS):
             simulator = Simulator(description.network, self._reader, sample, rows)
             if simulator.unknown_layers:
                 return None

@@ -13,11 +13,11 @@ from tb_featimp.analysis.inputs.layer import FirstLayer
 from tb_featimp.analysis.inputs.moments import from_gradients
 from tb_featimp.analysis.inputs.numeric import ASSUMED, Moments
 from tb_featimp.analysis.inputs.sample import Sample, Scale
+from tb_featimp.analysis.inputs.simulator import MISFITS
 from tb_featimp.analysis.inputs.slots import Slots
 from tb_featimp.analysis.inputs.survey import Surveyor
 from tb_featimp.analysis.inputs.usage import NO_USAGE, RowUsage
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.errors import CannotRunError
 from tb_featimp.model.description import Description, Part
 from tb_featimp.model.graphless import dense_stack
 from tb_featimp.results.statistics import Block
@@ -69,7 +69,7 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
         usages = {block: replace(usage, seen=None) for block, usage in usages.items()}
     with np.errstate(all="ignore"):
         if description.network:
-            with suppress(ValueError, CannotRunError):
+            with suppress(*MISFITS):
                 drawing = Drawing(description.network, description.features, usages, surveyor.slots, readers)
                 return Inputs(usages, drawing.draw(), {})
         return Inputs(usages, None, _numbers_by_rows(description, parts, surveyor.slots, readers))

@@ -7,11 +7,11 @@ import numpy as np
 
 from tb_featimp.analysis.inputs.blocks import category_block
 from tb_featimp.analysis.inputs.sample import Dial, Place, Sample, strata
+from tb_featimp.analysis.inputs.simulator import MISFITS
 from tb_featimp.analysis.inputs.usage import NO_USAGE, Basis, RowUsage
 from tb_featimp.analysis.inputs.wiring import Wiring, is_fixed, sizes, width
 from tb_featimp.analysis.inputs.words import Ids, words_of
 from tb_featimp.arrays import Array
-from tb_featimp.errors import CannotRunError
 from tb_featimp.model import ops
 from tb_featimp.model.description import Feature, Part
 from tb_featimp.model.evaluator import Evaluation
@@ -145,7 +145,7 @@ class CategoricalColumns:
             made = Evaluation(
                 self._wiring.network, self._weights, {column: words}, targets=[lead.node]
             ).output
-        except (ValueError, TypeError, CannotRunError):
+        except MISFITS:
             return False
         if made.shape != ids.shape or np.mean(np.maximum(made, -1) == ids) < _AGREEING:
             return False

@@ -6,8 +6,8 @@ import numpy as np
 
 from tb_featimp.analysis.inputs.categorical import Encoding
 from tb_featimp.analysis.inputs.sample import Sample
+from tb_featimp.analysis.inputs.simulator import MISFITS
 from tb_featimp.arrays import Array
-from tb_featimp.errors import CannotRunError
 from tb_featimp.model import ops
 from tb_featimp.model.evaluator import Evaluation
 from tb_featimp.model.network import Network
@@ -36,7 +36,7 @@ def fit_to_crosses(
     candidates = {i: sample.feeds[i][picks[name]] for i, name in nodes.items()}
     try:
         values = Evaluation(network, weights, candidates, targets=[cross.node for cross in crosses]).values
-    except (ValueError, TypeError, CannotRunError):
+    except MISFITS:
         return False
     known = [cross for cross in crosses if cross.usage.basis.trust != "low" and cross.usage.complete]
     buckets = [values[cross.node].reshape(count, -1)[:, 0] for cross in known]

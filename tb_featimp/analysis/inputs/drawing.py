@@ -29,13 +29,13 @@ from tb_featimp.model.ops.base import NUMPY_TYPES
 from tb_featimp.model.weights import CheckpointWeights
 from tb_featimp.results.statistics import Block
 
-ROWS = 2000
+_ROWS = 2000
 _FEWEST_ROWS = 32
 _VALUES_IN_MEMORY = 1 << 23
 
 
 class Drawing:
-    """`readers` come oldest first. A network that does not fit its weights raises `ValueError`."""
+    """`readers` come oldest first. Drawing may raise one of `MISFITS`."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Drawing:
         self._random = np.random.default_rng(0)
         self._encodings = {f.name: encodings_of(f, self._wiring, usages) for f in features}
         row_size = sum(width(network.nodes[i]) for i in self._wiring.sources)
-        self._sample = Sample(min(ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1))))
+        self._sample = Sample(min(_ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1))))
         self._categorical = CategoricalColumns(self._wiring, self._weights, self._sample)
         self._numeric = NumericColumns(self._wiring, self._weights, self._sample, self._random)
         self._true_to_life: set[str] = set()

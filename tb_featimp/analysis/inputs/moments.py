@@ -1,5 +1,6 @@
 """The mean and deviation of numbers that enter a first layer with nothing stated about them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ _IN_STEP, _LOCKED = 0.8, 0.95
 """Cosines between the movements of a column's weights and of the biases."""
 _AGAINST = -0.6
 _FULL_VARIATION = 0.6
+_ROWS_AT_ONCE = 2048
 _DESCENT_POWER = 0.6
 """Under plain SGD a weight's movement grows with its column's size, but also with its usefulness."""
 _DESCENT_RANGE = (0.4, 3.0)
@@ -32,6 +34,11 @@ class _Sizes:
 
 def from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -> Sequence[Moments]:
     """`assumed` is what holds for each row with no evidence from training."""
+    runs = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _ROWS_AT_ONCE))
+    return [each for run in runs for each in _from_gradients(layer, rows[run], [assumed[i] for i in run])]
+
+
+def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -> Sequence[Moments]:
     clues = layer.clues(rows)
     # A column's weights move in step with the biases as far as the column is constant.
     cosines = [_cosines(*pair) for pair in (layer.momenta(rows), layer.changes(rows)) if pair]

@@ -12,10 +12,14 @@ from tb_featimp.analysis.inputs.sample import Dial, Place, Sample
 from tb_featimp.analysis.inputs.wiring import sizes, width
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.errors import CannotRunError
 from tb_featimp.model import ops
 from tb_featimp.model.evaluator import Evaluation
 from tb_featimp.model.network import Network
 from tb_featimp.model.weights import CheckpointWeights
+
+MISFITS = (ValueError, TypeError, IndexError, CannotRunError)
+"""What a network raises when it does not fit its weights or the simulated values."""
 
 _VALUES_IN_MEMORY = 1 << 24
 _FEWEST_ROWS = 32
@@ -24,10 +28,7 @@ _BATCH_ROWS = 500
 
 
 class Simulator:
-    """Where an unknown layer stands before the outputs, the first layer takes their place.
-
-    A network that does not fit its own weights raises `ValueError`.
-    """
+    """Where an unknown layer stands before the outputs, the first layer takes their place."""
 
     def __init__(self, network: Network, reader: Reader, sample: Sample, rows: int) -> None:
         self._sample = sample

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tb_featimp.analysis.inputs.sample import Sample
-from tb_featimp.analysis.inputs.simulator import Simulator
+from tb_featimp.analysis.inputs.simulator import MISFITS, Simulator
 from tb_featimp.analysis.inputs.wiring import width
 from tb_featimp.analysis.methods import without_network
 from tb_featimp.analysis.methods.base import Estimate, Estimates, Subject, least_trust, output_names
@@ -38,7 +38,7 @@ def estimate(subject: Subject) -> Estimates:
     try:
         simulator = Simulator(network, subject.reader, sample, _affordable_rows(network, len(names)))
         found = [_estimate(simulator, sample, name) for name in names]
-    except ValueError as error:
+    except MISFITS as error:
         return without_network.estimate(subject, f"The network cannot be simulated ({error})")
     notes, outputs = list(_notes(simulator, sample)), output_names(network)
     if simulator.unknown_layers:
