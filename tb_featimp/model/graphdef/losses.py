@@ -7,6 +7,7 @@ CROSS_ENTROPIES = {
     "SoftmaxCrossEntropyWithLogits": "categorical_crossentropy",
     "SparseSoftmaxCrossEntropyWithLogits": "sparse_categorical_crossentropy",
 }
+_RESCALINGS = ("Div", "Log", "Log1p", "Mul", "RealDiv", "Sqrt", "Sub")
 
 
 def name_loss(flow: Flow, op: Operation, prediction: Tensor) -> tuple[bool, str | None]:
@@ -34,6 +35,13 @@ def name_loss(flow: Flow, op: Operation, prediction: Tensor) -> tuple[bool, str 
         user.type in ("Add", "AddV2") and "logistic_loss" in user.name for user in flow.users(op)
     )
     return is_weighted, "binary_crossentropy"
+
+
+def rescales_labels(flow: Flow, loss: Operation) -> bool:
+    """Whether a regression's labels go through arithmetic on their way to the loss."""
+    labels = [op for op in flow.sources(loss) if op not in flow.weighted]
+    steps = {op.type for op in flow.before(labels) & flow.data}
+    return loss.type in ("Sub", "SquaredDifference") and not steps.isdisjoint(_RESCALINGS)
 
 
 def _of_errors(flow: Flow, errors: Operation) -> str | None:

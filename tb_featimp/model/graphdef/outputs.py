@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from tb_featimp.model.graphdef.flow import Flow
 from tb_featimp.model.graphdef.graph import Operation, Tensor, in_position
-from tb_featimp.model.graphdef.losses import CROSS_ENTROPIES, name_loss
+from tb_featimp.model.graphdef.losses import CROSS_ENTROPIES, name_loss, rescales_labels
 from tb_featimp.model.graphdef.protos import constant_of
 from tb_featimp.model.network import Link
 
@@ -28,6 +28,7 @@ class Exit:
     tensor: Tensor
     name: str | None = None
     loss: str | None = None
+    rescales_labels: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,15 @@ class Head:
 def find_heads(flow: Flow, served: Sequence[Exit]) -> tuple[list[Head], list[str]]:
     """The outputs, and notes on how they were chosen. `served` is what the signatures give."""
     finder, notes = _Finder(flow), []
-    heads = finder.heads(served) or finder.heads(_loss_terms(flow))
+    heads = finder.heads(served)
+    if not heads:
+        terms = _loss_terms(flow)
+        heads = finder.heads(terms)
+        if any(term.rescales_labels for term in terms):
+            notes.append(
+                "Training rescales the label, so the output is on that scale. To measure the loss, give "
+                "labels that are rescaled in the same way."
+            )
     if not heads and (heads := finder.last(finder.heads(_dead_ends(flow)))):
         names = ", ".join(repr(head.tensor.op.name) for head in heads[:3])
         notes.append(f"The graph records no loss that is known here, so its output is taken to be {names}.")
@@ -69,7 +78,7 @@ def _loss_terms(flow: Flow) -> list[Exit]:
         if op not in later and predictions and has_labels:
             is_loss, loss = name_loss(flow, op, predictions[0])
             if is_loss:
-                terms.append((op, Exit(predictions[0], op.name, loss)))
+                terms.append((op, Exit(predictions[0], op.name, loss, rescales_labels(flow, op))))
                 later |= flow.after([op])
     trained = [term for op, term in terms if op.name in flow.differentiated]
     return trained or [term for _, term in terms]

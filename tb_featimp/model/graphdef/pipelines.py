@@ -36,6 +36,7 @@ class Pipelines:
     choices: tuple[str, ...]
     """Names of the datasets that can feed one iterator; empty where there is no choice."""
     batch_sizes: frozenset[int]
+    notes: tuple[str, ...]
 
 
 def join_pipelines(graph: Graph, choice: int) -> Pipelines:
@@ -45,7 +46,7 @@ def join_pipelines(graph: Graph, choice: int) -> Pipelines:
     batch_sizes = frozenset(_batch_sizes(graph))
     for op in graph.of_type(*_DEQUEUES):
         joiner.join_queue(op)
-    return Pipelines(joiner.choices, batch_sizes)
+    return Pipelines(joiner.choices, batch_sizes, tuple(joiner.notes))
 
 
 def _stage(op: Operation) -> str:
@@ -57,6 +58,7 @@ class _Joiner:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.choices: tuple[str, ...] = ()
+        self.notes: list[str] = []
         self._stages = 0
         self._initializers = [op for op in graph.of_type("MakeIterator") if len(op.inputs) == 2]
         self._enqueues = [op for op in graph.of_type(*_ENQUEUES) if op.inputs]
@@ -131,6 +133,11 @@ class _Joiner:
         stage = _stage(dataset)
         if stage == "ParseExample":
             return self._parsed(dataset, single)
+        if any("Dataset" in op.type and _stage(op) in _MAPS for op in reach([dataset], needs)):
+            self.notes.append(
+                f"Preprocessing before the input pipeline's {stage} stage cannot be followed, so the inputs "
+                "are the values that leave that stage, and rows of data must be given in that form."
+            )
         elements = self._sources(dataset, single)
         for i, given in enumerate(
             dataset.inputs[: len(elements)] if stage in ("Tensor", "TensorSlice") else ()

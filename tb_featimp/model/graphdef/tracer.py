@@ -1,8 +1,9 @@
 """From a recorded graph to a `Trace`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def _with_dataset_chosen(record: Record, sources: Sources) -> Trace:
 def _trace(record: Record, sources: Sources, choice: int) -> tuple[Trace, tuple[str, ...]]:
     try:
         tracing = _Tracing(record, sources, choice)
-        return tracing.result(), tracing.choices
+        return tracing.result(), tracing.pipelines.choices
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         # Outside the handlers, operations are trusted to have the inputs and attributes that they must.
         raise UnreadableError("the graph is damaged: an operation lacks an input or attribute") from error
@@ -81,7 +82,7 @@ class _Tracing:
         self.returned = [] if record.signatures() else self._call_saved_function()
         as_placeholders(self.graph)
         pipelines = join_pipelines(self.graph, choice)
-        self.choices = pipelines.choices
+        self.pipelines = pipelines
         self.graph.seal()
         self.weights |= tie_captures(self.graph, sources.saved, sources.shapes)
         self.flow = Flow(self.graph, self.weights)
@@ -111,7 +112,7 @@ class _Tracing:
             t.builder.finish(outputs), self.flow, t.columns, signature, self.sources
         )
         network = replace(network, large_constants=_large_constants(self.graph))
-        notes = list(dict.fromkeys([*notes, *t.notes, *naming]))
+        notes = list(dict.fromkeys([*self.pipelines.notes, *notes, *t.notes, *naming]))
         return Trace(network, source, tuple(notes), _obstacle(network), facts)
 
     def _call_saved_function(self) -> list[Tensor]:
@@ -127,14 +128,13 @@ class _Tracing:
         served = [Exit(unaliased(tensor)) for tensor in self.returned]
         names: dict[Operation, str] = {}
         for signature in self.record.signatures():
-            names = {
-                self.graph.tensor(i.name).op: key for key, i in signature.inputs.items() if i.name
-            } | names
-            exits = [
-                Exit(self.graph.tensor(o.name), key) for key, o in sorted(signature.outputs.items()) if o.name
-            ]
-            served = served or [each for each in exits if each.tensor.op in self.flow.model]
+            names = {tensor.op: key for key, tensor in self._tensors(signature.inputs)} | names
+            results = self._tensors(signature.outputs)
+            served = served or [Exit(tensor, key) for key, tensor in results if tensor.op in self.flow.model]
         return served, names
+
+    def _tensors(self, infos: Mapping[str, Any]) -> list[tuple[str, Tensor]]:
+        return [(key, self.graph.tensor(infos[key].name)) for key in sorted(infos) if infos[key].name]
 
     def _outputs(self, heads: list[Head]) -> list[Output]:
         nodes = self.interpreter.builder.nodes
@@ -164,8 +164,9 @@ def _large_constants(graph: Graph) -> dict[str, int]:
 
 
 def _obstacle(network: Network) -> str | None:
-    stuck = list(dict.fromkeys(op.name for op in network.opaque.values() if not op.recipe))
-    stuck = [name for name in stuck if name != MISSING_VOCABULARY]
+    """A missing vocabulary is left out: a mapping file may yet supply it."""
+    names = dict.fromkeys(op.name for op in network.opaque.values() if not op.recipe)
+    stuck = [name for name in names if name != MISSING_VOCABULARY]
     if not stuck:
         return None
     return f"The graph cannot be run row by row outside its program, because it uses {', '.join(stuck[:4])}."

@@ -164,6 +164,27 @@ def test_a_loader_in_python_gives_the_inputs(tmp_path):
     np.testing.assert_allclose(run_rows(description.network, reader, MATRIX), expected, atol=1e-4)
 
 
+def test_preprocessing_that_cannot_be_followed_is_pointed_out(tmp_path):
+    def build(_):
+        rows = tf.data.Dataset.from_tensor_slices(X).map(lambda x: 2 * x).scan(0, lambda s, x: (s, x))
+        return dense(v1.data.make_one_shot_iterator(rows.batch(6)).get_next(), 1)
+
+    save(tmp_path, build)
+    assert "before the input pipeline's Scan stage" in described(tmp_path)[1].notes[0]
+
+
+@pytest.mark.parametrize("rescale", [tf.identity, tf.math.log1p])
+def test_a_rescaled_label_is_pointed_out(tmp_path, rescale):
+    def build(x):
+        output = dense(x, 1)
+        tf.square(output - rescale(v1.placeholder(tf.float32, [None, 1])))
+        return output
+
+    save(tmp_path, build)
+    notes = " ".join(described(tmp_path)[1].notes)
+    assert ("rescales the label" in notes) == (rescale is not tf.identity)
+
+
 def test_of_two_unconnected_models_the_last_is_shown_with_a_note(tmp_path):
     def build(x):
         earlier = dense(v1.placeholder(tf.float32, [None, 2]), 1)
