@@ -95,6 +95,23 @@ def test_looked_up_rows_are_counted_and_a_rare_one_is_marked(optimizer, tmp_path
         assert (common.state, rare.state) == ("trained", "rare")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("optimizer", "penalty"),
+    [("Adam", 1e-6), ("Adam", 1e-3), ("RMSprop", 1e-5), ("Adagrad", 1e-2), ("SGD", 1e-3)],
+)
+def test_a_penalty_on_the_table_never_makes_unused_rows_count(optimizer, penalty, tmp_path):
+    import keras
+
+    keras.utils.set_random_seed(0)
+    ids = 3 * np.random.default_rng(0).integers(30, size=(ROWS, 1))
+    table = keras.layers.Embedding(100, 4, embeddings_regularizer=keras.regularizers.L2(penalty))
+    layers = [table, keras.layers.Flatten(), keras.layers.Dense(1)]
+    model = keras.Sequential([keras.Input((1,), dtype="int64"), *layers])
+    subject = fit(model, getattr(keras.optimizers, optimizer)(), ids, np.sin(ids), tmp_path)
+    assert subject.inputs.usage(subject.description.features[0].parts[0]).seen in (None, 30)
+
+
 @pytest.mark.parametrize("name", sorted(set(graph_fixtures.NAMES) - {"recurrent"}))
 def test_every_feature_of_a_recorded_graph_is_simulated(name, tmp_path):
     subject = subject_in(graph_fixtures.unpack(name, tmp_path).logdir)
