@@ -97,8 +97,9 @@ def compare(model: Any, x: Any) -> list[object]:
     first = description.features[0].name
     answers = [timed(lambda: explorer.what_if(weights, 0, {first: 1.0}, None)).wall for _ in range(11)]
     speed = at_least(times["theirs"].wall / times["ours"].wall, 5)
+    work = f"{times['theirs'].cpu / times['ours'].cpu:.2g}×"
     what_if = at_most(1000 * statistics.median(answers), 100, " ms")
-    return [times["theirs"].wall, times["ours"].wall, speed, f"{gap:.1%}", what_if]
+    return [times["theirs"].wall, times["ours"].wall, speed, work, f"{gap:.1%}", what_if]
 
 
 MODELS: dict[str, Callable[[], tuple[Any, Any]]] = {
@@ -112,7 +113,15 @@ def main() -> None:
     keras.utils.set_random_seed(0)
     print_table(
         f"Permutation importance of {ROWS:,} rows, {REPEATS} shuffles",
-        ["model", "scikit-learn (s)", "ours (s)", "speed", "largest gap / top score", "warm what-if"],
+        [
+            "model",
+            "scikit-learn (s)",
+            "ours (s)",
+            "speed",
+            "by CPU time",
+            "largest gap / top score",
+            "warm what-if",
+        ],
         [[name, *compare(*make())] for name, make in MODELS.items()],
     )
 

@@ -145,7 +145,7 @@ class _Term:
             return "regression"
         task: Task = "multiclass" if head.width > 1 and (values.sum(axis=1) == 1).all() else "binary"
         self.notes.append(
-            f"No task is recorded. {label.name} has two values, so it is taken as {task}, with the "
+            f"No task is recorded. {label.name} holds yes or no, so it is taken as {task}, with the "
             "outputs as logits. Name the task if that is wrong."
         )
         return task

@@ -119,7 +119,8 @@ class Explorer:
             rows = np.where(steps > turn[:, None], 0, starts).ravel()
             feeds |= {node: pool[node].take(rows, axis=0) for node in nodes}
         paths = self._engine.run(weights, feeds)[:, output].reshape(walks, columns + 1).astype(np.float64)
-        means = _mean(np.c_[paths[:, 0], np.take_along_axis(np.diff(paths), turns, axis=1)])
+        with np.errstate(invalid="ignore"):
+            means = _mean(np.c_[paths[:, 0], np.take_along_axis(np.diff(paths), turns, axis=1)])
         return float(means[0]), means[1:]
 
     def _pool(self, row: int, changes: Mapping[str, Value]) -> tuple[Feeds, tuple[str, ...]]:

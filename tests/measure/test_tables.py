@@ -3,9 +3,10 @@ import gzip
 import numpy as np
 import pytest
 
-from tb_featimp.errors import UsageError
+from tb_featimp.errors import FeatimpError, UsageError
 from tb_featimp.measure.tables import read_table
 from tb_featimp.measure.tables import table as table_module
+from tests.fuzzing import mutations
 from tests.measure.models import SHOP_OUTPUTS, SHOP_ROWS, linear, shop
 
 CSV = 'price,city,tags,shelf\n1250.5,NA,"[""new"", ""sale""]",1\n3.25,007,[],0\n200,Zürich,"[""sale""]",4\n'
@@ -102,6 +103,22 @@ def test_npz_is_read_and_never_unpickled(tmp_path):
     np.savez(tmp_path / "objects.npz", city=np.array(["NA"], object))
     with pytest.raises(UsageError, match="never unpickled"):
         read_table(tmp_path / "objects.npz")
+
+
+def test_a_damaged_file_gives_an_answer_or_a_named_error(tmp_path):
+    import pandas as pd
+
+    pd.DataFrame(SHOP_ROWS).to_parquet(tmp_path / "rows")
+    np.savez(tmp_path / "rows.npz", price=[1.0], city=["NA"], tags=[["new"]], shelf=[1])
+    model, refused = shop(), 0
+    for whole in (CSV.encode(), (tmp_path / "rows").read_bytes(), (tmp_path / "rows.npz").read_bytes()):
+        for _, damaged in mutations(whole, default_runs=100, seed=0):
+            (tmp_path / "rows").write_bytes(damaged)
+            try:
+                model.predict(tmp_path / "rows")
+            except FeatimpError:
+                refused += 1
+    assert refused > 100
 
 
 def write_examples(path, compression=""):

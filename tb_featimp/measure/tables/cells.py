@@ -48,7 +48,8 @@ def convert(cells: Array, dtype: DType, shape: Shape, mark: str | None = None) -
         )
     width = int(lengths.max(initial=size))
     result: Array = np.full((len(cells), width), PADDING[dtype], NUMPY_TYPES[dtype])
-    result[np.arange(width) < lengths[:, None]] = typed
+    with np.errstate(over="ignore"):  # Too large for float32 is infinite, as it is to the model.
+        result[np.arange(width) < lengths[:, None]] = typed
     sizes = [length or 1 for length in shape]
     if varies:
         sizes[shape.index(None)] = width // size

@@ -53,6 +53,6 @@ def _open(location: str) -> IO[bytes]:
 def _naming_damage(path: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise UsageError(f"{path} cannot be read: {cause.rstrip('.')}.") from error

@@ -100,7 +100,7 @@ def _form(source: Any) -> Literal["frame", "dict", "array", "list"]:
     if hasattr(inputs, "shape") or isinstance(inputs, list):
         return "array"
     raise UsageError(
-        f"A {type(inputs).__name__} is not a table. Pass a path, a data frame, a dict of arrays, "
+        f"Data of type {type(inputs).__name__} is no table. Pass a path, a data frame, a dict of arrays, "
         "a tf.data dataset or an (x, y) pair."
     )
 
