@@ -8,5 +8,6 @@ from tb_featimp.model.mapping import starter
 
 
 def run(flags: argparse.Namespace) -> bool:
+    flags.features = None  # A mapping refers to the columns as the files name them.
     print_utf8(ask_one_model(flags, lambda model: starter(model.description)))
     return True

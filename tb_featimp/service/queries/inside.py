@@ -5,7 +5,6 @@ from tb_featimp.analysis.categories import CategoryTable
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UsageError
-from tb_featimp.model.description import Part
 from tb_featimp.results.categories import (
     CategoryOrder,
     CategoryPage,
@@ -47,13 +46,13 @@ def categories(
 
 
 def geometry(model: Model, name: str, number: int, step: int | None) -> Geometry:
-    part = _embedding(model, name, number)
+    _, part = model.part(name, number)
     return embedding.geometry(open_reader(model, step), part, model.indexer.inputs().usage(part))
 
 
 def neighbours(model: Model, name: str, number: int, step: int | None, row: int) -> tuple[Neighbour, ...]:
-    part = _embedding(model, name, number)
-    if row >= (part.categories or 0):
+    _, part = model.part(name, number)
+    if part.categories is not None and row >= part.categories:
         raise UsageError(f"The table of {name} has {part.categories:,} rows, so there is no row {row}.")
     return embedding.neighbours(open_reader(model, step), part, model.indexer.inputs().usage(part), row)
 
@@ -65,7 +64,11 @@ def feature_detail(
     for number, part in enumerate(model.feature(name).parts):
         if part.categories is not None:
             page = categories(model, name, number, step, output, search, order, 0, limit)
-            shape = geometry(model, name, number, step) if _has_vectors(model, part) else None
+            shape = (
+                geometry(model, name, number, step)
+                if embedding.has_vectors(open_reader(model, step), part)
+                else None
+            )
             near = (
                 neighbours(model, name, number, step, page.categories[0].row)
                 if shape and page.categories
@@ -75,14 +78,3 @@ def feature_detail(
     if not parts:
         raise UsageError(f"{name} has no categories of its own. The report holds its statistics.")
     return FeatureDetail(name, model.entry(step).path, tuple(parts))
-
-
-def _has_vectors(model: Model, part: Part) -> bool:
-    return part.kind == "embedding" and part.table in model.description.variables
-
-
-def _embedding(model: Model, name: str, number: int) -> Part:
-    _, part = model.part(name, number)
-    if not _has_vectors(model, part):
-        raise UsageError(f"This part of {name} has no embedding table in the checkpoint.")
-    return part
