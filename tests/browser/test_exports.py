@@ -49,6 +49,12 @@ def test_a_picture_stands_alone_and_is_light_even_in_dark_mode(tab, odd, view, t
     assert struct.unpack(">II", png[16:24]) == (2 * int(svg.get("width")), 2 * int(svg.get("height")))
 
 
+def test_an_exported_ridgeline_has_only_plain_colours(tab, odd):
+    card = tab.open(odd.page, view="histograms", search="outlier", kind="table").card("outlier")
+    fills = {path.get("fill") for path in ElementTree.parse(tab.export(card, "SVG")).iter(f"{_SVG}path")}
+    assert [fill[:4] for fill in fills - {"none"}] == ["rgb("] * 3
+
+
 def test_the_html_report_draws_from_a_file_with_no_request(tab, odd_folder, tmp_path):
     command = ["-c", "from tb_featimp.cli.main import main; main()", "report", odd_folder, "--format", "html"]
     report = tmp_path / "report.html"

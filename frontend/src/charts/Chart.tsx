@@ -61,7 +61,7 @@ function plot(options: Plot.PlotOptions) {
   return { parts: [...svg.children].filter((part) => part.tagName !== "style"), frame };
 }
 
-export function pointerIn(event: MouseEvent): Pointer {
+function pointerIn(event: MouseEvent): Pointer {
   const box = (event.currentTarget as Element).getBoundingClientRect();
   return { x: event.clientX - box.left, y: event.clientY - box.top };
 }

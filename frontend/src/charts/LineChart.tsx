@@ -11,6 +11,7 @@ import { spreadOut } from "./labels";
 import { Rule } from "./Rule";
 
 const MOST_DOTTED_POINTS = 40;
+const MOST_EVEN_RANKS = 30;
 const LABEL_GAP = 14;
 
 export interface Line {
@@ -41,7 +42,11 @@ interface Props {
 function yAxis(values: (number | null)[], scale: Scale, count: number): Plot.ScaleOptions {
   const [low, high] = spanOf(values) ?? [1, 1];
   if (scale === "rank") {
-    const axis = wholeAxis([low - 0.5, high + 0.5], Math.min(10, count * 2));
+    // Among many ranks, the first few would be one line on an even axis.
+    const axis =
+      high > MOST_EVEN_RANKS
+        ? logAxis([low * 0.8, high * 1.2], count)
+        : wholeAxis([low - 0.5, high + 0.5], Math.min(10, count * 2));
     return { ...axis, reverse: true };
   }
   if (scale === "log") return logAxis([low / 1.1, high * 1.1], count);

@@ -25,6 +25,12 @@ function svgElement(name: string, attributes: Record<string, string | number>): 
   return element;
 }
 
+/** A browser computes a mixed colour in a notation that drawing programs cannot read. */
+function portable(value: string): string {
+  const channels = /^color\(srgb ([^/]+)\)$/.exec(value)?.[1]?.split(" ");
+  return channels ? `rgb(${channels.map((channel) => Math.round(Number(channel) * 255)).join(", ")})` : value;
+}
+
 /** Writes what the style sheet decides into each element, in the light theme that documents expect. */
 function inlineStyles(picture: SVGElement): void {
   const stage = Object.assign(document.createElement("div"), { className: "light chart" });
@@ -32,7 +38,7 @@ function inlineStyles(picture: SVGElement): void {
   const elements = [...picture.querySelectorAll("*")];
   const styles = elements.map((element) => {
     const computed = getComputedStyle(element);
-    return INLINED.map((name) => [name, computed.getPropertyValue(name)] as const);
+    return INLINED.map((name) => [name, portable(computed.getPropertyValue(name))] as const);
   });
   stage.remove();
   elements.forEach((element, i) => {
@@ -48,6 +54,7 @@ export function standalone(chart: SVGSVGElement, title: string): SVGElement {
   const heading = svgElement("text", { x: MARGIN, y: MARGIN + 12, "font-size": 13, fill: "var(--text)" });
   heading.textContent = title;
   const body = svgElement("g", { transform: `translate(${MARGIN},${MARGIN + TITLE_HEIGHT})` });
+  body.setAttribute("text-anchor", chart.getAttribute("text-anchor") ?? "start");
   body.append(...chart.cloneNode(true).childNodes);
   const picture = svgElement("svg", { width, height, viewBox: `0 0 ${width} ${height}` });
   picture.append(svgElement("rect", { width, height, fill: "white" }), heading, body);

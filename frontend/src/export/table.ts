@@ -1,4 +1,4 @@
-export type Cell = string | number | boolean | null | undefined;
+type Cell = string | number | boolean | null | undefined;
 export type Row = Record<string, Cell>;
 
 function csvCell(cell: Cell): string {

@@ -5,7 +5,7 @@ import { KIND_NAMES } from "../lib/features";
 import { formatCount, formatRows, plural } from "../lib/format";
 
 /** Weights that a feature owns: one of its tables, or its rows of a kernel. */
-export interface OwnedBlock {
+interface OwnedBlock {
   feature: string;
   role: "table" | "kernel";
   block: Block;

@@ -49,7 +49,7 @@ export function stackOf(points: WeightsPoint[], axes: Axes, own: Range): Stack {
   return { ...axes, layers, peak: Math.min(max(peaks) ?? 1, PEAK_TOLERANCE * (median(peaks) ?? 1)) };
 }
 
-export function binAt({ range }: Stack, { counts }: Layer, index: number): Bin {
+function binAt({ range }: Stack, { counts }: Layer, index: number): Bin {
   const width = widthOf(range) / counts.length;
   return { low: range[0] + index * width, high: range[0] + (index + 1) * width, count: counts[index] ?? 0 };
 }

@@ -26,3 +26,8 @@ export function barRange(values: (number | null | undefined)[]): Range {
   const range = spanOf([0, ...values]);
   return range && widthOf(range) > 0 ? range : [0, 1];
 }
+
+/** A bar's value, and the far end of its error. */
+export function withError(value: number | null | undefined, error: number | null | undefined): number[] {
+  return value == null ? [] : [value, value + Math.sign(value) * (error ?? 0)];
+}

@@ -6,7 +6,7 @@ import { barPicture } from "../charts/barPicture";
 import { Sparkline } from "../charts/Sparkline";
 import { kindsOf } from "../lib/features";
 import { capitalized, formatCount, formatShare } from "../lib/format";
-import { barRange } from "../lib/range";
+import { barRange, withError } from "../lib/range";
 import { matcher } from "../lib/search";
 import { indexAt } from "../lib/steps";
 import { place } from "../state/place";
@@ -44,8 +44,10 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
   }));
   const matches = matcher(search);
   const rows = all.filter((row) => matches(row.name) && (!kind || row.kinds.includes(kind)));
-  const range = barRange(all.flatMap(({ value, error }) => [value, (value ?? 0) + (error ?? 0)]));
-  const measuredRange = barRange(all.map((row) => row.measured?.output_shift));
+  const range = barRange(all.flatMap(({ value, error }) => withError(value, error)));
+  const measuredRange = barRange(
+    all.flatMap(({ measured }) => withError(measured?.output_shift, measured?.output_shift_error)),
+  );
   const origin = originOf(model);
   const basesDiffer = commonBasis(ranking) === undefined;
   const sameStep = measurement?.step === ranking.steps[index];

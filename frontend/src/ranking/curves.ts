@@ -48,6 +48,11 @@ export function linesOf(
   }));
 }
 
+/** Every feature at every step, for export. */
+export function curveRows(steps: number[], features: FeatureSeries[]) {
+  return features.flatMap(({ name, values }) => values.map((value, i) => ({ name, step: steps[i], value })));
+}
+
 export function nameLengthOf(lines: Line[]): number {
   return Math.min(LONGEST_NAME, Math.max(0, ...lines.map((line) => (line.colour ? line.name.length : 0))));
 }

@@ -1,12 +1,12 @@
 import { useMemo } from "preact/hooks";
 import type { Finding, HtmlReport, ModelPage } from "../api/types";
-import { LineChart, lineRows } from "../charts/LineChart";
+import { LineChart } from "../charts/LineChart";
 import { blocksOf } from "../histograms/blocks";
 import { HistogramControls } from "../histograms/HistogramControls";
 import { HistogramGrid } from "../histograms/HistogramGrid";
 import { plural } from "../lib/format";
 import { stepRange } from "../lib/steps";
-import { leadingFeatures, linesOf, nameLengthOf } from "../ranking/curves";
+import { curveRows, leadingFeatures, linesOf, nameLengthOf } from "../ranking/curves";
 import { Findings } from "../ranking/Findings";
 import { RankingCard } from "../ranking/RankingCard";
 import { figureName } from "../ranking/useRanking";
@@ -26,7 +26,7 @@ function History({ view, importance }: ModelPage) {
     <Card
       title="Importance over time"
       subtitle={figureName(view, importance)}
-      rows={() => lineRows(lines)}
+      rows={() => curveRows(importance.steps, importance.features)}
       chart
     >
       <LineChart

@@ -38,7 +38,7 @@ function Heading<T>({ column: { title, hint, kind, sortBy } }: { column: Column<
   );
 }
 
-export function Table<T>({ rows, columns: offered, pageSize = 50, marked }: Props<T>) {
+export function Table<T>({ rows, columns: offered, pageSize = 30, marked }: Props<T>) {
   const { sort } = place.value;
   const columns = offered.filter((column) => column !== false);
   const sortBy = columns.find(({ title }) => title === sort.replace(/^-/, ""))?.sortBy;

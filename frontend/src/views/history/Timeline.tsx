@@ -2,8 +2,9 @@ import { useMemo } from "preact/hooks";
 import type { ModelView } from "../../api/types";
 import { SERIES_COLOURS } from "../../charts/colours";
 import { LineChart, lineRows } from "../../charts/LineChart";
+import { formatCount } from "../../lib/format";
 import { indexAt, stepRange } from "../../lib/steps";
-import { type Curves, leadingFeatures, linesOf, nameLengthOf } from "../../ranking/curves";
+import { type Curves, curveRows, leadingFeatures, linesOf, nameLengthOf } from "../../ranking/curves";
 import { ranksOf } from "../../ranking/standings";
 import { place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
@@ -38,11 +39,18 @@ export function Timeline({ model, curves, what }: Props) {
     onPick: (picked: number) => update({ step: picked }),
   };
   const which =
-    features.length > SERIES_COLOURS ? `; the top ${SERIES_COLOURS} of ${features.length} in colour` : "";
+    features.length > SERIES_COLOURS
+      ? `; the top ${SERIES_COLOURS} of ${formatCount(features.length)} in colour`
+      : "";
   return (
     <div class="split timeline">
       <div class="stack">
-        <Card title="Importance over time" subtitle={what + which} rows={() => lineRows(values)} chart>
+        <Card
+          title="Importance over time"
+          subtitle={what + which}
+          rows={() => curveRows(curves.steps, features)}
+          chart
+        >
           <LineChart
             label="Importance over time"
             lines={values}

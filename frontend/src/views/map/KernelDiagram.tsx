@@ -63,7 +63,14 @@ function LanePicture({ lane, y, left, frame }: { lane: KernelLane; y: number; le
       <text x={from + 8} y={y} dy="0.32em">
         {formatRows(lane.rows)}
       </text>
-      <line x1={to} x2={frame.x.extent[1]} y1={bottom + 0.5} y2={bottom + 0.5} stroke="var(--border)" />
+      <line
+        x1={to}
+        x2={frame.x.extent[1]}
+        y1={bottom + 0.5}
+        y2={bottom + 0.5}
+        stroke="var(--border)"
+        shape-rendering="crispEdges"
+      />
     </g>
   );
 }

@@ -3,7 +3,7 @@ import { Bar } from "../../charts/Bar";
 import { barPicture } from "../../charts/barPicture";
 import { MEASURED } from "../../charts/colours";
 import { formatNumber } from "../../lib/format";
-import { barRange } from "../../lib/range";
+import { barRange, withError } from "../../lib/range";
 import { Verdict } from "../../ranking/Verdict";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";
@@ -35,8 +35,10 @@ function Name({ row: { name, columns, correlated_with } }: { row: MeasuredFeatur
 
 export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
   const all = [...measurement.features, ...measurement.groups];
-  const shifts = barRange(all.map((row) => row.output_shift));
-  const losses = barRange(all.flatMap((row) => [row.loss_increase, row.train_loss_increase]));
+  const shifts = barRange(all.flatMap((row) => withError(row.output_shift, row.output_shift_error)));
+  const losses = barRange(
+    all.flatMap((row) => [...withError(row.loss_increase, row.loss_increase_error), row.train_loss_increase]),
+  );
   const labelled = measurement.loss !== null;
   const figure = labelled ? "loss_increase" : "output_shift";
   const bars = () =>

@@ -1,7 +1,7 @@
 import type { Measurement } from "../../api/types";
 import { formatCount, formatNumber, plural } from "../../lib/format";
 import { Card } from "../../ui/Card";
-import { Figures, Notes } from "../../ui/messages";
+import { Figures, Notes, Prose } from "../../ui/messages";
 import { MeasuredCard } from "./MeasuredCard";
 
 /** `when` places the measurement, as in " at epoch 12". */
@@ -10,12 +10,14 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
   const figure = loss ? "Loss increase" : "Output shift";
   const verdict = loss
     ? "These rows single out nothing to drop."
-    : "Without a label, rows show what moves the output but not what helps. Add --featimp_label to find out.";
+    : "Without a label, rows show what moves the output but not what helps. Add `--featimp_label` to find out.";
   return (
     <>
       <Card id="advice" title="What could be dropped" subtitle={`Measured on ${plural(rows, "row")}${when}`}>
         <div class="advice-line">
-          <p class="lead">{advice?.message ?? verdict}</p>
+          <p class="lead">
+            <Prose text={advice?.message ?? verdict} />
+          </p>
           <Figures
             figures={{
               ...(advice && { "Parameters saved": formatCount(advice.parameters_saved) }),
@@ -27,7 +29,7 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
       </Card>
       <MeasuredCard
         title="Each feature shuffled alone"
-        subtitle={`${figure} over ${plural(repeats, "shuffle")}, measured${when}`}
+        subtitle={`${figure}, measured over ${plural(repeats, "shuffle")}${when}`}
         measurement={measurement}
         rows={features}
       />

@@ -69,7 +69,13 @@ export function DependenceChart({ dependence, value, onPick }: Props) {
         y: { ...valueAxis(up, 4), grid: true },
         marks: CURVES.toReversed().map(({ key, colour, symbol }) =>
           ordered
-            ? Plot.line(points, { x: "x", y: key, stroke: colour, strokeWidth: 2 })
+            ? Plot.line(points, {
+                x: "x",
+                y: key,
+                stroke: colour,
+                strokeWidth: key === "row" ? 2 : 4,
+                strokeOpacity: key === "row" ? 1 : 0.6,
+              })
             : Plot.dot(points, { x: "x", y: key, fill: colour, r: 3.5, symbol }),
         ),
       };
