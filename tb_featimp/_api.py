@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from tb_featimp.results.categories import CategoryOrder, FeatureDetail
-from tb_featimp.results.measurement import Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
 from tb_featimp.results.prediction import Predictions
 from tb_featimp.results.report import Report
-from tb_featimp.service.options import DEFAULT_REPEATS, DataOptions, Options
+from tb_featimp.service.options import DataOptions, Options
 
 if TYPE_CHECKING:
     from tb_featimp.service.workspace import Workspace

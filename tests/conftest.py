@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -19,8 +20,13 @@ def demo_run(tmp_path_factory):
 
     if trained := os.environ.get("TB_FEATIMP_TEST_DEMO"):  # Saves half a minute while working on the tab.
         return Path(trained)
-    folder = tmp_path_factory.mktemp("demo")
-    prepare(folder)
+    # Parallel workers share one training.
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "demo"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            prepare(folder)
     return folder
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import keras
 
 from tb_featimp.errors import UsageError
-from tb_featimp.measure.study import REPEATS, Options
+from tb_featimp.measure.study import Options
 from tb_featimp.measure.training import Recorder, never_failing
-from tb_featimp.results.measurement import Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, Task
 
 
 class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
@@ -38,7 +38,7 @@ class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
         groups: Mapping[str, Sequence[str]] | None = None,
         task: Task | None = None,
         loss: str | None = None,
-        repeats: int = REPEATS,
+        repeats: int = DEFAULT_REPEATS,
     ) -> None:
         super().__init__()
         if every < 1:

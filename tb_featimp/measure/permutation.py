@@ -13,14 +13,14 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.measure.binding import Binding, Feeds, take
 from tb_featimp.measure.engine import Engine
 from tb_featimp.measure.shuffling import Names, Shuffle
-from tb_featimp.measure.study import REPEATS, Options, Sample, Study
+from tb_featimp.measure.study import Options, Sample, Study
 from tb_featimp.measure.tables import Table
 from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.description import Description
 from tb_featimp.model.evaluator import one_blas_thread
 from tb_featimp.model.ops import Weights
 from tb_featimp.model.weights import CheckpointWeights
-from tb_featimp.results.measurement import Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
 
 _MAX_THREADS = 8
 
@@ -38,7 +38,7 @@ class Experiment:
         loss: str | None = None,
         groups: Mapping[str, Sequence[str]] | None = None,
         train: Table | None = None,
-        repeats: int = REPEATS,
+        repeats: int = DEFAULT_REPEATS,
         seed: int = 0,
     ) -> None:
         options = Options(task, loss, groups or {}, repeats, seed)

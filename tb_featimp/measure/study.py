@@ -20,9 +20,8 @@ from tb_featimp.measure.tables import Table
 from tb_featimp.measure.tables.table import listed, plain
 from tb_featimp.model.description import Description
 from tb_featimp.model.text import nearest
-from tb_featimp.results.measurement import MeasuredFeature, Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, MeasuredFeature, Measurement, Task
 
-REPEATS = 5
 _MAX_REPEATS = 1000
 
 
@@ -31,7 +30,7 @@ class Options:
     task: Task | None = None
     loss: str | None = None
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    repeats: int = REPEATS
+    repeats: int = DEFAULT_REPEATS
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -14,11 +14,11 @@ from tb_featimp.errors import FeatimpError
 from tb_featimp.measure.adapters import function_box, keras_box
 from tb_featimp.measure.black_box import BlackBoxExperiment
 from tb_featimp.measure.columns import label_columns
-from tb_featimp.measure.study import REPEATS, Options
+from tb_featimp.measure.study import Options
 from tb_featimp.measure.tables import read_table
 from tb_featimp.model.describe import describe
 from tb_featimp.model.keras.live import LiveReader
-from tb_featimp.results.measurement import Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
 from tb_featimp.results.report import StepUnit
 from tb_featimp.results.statistics import Block
 from tb_featimp.summaries import ours
@@ -38,7 +38,7 @@ def log_importance(
     groups: Mapping[str, Sequence[str]] | None = None,
     task: Task | None = None,
     loss: str | None = None,
-    repeats: int = REPEATS,
+    repeats: int = DEFAULT_REPEATS,
 ) -> Measurement | None:
     """Measures permutation importance on `data` and logs it for the Feature Importance tab.
 

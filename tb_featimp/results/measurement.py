@@ -5,6 +5,8 @@ from typing import Literal
 
 Task = Literal["regression", "binary", "multiclass"]
 
+DEFAULT_REPEATS = 5
+
 
 @dataclass(frozen=True)
 class MeasuredFeature:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from tb_featimp.errors import UsageError
-from tb_featimp.results.measurement import Task
-from tb_featimp.service.options import DEFAULT_REPEATS, DataOptions, Options
+from tb_featimp.results.measurement import DEFAULT_REPEATS, Task
+from tb_featimp.service.options import DataOptions, Options
 
 
 def add_model_flags(parser: Any, prefix: str = "") -> None:

@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tb_featimp.results.measurement import Task
-
-DEFAULT_REPEATS = 5
+from tb_featimp.results.measurement import DEFAULT_REPEATS, Task
 
 
 @dataclass(frozen=True)
