@@ -61,8 +61,10 @@ def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) 
     centred = np.array([moments.basis is CENTRED for moments in assumed])
     standard = _standardised(sizes, varies, centred)
     # Among raw columns, one that has a size near 1 may just happen to.
-    sure = sizes.tolerance == _CLOSE and standard.mean() > 0.5
-    confirmed = Basis(f"standardised, by {sizes.source}", "high" if sure else "medium")
+    if sizes.tolerance == _CLOSE:
+        confirmed = Basis(f"standardised, by {sizes.source}", "high" if standard.mean() > 0.5 else "medium")
+    else:
+        confirmed = Basis(f"standardised, by {sizes.source}", "medium" if standard.all() else "low")
     return [
         Moments(0, 1, replace(CENTRED, trust="high") if centred[i] else confirmed)
         if standard[i]

@@ -15,16 +15,16 @@ from tb_featimp.model.ops.arithmetic import sigmoid
 
 Weights = Mapping[str, float]
 
-VARIATION: Weights = {"one": 1.68, "disagreement": 0.83, "near_one": 0.43}
+VARIATION: Weights = {"one": 1.54, "disagreement": 0.81, "near_one": 0.37}
 CORRECTION: Weights = {
-    "one": 0.08,
-    "usual": -0.29,
-    "size": -0.23,
+    "one": 0.14,
+    "usual": -0.3,
+    "size": -0.22,
     "weight": -0.28,
-    "swing": -0.55,
-    "reach": -0.41,
+    "swing": -0.57,
+    "reach": -0.43,
 }
-MEAN: Weights = {"one": -6.51, "variation": -5.87, "usual": -1.54, "tilt": 4.77, "influence": -0.3}
+MEAN: Weights = {"one": -6.25, "variation": -6.07, "usual": -1.6, "tilt": 4.62, "influence": -0.27}
 
 _FEWEST_UNITS = 5
 _USUAL_DISAGREEMENT, _USUAL_REACH = -2.0, 0.2

@@ -23,7 +23,7 @@ from tb_featimp.results.importance import Method, Ranking, Score, Trust
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 
-VERSION = 2
+VERSION = 3
 """Raise it when any method's figures change, so that stored ones are computed again."""
 
 _MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)
