@@ -48,6 +48,8 @@ class Ranking:
     """Sentences that qualify the whole ranking: a fallback and its reason, a barely trained model."""
     outputs: tuple[str, ...] = ()
     """Names for `Score.per_output`."""
+    stand_in: Method | None = None
+    """What the figures really are, where the method had to fall back on something else."""
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ def _model_report(model: Model, method: str | None) -> ModelReport:
         restarts=tuple(restart.step for restart in model.timeline.restarts),
         runs=tuple(model.timeline.runs),
         source=description.source,
-        method=model.method(method),
+        method=ranking.stand_in or model.method(method),
         trust=ranking.trust,
         outputs=ranking.outputs,
         notes=(*description.notes, *ranking.notes, *_crowded_tags(model)),

@@ -23,7 +23,7 @@ from tb_featimp.results.importance import Method, Ranking, Score, Trust
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 
-VERSION = 3
+VERSION = 1
 """Raise it when any method's figures change, so that stored ones are computed again."""
 
 _MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)
@@ -51,7 +51,9 @@ def rank(method: str, subject: Subject) -> Ranking:
             f"{broken} of {len(scores)} features have no score because {_NOT_FINITE}. "
             "Try an earlier checkpoint."
         )
-    return Ranking(method, scores, _overall_trust(scores), (*notes, *found.notes), found.outputs)
+    return Ranking(
+        method, scores, _overall_trust(scores), (*notes, *found.notes), found.outputs, found.stand_in
+    )
 
 
 def _score(feature: str, found: Estimate, total: float, trust: Trust) -> Score:

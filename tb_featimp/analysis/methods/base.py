@@ -13,7 +13,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model.description import Description, Feature, Part
 from tb_featimp.model.network import Network
-from tb_featimp.results.importance import Trust
+from tb_featimp.results.importance import Method, Trust
 from tb_featimp.results.statistics import Block, Change, Statistics
 
 _MOST_OUTPUTS = 256
@@ -50,6 +50,7 @@ class Estimates:
     features: Sequence[Estimate]
     notes: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
+    stand_in: Method | None = None
 
 
 def least_trust(*trusts: Trust) -> Trust:

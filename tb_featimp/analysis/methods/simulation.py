@@ -45,7 +45,8 @@ def estimate(subject: Subject) -> Estimates:
         found = [replace(each, trust="low", basis=_on_first_layer(each)) for each in found]
     if simulator.unknown_layers or len(outputs) != simulator.output.shape[1] or len(outputs) < 2:
         found, outputs = [replace(each, per_output=None) for each in found], ()
-    return Estimates(found, tuple(notes), outputs)
+    stand_in = without_network.FIRST_LAYER if simulator.unknown_layers else None
+    return Estimates(found, tuple(notes), outputs, stand_in)
 
 
 def _affordable_rows(network: Network, features: int) -> int:

@@ -17,7 +17,21 @@ from tb_featimp.analysis.methods import spread
 from tb_featimp.analysis.methods.base import DRAWN_ROWS, Estimate, Estimates, Subject, drawn_rows
 from tb_featimp.arrays import Array
 from tb_featimp.model.description import Feature, Part
+from tb_featimp.results.importance import Method
 from tb_featimp.results.statistics import Block
+
+FIRST_LAYER = Method(
+    "simulation",
+    "Effect on the first layer",
+    "How far the first dense layer's units move when the feature is shuffled.",
+    "It stands in for the effect on the output, which cannot be simulated here: only the order counts.",
+)
+_TABLES = Method(
+    "simulation",
+    "Spread of the tables",
+    "How far each table's looked-up vectors lie apart.",
+    FIRST_LAYER.caveat,
+)
 
 
 def estimate(subject: Subject, reason: str) -> Estimates:
@@ -27,12 +41,11 @@ def estimate(subject: Subject, reason: str) -> Estimates:
         kernels = {part.kernel for part in parts if part.kernel and _has_rows(subject, part)}
         units = {kernel: _unit_weights(subject, slots, kernel) for kernel in kernels}
         found = [_on_first_layer(subject, feature, units) for feature in features]
-        meaning = "effects on the first dense layer"
+        stand_in = FIRST_LAYER
     else:
-        found = _by_tables(subject, slots)
-        meaning = "how far each table's vectors lie apart"
-    note = f"{reason}, so scores are {meaning}, not effects on the output. Only their order means anything."
-    return Estimates(found, (note,) if features else ())
+        found, stand_in = _by_tables(subject, slots), _TABLES
+    note = f"{reason}, so the scores are not effects on the output."
+    return Estimates(found, (note,) if features else (), stand_in=stand_in)
 
 
 def _has_rows(subject: Subject, part: Part) -> bool:

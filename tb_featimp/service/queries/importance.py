@@ -39,7 +39,7 @@ def importance_series(model: Model, method: str | None, output: int | None = Non
     )
     newest = model.ledger.stamps.get(scored[-1][0].fingerprint) if scored else None
     return ImportanceSeries(
-        model.method(method),
+        (scored[-1][1].stand_in if scored else None) or model.method(method),
         tuple(entry.step for entry, _ in scored),
         features,
         tuple(ranking.trust for _, ranking in scored),

@@ -86,6 +86,7 @@ def test_an_unknown_hidden_layer_falls_back_to_the_first_layer_and_is_named():
     ranking = rank("simulation", model.subject(model.dense("last", unknown)))
     assert [score.value for score in ranking.scores] == pytest.approx([5, ROOT_2], rel=0.04)
     assert "Attention cannot be simulated" in ranking.notes[0]
+    assert ranking.stand_in.title == "Effect on the first layer"
     assert ranking.scores[0].basis.startswith("effect on the first layer")
     assert (ranking.trust, ranking.outputs) == ("low", ())
 
@@ -115,6 +116,7 @@ def test_with_tables_alone_their_spread_is_weighed_by_their_gradients():
     assert [score.share for score in ranking.scores] == pytest.approx([0.75, 0.25])
     assert ranking.trust == "low"
     assert "not effects on the output" in ranking.notes[0]
+    assert ranking.stand_in.title == "Spread of the tables"
 
 
 def test_with_kernel_rows_alone_the_effect_on_them_uses_the_scale_in_the_slots():
