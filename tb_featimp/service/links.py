@@ -1,5 +1,6 @@
 """Links models to the runs that their training wrote, by where the files lie."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
@@ -7,6 +8,8 @@ from pathlib import PurePosixPath
 from typing import TypeAlias
 
 Place: TypeAlias = tuple[str, ...]
+
+_EVALUATION = re.compile(r"val|valid|validation|eval|evaluation|test|dev")
 
 
 def link_runs(models: Sequence[Sequence[str]], runs: Iterable[str]) -> list[list[str]]:
@@ -25,7 +28,7 @@ def link_runs(models: Sequence[Sequence[str]], runs: Iterable[str]) -> list[list
         offered[next(shared, ())].append(run)
     uses = Counter(name for home in set(homes) for name in set(home))
     telling = {name for name, count in uses.items() if count == 1}
-    return [_nearest(home, offered, telling) for home in homes]
+    return [_nearest(home, offered, telling) + _evaluations_beside(home, offered) for home in homes]
 
 
 def _home(paths: Sequence[str]) -> Place:
@@ -39,3 +42,11 @@ def _nearest(home: Place, offered: dict[Place, list[str]], telling: set[str]) ->
             own = telling.intersection(home[depth:])
             return [run for run in runs if own.intersection(PurePosixPath(run).parts[depth:])] or runs
     return []
+
+
+def _evaluations_beside(home: Place, offered: dict[Place, list[str]]) -> list[str]:
+    """For a model saved inside its `train` run, the `validation` run next to that."""
+    if not (home and home[-1].startswith("train") and offered.get(home)):
+        return []
+    beside = (run for run in offered.get(home[:-1], ()) if PurePosixPath(run).parts[:-1] == home[:-1])
+    return [run for run in beside if _EVALUATION.fullmatch(PurePosixPath(run).name)]
