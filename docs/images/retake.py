@@ -14,7 +14,7 @@ _WIDTH = 1400
 _PICTURES = {
     "overview": (975, {}),
     "feature": (800, {"view": "feature", "feature": "dest"}),
-    "over-time": (770, {"view": "history"}),
+    "over-time": (711, {"view": "history"}),
     "histograms": (748, {"view": "histograms"}),
     "what-to-drop": (872, {"view": "usefulness"}),
     "what-if": (800, {"view": "whatif", "changes": {"dep_delay": 25}, "column": "carrier"}),
@@ -28,7 +28,7 @@ def main(demo: Path) -> None:
             tab = Tab(browser, _WIDTH, height, color_scheme="dark" if name == "histograms" else "light")
             tab.open(board.page if place else board.tab, **place)
             picture = Image.open(io.BytesIO(tab.page.screenshot())).convert("RGB")
-            compact = picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+            compact = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1000, dither=Image.Dither.NONE)
             compact.save(Path(__file__).with_name(f"{name}.png"), optimize=True)
             tab.page.close()
 

@@ -2,6 +2,9 @@
 
 import re
 import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 from playwright.sync_api import expect
 
@@ -72,6 +75,19 @@ def test_reload_follows_files_as_they_come_and_go_and_keeps_the_place(tab, odd_f
         tab.page.goto("about:blank")
     # A reload may ask for the map just before it learns that the file is gone.
     tab.errors[:] = [error for error in tab.errors if "/kernel?" not in error]
+
+
+def test_the_tab_works_framed_by_another_origin_as_in_a_notebook(tab, odd, tmp_path):
+    (tmp_path / "index.html").write_text(f'<iframe src="{odd.tab}" width="1000" height="800"></iframe>')
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as notebook:
+        Thread(target=notebook.serve_forever, daemon=True).start()
+        tab.page.goto(f"http://127.0.0.1:{notebook.server_port}/")
+        notebook.shutdown()
+    framed = tab.page.frame_locator("iframe").frame_locator("iframe[src*=feature_importance]")
+    framed.get_by_role("link", name="narrow").click()
+    expect(framed.get_by_role("heading", name="narrow", exact=True)).to_be_visible()
 
 
 def test_the_keyboard_reaches_a_view_and_plays_the_steps(tab, odd):
