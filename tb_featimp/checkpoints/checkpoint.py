@@ -21,6 +21,8 @@ class Checkpoint:
     format: str
     """A key of `formats.FORMATS`."""
     files: tuple[str, ...]
+    exports: tuple[str, ...] = ()
+    """The folders of the model's SavedModels, which hold copies of its vocabulary files."""
 
 
 @dataclass(frozen=True)

@@ -152,9 +152,12 @@ def _signature(reader: FileReader) -> str:
 
 
 def _same_weights(a: Checkpoint, b: Checkpoint) -> bool:
-    """Compares some rows of every tensor that both hold."""
+    """Compares some rows of every tensor that both hold. One must hold all the matrices of the other."""
     try:
         with open_checkpoint(a) as first, open_checkpoint(b) as second:
+            own, other = ({k for k, t in r.tensors.items() if len(t.shape) > 1} for r in (first, second))
+            if not (own <= other or other <= own):
+                return False
             for key, info in first.tensors.items():
                 if info.numeric and info.size and second.tensors.get(key) == info:
                     rows = np.unique(np.linspace(0, info.rows - 1, 64).astype(np.int64))

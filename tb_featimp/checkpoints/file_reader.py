@@ -25,6 +25,7 @@ class FileReader(Reader):
 
     fingerprint: str
     vocabulary_folder: Folder | None = None
+    exports: Sequence[str] = ()
 
     def __init__(self, folder: Folder, path: str, files: Sequence[str]) -> None:
         self.folder, self.path, self.files = folder, path, files
@@ -82,7 +83,8 @@ class FileReader(Reader):
         return values.reshape(info.shape)
 
     def asset(self, path: str) -> bytes | None:
-        places = [(self.folder, prefix) for prefix in folders_above(self.path)]
+        prefixes = [*folders_above(self.path), *(f"{export}/assets/" for export in self.exports)]
+        places = [(self.folder, prefix) for prefix in prefixes]
         if self.vocabulary_folder:
             places.insert(0, (self.vocabulary_folder, ""))
         return find_asset(path, places)

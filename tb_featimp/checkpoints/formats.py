@@ -44,4 +44,5 @@ def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: str | None = None
         reader.check_on_opening()
         on_error.pop_all()
     reader.vocabulary_folder = Folder(vocabulary_folder) if vocabulary_folder else None
+    reader.exports = checkpoint.exports
     return reader

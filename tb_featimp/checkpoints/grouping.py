@@ -50,6 +50,7 @@ def group(
     series = [_one_per_step(one, problems) for one in _merge_copies(series, same_weights)]
     saved_at = {probe.checkpoint.path: probe.saved_at for probe in probes}
     series = [split_at_restart(one, saved_at, latest_in) for one in series]
+    series = _absorb_exports(series, same_weights)
     return sorted(_named_uniquely(series), key=lambda one: one.name), problems
 
 
@@ -105,6 +106,25 @@ def _repeats(one: Series, other: Series, same_weights: SameWeights) -> bool:
     shared = [c for c in one.checkpoints if c.step in by_step and c.format != by_step[c.step].format]
     latest = max(shared, key=lambda checkpoint: checkpoint.step or 0, default=None)
     return latest is not None and same_weights(latest, by_step[latest.step])
+
+
+def _absorb_exports(series: list[Series], same_weights: SameWeights) -> list[Series]:
+    """SavedModels in or below a model's folder that only repeat its checkpoints are no model of their own."""
+    kept = dict(enumerate(series))
+    exports = {i: one for i, one in kept.items() if all(c.format == "saved_model" for c in one.checkpoints)}
+    trained = defaultdict(list)
+    for i in sorted(kept.keys() - exports.keys()):
+        trained[folders_above(kept[i].name)[0]].append(i)
+    for i, export in exports.items():
+        for j in (j for folder in folders_above(export.name) for j in trained[folder]):
+            by_step = {c.step: c for c in kept[j].checkpoints if c.step is not None}
+            if all(c.step in by_step and same_weights(c, by_step[c.step]) for c in export.checkpoints):
+                folder = posixpath.dirname(posixpath.dirname(export.checkpoints[-1].path))
+                lent = tuple(replace(c, exports=(*c.exports, folder)) for c in kept[j].checkpoints)
+                kept[j] = replace(kept[j], checkpoints=lent)
+                del kept[i]
+                break
+    return list(kept.values())
 
 
 def _one_per_step(series: Series, problems: list[Problem]) -> Series:

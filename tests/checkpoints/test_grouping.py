@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tb_featimp.checkpoints.formats import open_checkpoint
 from tests.checkpoints.reading import as_path, find, steps
 from tests.checkpoints.saving import save_bundle, small_model, weights
 
@@ -87,6 +88,36 @@ def test_exports_named_by_time_form_a_series_if_they_store_their_step(tmp_path):
     for time, step in [(1706702400, 10), (1706702460, 20)]:
         save_bundle(tmp_path / f"export/{time}/variables/variables", at_step(step))
     assert steps(tmp_path) == {"export": [10, 20]}
+
+
+def test_an_export_of_a_checkpoint_is_the_same_model_and_lends_its_vocabularies(tmp_path):
+    for step in (10, 20):
+        save_bundle(
+            tmp_path / f"model.ckpt-{step}", at_step(step, **{"dense/kernel/t_0/Adam": np.ones((4, 3))})
+        )
+    save_bundle(tmp_path / "export/final/1706702400/variables/variables", at_step(20))
+    assets = tmp_path / "export/final/1706702400/assets"
+    assets.mkdir()
+    (assets / "words.txt").write_text("red")
+    (series,) = find(tmp_path).series
+    assert [checkpoint.path for checkpoint in series.checkpoints] == ["model.ckpt-10", "model.ckpt-20"]
+    with open_checkpoint(series.checkpoints[0]) as reader:
+        assert reader.asset("/data/words.txt") == b"red"
+
+
+@pytest.mark.parametrize(
+    "exported",
+    [
+        at_step(5),
+        weights(1, global_step=np.int64(20)),
+        {"other/kernel": np.ones((4, 3)), "global_step": np.int64(20)},
+    ],
+    ids=["a deleted step", "other values", "other weights"],
+)
+def test_an_export_that_repeats_no_checkpoint_stays(tmp_path, exported):
+    save_bundle(tmp_path / "model.ckpt-20", at_step(20))
+    save_bundle(tmp_path / "export/1706702400/variables/variables", exported)
+    assert set(steps(tmp_path)) == {"export", "model.ckpt"}
 
 
 @pytest.mark.parametrize(
