@@ -56,6 +56,8 @@ def dense_stack(variables: Mapping[str, Variable]) -> list[ops.Dense]:
         chain = kernels if is_numbered and not starts else []
     if len(chain) != len(kernels) or any(shapes[a][1] != shapes[b][0] for a, b in pairwise(chain)):
         return []
+    if any(shapes[key][1] == 1 for key in chain[:-1]):
+        return []  # More likely the output of a branch, such as a linear one, than a hidden layer.
     return [ops.Dense(kernel, _bias(kernel, weights)) for kernel in chain]
 
 

@@ -34,6 +34,10 @@ def test_each_table_is_a_feature_whose_rows_are_not_guessed():
     assert "mapping file" in description.notes[0]
 
 
+def test_a_linear_branch_is_not_taken_for_the_first_layer():
+    assert not of_shapes({"wide/kernel": (2, 1), "deep/kernel": (1, 3), "out/kernel": (3, 1)}).features
+
+
 def test_tables_with_the_same_short_name_stay_apart():
     description = of_shapes({"left/embedding/embeddings": (9, 4), "right/embedding/embeddings": (5, 4)})
     assert [len(feature.parts) for feature in description.features] == [1, 1]

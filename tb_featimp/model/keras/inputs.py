@@ -8,13 +8,14 @@ from typing import Any
 
 from tb_featimp.model import ops
 from tb_featimp.model.builder import NetworkBuilder
-from tb_featimp.model.keras.call import Columns, Tensor
+from tb_featimp.model.keras.call import Columns, Tensor, UnsupportedError
 from tb_featimp.model.keras.config import Json, Reference, decode, dtype_named, leaves, map_leaves, row_shape
-from tb_featimp.model.keras.layer import Layer
+from tb_featimp.model.keras.layer import Layer, kind_of
 from tb_featimp.model.keras.wiring import Wiring, built_for
 from tb_featimp.model.network import Network
 
 _AUTOMATIC = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
+_HALVES = ("linear_model", "dnn_model")
 _MAX_MATRIX_COLUMNS = 20_000
 _SIZED_BY_INPUT = {
     "BatchNormalization": "moving_mean",
@@ -128,7 +129,7 @@ def _shape_of(layer: Layer) -> ops.Shape | None:
 def _undeclared(model: Layer, shapes: dict[str, tuple[int, ...]]) -> Any:
     """For a model that is not functional."""
     if not model.members:
-        return _premade_inputs(decode(model.entry.get("build_input_shape")))
+        return _premade_inputs(model)
     first, *_ = layers = [layer for layer in model.members if layer.kind != "InputLayer"]
     if first.kind in ("DenseFeatures", "FeatureSpace"):
         return None
@@ -144,7 +145,18 @@ def _undeclared(model: Layer, shapes: dict[str, tuple[int, ...]]) -> Any:
     return _input_layer(head, "input" if is_automatic else head.name, shape)
 
 
-def _premade_inputs(built: Json) -> Any:
+def _premade_inputs(model: Layer) -> Any:
+    built = _built_with(model.entry)
+    halves = [model.entry["config"][half] for half in _HALVES if half in model.entry["config"]]
+    if any(
+        kind_of(layer) == "DenseFeatures" for half in halves for layer in half["config"].get("layers", ())
+    ):
+        return None
+    if built is None:
+        shapes = [row_shape(_built_with(half)) for half in halves]
+        if len(set(shapes) - {None}) < 2:
+            raise UnsupportedError(f"the config of this {model.kind} does not say how many inputs it takes")
+        built = [_built_with(half) for half in halves]
     if isinstance(built, dict):
         return {name: Declared(name, "float", row_shape(shape) or (), True) for name, shape in built.items()}
     if row_shape(built) is not None:
@@ -152,6 +164,11 @@ def _premade_inputs(built: Json) -> Any:
     return [
         Declared(f"input_{i}", "float", row_shape(shape) or (), False) for i, shape in enumerate(built, 1)
     ]
+
+
+def _built_with(entry: Json) -> Any:
+    recorded = entry.get("build_input_shape") or entry["config"].get("build_input_shape")
+    return decode(recorded or (entry.get("build_config") or {}).get("input_shape"))
 
 
 def _width(layers: list[Layer], shapes: dict[str, tuple[int, ...]]) -> int | None:
@@ -166,7 +183,7 @@ def _width(layers: list[Layer], shapes: dict[str, tuple[int, ...]]) -> int | Non
 
 
 def _columns(model: Json, builder: NetworkBuilder) -> Columns:
-    built = decode(model.get("build_input_shape") or model["config"].get("build_input_shape"))
+    built = _built_with(model)
     shapes = {name: row_shape(shape) for name, shape in built.items()} if isinstance(built, dict) else {}
     specs = model.get("save_spec") or {}
     dtypes = {

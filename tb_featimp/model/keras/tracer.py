@@ -21,7 +21,16 @@ from tb_featimp.model.keras.wiring import Wiring
 from tb_featimp.model.network import Network, Output
 from tb_featimp.model.trace import MISSING_VOCABULARY, Fact, Sources, Trace
 
-_NOT_LEARNT = {"count", "idf_weights", "mean", "moving_mean", "moving_variance", "variance"}
+_NOT_LEARNT = {
+    "bins",
+    "count",
+    "idf_weights",
+    "mean",
+    "moving_mean",
+    "moving_variance",
+    "summary",
+    "variance",
+}
 _PREMADE = ("LinearModel", "WideDeepModel")
 _RIVALS_COMPARED = 8
 
@@ -143,7 +152,7 @@ def _check_identity(sources: Sources, model: Layer) -> None:
         if key not in claimed and info.shape and "float" in info.dtype:
             raise MismatchError(f"no layer of it has the variable {key}")
     for layer in model.walk():
-        if layer.variables and not layer.place.may_be_called(layer.name):
+        if layer.variables and "name" in layer.settings and not layer.place.may_be_called(layer.name):
             raise MismatchError(f"its layer {layer.name!r} has another name in the checkpoint")
 
 

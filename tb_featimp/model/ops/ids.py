@@ -94,9 +94,10 @@ class Hash(_ValueByValue):
 
 @dataclass(frozen=True)
 class Bucketize(Categorize):
-    """The range that a number falls in; an edge belongs to the range above it."""
+    """The range that a number falls in; an edge belongs to the range above it, unless `includes_upper`."""
 
     edges: tuple[float, ...]
+    includes_upper: bool = False
     elementwise = True
 
     @property
@@ -107,12 +108,16 @@ class Bucketize(Categorize):
         edges = [f"{edge:.7g}" for edge in self.edges]
         if not edges:
             return {0: "any"}
+        if self.includes_upper:
+            inner = [f"> {low} to {high}" for low, high in pairwise(edges)]
+            return dict(enumerate([f"≤ {edges[0]}", *inner, f"> {edges[-1]}"]))
         inner = [f"{low} to < {high}" for low, high in pairwise(edges)]
         return dict(enumerate([f"< {edges[0]}", *inner, f"≥ {edges[-1]}"]))
 
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
         edges = np.array(self.edges, np.float32)
-        return np.searchsorted(edges, inputs[0].astype(np.float32), side="right").astype(np.int64)
+        side: Literal["left", "right"] = "left" if self.includes_upper else "right"
+        return np.searchsorted(edges, inputs[0].astype(np.float32), side=side).astype(np.int64)
 
 
 @dataclass(frozen=True)

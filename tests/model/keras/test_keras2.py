@@ -27,6 +27,8 @@ def alone(case, file, folder):
         ("lookups", "saved"),
         ("feature_columns", "saved"),
         ("wide_deep", "saved"),
+        *((case, f) for case in ("wide_deep_columns", "adapted_buckets") for f in ("model.keras", "weights")),
+        ("experimental", "model.h5"),
         ("standalone", "model.h5"),
         ("with_lambda", "saved"),
     ],
@@ -54,6 +56,11 @@ def test_dense_features_sorts_its_columns_and_puts_unknown_rows_last(file, tmp_p
     ]
     labels = part_of(description, "colour").labels
     assert [labels[row] for row in range(5)] == ["red", "green", "blue", "(unknown 1)", "(unknown 2)"]
+
+
+def test_buckets_that_count_an_edge_downwards_are_labelled_so():
+    labels = part_of(described(KERAS2 / "experimental"), "size").labels
+    assert list(labels.values()) == ["≤ 2", "> 2 to 4", "> 4"]
 
 
 def test_a_cross_of_a_column_whose_type_is_not_recorded_is_not_run(tmp_path):

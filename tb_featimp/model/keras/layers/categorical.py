@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from tb_featimp.arrays import Array
 from tb_featimp.errors import LimitError
 from tb_featimp.limits import MAX_ROW_WIDTH, MAX_VOCABULARY_WORDS
 from tb_featimp.model import ops
 from tb_featimp.model.keras.call import Call, UnsupportedError
 from tb_featimp.model.ops.base import Word
 from tb_featimp.model.trace import MISSING_VOCABULARY
+
+# TensorFlow 2.3 to 2.5 write this into the config of a layer that has no salt.
+_NO_SALT = [0xDECAFCAFFE, 0xDECAFCAFFE]
 
 
 def lookup(call: Call) -> int:
@@ -45,7 +49,7 @@ def lookup(call: Call) -> int:
 
 def hashing(call: Call) -> int:
     buckets = _positive(call["num_bins"])
-    if call.get("salt") is None:
+    if call.get("salt") in (None, _NO_SALT):
         ids = call.add(ops.Hash(buckets, call.get("mask_value")), call.input)
     else:
         salted = ops.Opaque(
@@ -63,10 +67,17 @@ def hashed_crossing(call: Call) -> int:
 
 
 def discretization(call: Call) -> int:
-    edges = call.get("bin_boundaries", call.get("bins"))
+    edges, place = call.get("bin_boundaries", call.get("bins")), call.layer.place
+    # TensorFlow 2.4 and 2.5 keep the edges in a variable that ends in infinity, and count an edge downwards.
+    stored = [key for key in place.variables(["bins"]) if len(call.shop.reader.tensors[key].shape) == 1]
+    if stored:
+        edges = call.shop.reader.read(call.variables("bins")["bins"])[:-1]
+    elif place.variables(["summary"]):
+        summary = call.shop.reader.read(call.variables("summary")["summary"])
+        edges = _adapted_edges(summary, _positive(call["num_bins"]))
     if edges is None:
         raise UnsupportedError
-    buckets = ops.Bucketize(tuple(map(float, edges)))
+    buckets = ops.Bucketize(tuple(map(float, edges)), includes_upper=bool(stored))
     return _encoded(call, call.add(buckets, call.input), buckets.categories)
 
 
@@ -87,6 +98,18 @@ def numbered_words(words: Sequence[Word], first: int) -> dict[Word, int]:
     if len(words) > MAX_VOCABULARY_WORDS:
         raise LimitError(f"a vocabulary has more than {MAX_VOCABULARY_WORDS:,} words")
     return {word: i for i, word in enumerate(words, first)}
+
+
+def _adapted_edges(summary: Array, buckets: int) -> Array:
+    """Later releases of Keras 2 save only a weighted sample of the data, whose quantiles are the edges."""
+    values, weights = summary
+    if buckets > MAX_ROW_WIDTH:
+        raise UnsupportedError
+    if len(values) < buckets:
+        return np.asarray(values[:-1])
+    shares, step = weights.cumsum(), 1 / buckets
+    edges = np.interp(step + np.arange(0, 1, step), shares / shares[-1], values)
+    return np.asarray(edges[:-1], np.float32)
 
 
 def _encoded(call: Call, ids: int, depth: int) -> int:

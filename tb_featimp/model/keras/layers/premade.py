@@ -1,8 +1,12 @@
 """Keras 2's `LinearModel` and `WideDeepModel`."""
 
+from collections.abc import Sequence
+
 from tb_featimp.model.keras.call import Call, Columns, UnsupportedError
 from tb_featimp.model.keras.config import leaves
+from tb_featimp.model.keras.layer import kind_of
 from tb_featimp.model.keras.layers.activations import activate
+from tb_featimp.model.keras.places import Place
 
 
 def linear_model(call: Call) -> int:
@@ -10,7 +14,8 @@ def linear_model(call: Call) -> int:
         raise UnsupportedError
     inputs = list(leaves(call.given))
     term = {"class_name": "Dense", "config": {"units": call["units"], "use_bias": False}}
-    places = call.layer.place.collection("dense_layers", [("Dense", str(i)) for i in range(len(inputs))])
+    members, place = [("Dense", str(i)) for i in range(len(inputs))], call.layer.place
+    places = _filled(place.collection("dense_layers", members), place.layers(members))
     layers = call.layer.adopt([term] * len(inputs), places)
     terms = [call.inner(layer, tensor).node for layer, tensor in zip(layers, inputs, strict=True)]
     if call["use_bias"]:
@@ -20,11 +25,17 @@ def linear_model(call: Call) -> int:
 
 def wide_deep_model(call: Call) -> int:
     names = ("linear_model", "dnn_model")
-    halves = call.layer.adopt(
-        [call.layer.entry["config"][name] for name in names],
-        [call.layer.place.attribute(name) for name in names],
-    )
+    entries, place = [call.layer.entry["config"][name] for name in names], call.layer.place
+    # The linear half comes first among the layers, but takes no number there if its attribute holds it.
+    skipped = bool(place.attribute(names[0]).everything())
+    listed = [place] * skipped + list(place.layers([(kind_of(entry), "") for entry in entries[skipped:]]))
+    halves = call.layer.adopt(entries, _filled([place.attribute(name) for name in names], listed))
     is_pair = isinstance(call.given, list) and len(call.given) == 2
     inputs = call.given if is_pair else [call.given] * 2
     terms = [call.inner(half, given).node for half, given in zip(halves, inputs, strict=True)]
     return activate(call, call.combine("add", *terms), call.get("activation"))
+
+
+def _filled(by_attribute: Sequence[Place], among_layers: Sequence[Place]) -> list[Place]:
+    """A `.keras` file holds a layer only where Keras met it first, which may be its owner's `layers`."""
+    return [one if one.everything() else other for one, other in zip(by_attribute, among_layers, strict=True)]
