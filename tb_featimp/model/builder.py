@@ -8,7 +8,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import LimitError, UnreadableError
-from tb_featimp.limits import MAX_NETWORK_NODES, MAX_ROW_WIDTH
+from tb_featimp.limits import MAX_NETWORK_NODES, MAX_NETWORK_VALUES, MAX_ROW_WIDTH
 from tb_featimp.model.network import Network, Node, Output
 from tb_featimp.model.ops import (
     Apply,
@@ -25,8 +25,6 @@ from tb_featimp.model.ops import (
     Shape,
 )
 from tb_featimp.model.ops.base import NUMPY_TYPES
-
-_MAX_VALUES = 4 * MAX_ROW_WIDTH
 
 
 class MismatchError(UnreadableError):
@@ -126,8 +124,8 @@ class NetworkBuilder:
     def append(self, node: Node) -> int:
         _check_width(_size(node.shape))
         self._values += _size(node.shape)
-        if self._values > _MAX_VALUES:
-            raise LimitError(f"the network computes more than {_MAX_VALUES:,} values for one row")
+        if self._values > MAX_NETWORK_VALUES:
+            raise LimitError(f"the network computes more than {MAX_NETWORK_VALUES:,} values for one row")
         if len(self.nodes) >= MAX_NETWORK_NODES:
             raise LimitError(f"the network has more than {MAX_NETWORK_NODES:,} operations")
         self.nodes.append(node)

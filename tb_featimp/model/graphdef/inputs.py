@@ -17,7 +17,7 @@ from tb_featimp.model.trace import Sources
 
 _MAX_MATRIX_COLUMNS = 20_000
 _TABLE_WORDS = re.compile(
-    r"(?i)(^|_)(embeddings?|embed|emb|table|weights?|matrix|factors?|w|variable)(?=_|$)"
+    r"(?i)(^|_)(embeddings?|embedsequence|embed|emb|table|weights?|matrix|factors?|w|variable)(?=_|$)"
 )
 
 

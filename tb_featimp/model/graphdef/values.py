@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from tb_featimp.arrays import Array
+from tb_featimp.limits import MAX_CONSTANT_VALUES
 from tb_featimp.model.graphdef.variables import Weight
 from tb_featimp.model.ops.base import Word
-
-MAX_CONSTANT_VALUES = 1 << 22
-"""Of a constant that is computed or repeated, not stored in the graph."""
 
 
 class UnsupportedError(Exception):

@@ -8,13 +8,13 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import LimitError
+from tb_featimp.limits import MAX_CONSTANT_VALUES, MAX_FOLDED_VALUES
 from tb_featimp.model.graphdef.graph import Operation
 from tb_featimp.model.graphdef.handlers.arithmetic import FUNCTIONS, OPERATORS, REDUCTIONS
 from tb_featimp.model.graphdef.handlers.shapes import block_index, strided_index
 from tb_featimp.model.graphdef.interpreter import Interpreter, Result
 from tb_featimp.model.graphdef.protos import BOOL, kind_of
 from tb_featimp.model.graphdef.values import (
-    MAX_CONSTANT_VALUES,
     Known,
     Rows,
     Size,
@@ -23,8 +23,6 @@ from tb_featimp.model.graphdef.values import (
     Value,
 )
 from tb_featimp.model.ops import arithmetic
-
-MAX_FOLDED_VALUES = 1 << 26
 
 
 def _cast(op: Operation, x: Array) -> Array:
