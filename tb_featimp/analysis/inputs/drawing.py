@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from tb_featimp.analysis.inputs.cancelling import surviving_share
 from tb_featimp.analysis.inputs.categorical import CategoricalColumns, Encoding, encodings_of
 from tb_featimp.analysis.inputs.correlation import correlate, correlations
 from tb_featimp.analysis.inputs.crosses import fit_to_crosses
-from tb_featimp.analysis.inputs.layer import FirstLayer, layer_at
+from tb_featimp.analysis.inputs.layer import FirstLayer, layer_at, normalized_activation
 from tb_featimp.analysis.inputs.lists import list_lengths
 from tb_featimp.analysis.inputs.moments import from_gradients
 from tb_featimp.analysis.inputs.normalized import from_normalizer
@@ -96,7 +97,12 @@ class Drawing:
             feeds[i] = np.full(shape, "0" if nodes[i].dtype == "string" else 0, NUMPY_TYPES[nodes[i].dtype])
 
     def _layer(self, node: int) -> FirstLayer:
-        return layer_at(self._network, node, self._slots, self._readers)
+        layer, network = layer_at(self._network, node, self._slots, self._readers), self._network
+        if layer.bias and (found := normalized_activation(network, node)):
+            activation, normalizer = found
+            moments = stated_moments(self._wiring, self._weights, normalizer, sizes(network.nodes[node])[-1:])
+            layer.bias_share = surviving_share(activation, *moments)
+        return layer
 
     def _fit_to_normalizer(self, layer: FirstLayer, numbers: Sequence[Number]) -> None:
         if layer.normalizer is None or not numbers:

@@ -33,6 +33,8 @@ class FirstLayer:
     """Oldest first."""
     normalizer: int | None = None
     """The batch normalization directly behind the layer. It leaves the bias with no gradient."""
+    bias_share: Array | None = None
+    """How much of each bias's squared gradient a batch normalization behind the activation leaves."""
 
     @property
     def state(self) -> str:
@@ -57,6 +59,13 @@ class FirstLayer:
             return None
         found = self._squares(self.bias, np.arange(self.readers[-1].tensors[self.bias].rows))
         return None if found is None else found.ravel()
+
+    @cached_property
+    def inflation(self) -> float:
+        """The factor by which `bias_share` makes a column that varies look larger. A constant is spared."""
+        if self.bias_share is None or self.bias_squares is None:
+            return 1.0
+        return float(np.exp(-np.average(np.log(self.bias_share), weights=np.sqrt(self.bias_squares)) / 2))
 
     def mean_squares(self, rows: Array) -> Array | None:
         kernel, bias = self.squares(rows), self.bias_squares
@@ -113,15 +122,30 @@ class FirstLayer:
 def layer_at(network: Network, node: int, slots: Slots, readers: Sequence[Reader]) -> FirstLayer:
     op = network.nodes[node].op
     assert isinstance(op, ops.Dense)
-    # The bias, and the normalization, may come after a few additions, as in a linear model's sum of terms.
-    sums = [node]
-    for i in islice(sums, _MOST_ADDITIONS):
-        sums += [j for j in network.consumers[i] if _only_adds(network.nodes[j].op)]
+    sums = _sums(network, node)
     terms = (network.nodes[j].op for i in sums[1:] for j in network.nodes[i].inputs)
     bias = op.bias or next(filter(None, map(_bias_in, terms)), None)
     behind = (j for i in sums for j in network.consumers[i])
     normalizer = next((j for j in behind if isinstance(network.nodes[j].op, ops.Standardize)), None)
     return FirstLayer(op.kernel, bias, slots, readers, normalizer)
+
+
+def normalized_activation(network: Network, node: int) -> tuple[ops.Apply, int] | None:
+    """A layer's activation and the batch normalization behind it, if nothing else reads the activation."""
+    for i in (i for total in _sums(network, node) for i in network.consumers[total]):
+        op, readers = network.nodes[i].op, network.consumers[i]
+        is_normalized = len(readers) == 1 and isinstance(network.nodes[readers[0]].op, ops.Standardize)
+        if isinstance(op, ops.Apply) and is_normalized and len(network.nodes[i].shape or ()) == 1:
+            return op, readers[0]
+    return None
+
+
+def _sums(network: Network, node: int) -> list[int]:
+    """The bias, and what follows it, may come after a few additions, as in a linear model's sum of terms."""
+    sums = [node]
+    for i in islice(sums, _MOST_ADDITIONS):
+        sums += [j for j in network.consumers[i] if _only_adds(network.nodes[j].op)]
+    return sums
 
 
 def _bias_in(term: ops.Op) -> str | None:

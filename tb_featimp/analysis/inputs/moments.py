@@ -59,7 +59,7 @@ def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) 
         mean, varies = signs * mean, np.where(lockstep > _LOCKED, 0.2, 1)
         basis = Basis(f"rough scale from {sizes.source}", "low")
     centred = np.array([moments.basis is CENTRED for moments in assumed])
-    standard = _standardised(sizes, varies, centred)
+    standard = _standardised(replace(sizes, values=sizes.values / layer.inflation), varies, centred)
     # Among raw columns, one that has a size near 1 may just happen to.
     if sizes.tolerance == _CLOSE:
         confirmed = Basis(f"standardised, by {sizes.source}", "high" if standard.mean() > 0.5 else "medium")

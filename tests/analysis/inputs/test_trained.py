@@ -66,6 +66,20 @@ def test_standardised_columns_are_recognised_and_match_real_shuffling(tmp_path):
         assert value == pytest.approx(np.sqrt(np.mean(np.square(model(shuffled) - model(x)))), rel=0.2)
 
 
+@pytest.mark.parametrize("activation", ["relu", pytest.param("elu", marks=pytest.mark.slow)])
+def test_batch_norm_behind_the_activation_does_not_inflate_the_columns(activation, tmp_path):
+    import keras
+
+    keras.utils.set_random_seed(0)
+    random = np.random.default_rng(0)
+    x = random.normal(size=(ROWS, 5)).astype("float32")
+    layers = [keras.layers.Dense(32, activation), keras.layers.BatchNormalization(), keras.layers.Dense(1)]
+    model = keras.Sequential([keras.Input((5,)), *layers])
+    subject = fit(model, "adam", x, x @ [1, 1, 0.5, 0.2, 0] + random.normal(size=ROWS), tmp_path)
+    sizes = [np.hypot(scale.mean, scale.deviation) for scale in subject.inputs.scales.values()]
+    assert sizes == pytest.approx([1] * 5, rel=0.3)
+
+
 @pytest.mark.parametrize(
     "optimizer",
     ["Adam", "RMSprop", "Adagrad", "SGD"]
