@@ -56,6 +56,7 @@ def first_ranking(browser: Any, url: str) -> float:
     """Milliseconds from the start of navigation, in a window with an empty cache."""
     tab = Tab(browser)
     tab.page.add_init_script(_NOTE_FIRST_RANKING)
+    tab.page.wait_for_timeout(1000)  # A new window's own start-up is not the tab's time.
     tab.page.goto(url)
     elapsed: float = tab.page.evaluate("window.firstRanking")
     tab.page.close()
