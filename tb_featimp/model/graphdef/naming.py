@@ -91,7 +91,7 @@ class _Scopes:
 
     def _onward(self, op: Operation) -> list[Operation]:
         """tf.contrib's linear models transform a column before they enter its scope."""
-        is_early = op.type in _COPIES or ("linear" in op.name.split("/") and op not in self.flow.model)
+        is_early = _is_copy(op) or ("linear" in op.name.split("/") and op not in self.flow.model)
         return self.flow.users(op) if is_early and not self._of(op) else []
 
     def _of(self, op: Operation) -> tuple[str, str] | None:
@@ -103,6 +103,11 @@ class _Scopes:
             if _KIND.search(scope) or ((is_inside or is_linear) and not _CONTAINER.fullmatch(scope)):
                 return "/".join(scopes[:i]), scope
         return None
+
+
+def _is_copy(op: Operation) -> bool:
+    adds_axis = op.type == "StridedSlice" and op.attr("new_axis_mask") and not op.attr("shrink_axis_mask")
+    return op.type in _COPIES or bool(adds_axis)
 
 
 def _without_counters(scopes: set[tuple[str, str]], producer: int) -> dict[tuple[str, str], str]:

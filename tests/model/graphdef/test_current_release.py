@@ -69,6 +69,21 @@ def test_a_matrix_is_split_into_columns_that_keep_their_rows_when_moved(tmp_path
     assert rows_by_name(described(tmp_path)[1]) == expected
 
 
+def test_a_column_keeps_its_name_when_given_an_axis_first(tmp_path):
+    def build(_):
+        raw = [v1.placeholder(tf.float32, [None])[:, None] for _ in range(2)]
+        columns = []
+        for name, values in zip(("size", "age"), raw, strict=True):
+            with tf.name_scope(f"input_layer/{name}/"):
+                columns.append(tf.reshape(values, [-1, 1]))
+        feed.update({values.op.inputs[0]: X[:, 0] for values in raw})
+        return dense(tf.nn.relu(dense(tf.concat(columns, 1), 3)), 1)
+
+    feed = {}
+    save(tmp_path, build, feed)
+    assert rows_by_name(described(tmp_path)[1]) == {"size": (0, 1), "age": (1, 2)}
+
+
 def test_dropout_and_noise_are_off_where_only_training_was_saved(tmp_path):
     def build(x):
         noisy = tf.nn.dropout(x + tf.random.normal(tf.shape(x)), 0.4)
