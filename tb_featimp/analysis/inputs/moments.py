@@ -15,6 +15,8 @@ from tb_featimp.arrays import Array
 _CLOSE, _ROUGH = 0.27, 0.5
 _IN_STEP, _LOCKED = 0.8, 0.95
 """Cosines between the movements of a column's weights and of the biases."""
+_FEWEST_MOVEMENTS = 3
+"""Fewer are in step by chance: one unit's single movement always is."""
 _AGAINST = -0.6
 _FULL_VARIATION = 0.6
 _ROWS_AT_ONCE = 2048
@@ -41,7 +43,8 @@ def from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -
 def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -> Sequence[Moments]:
     clues = layer.clues(rows)
     # A column's weights move in step with the biases as far as the column is constant.
-    cosines = [_cosines(*pair) for pair in (layer.momenta(rows), layer.changes(rows)) if pair]
+    pairs = (layer.momenta(rows), layer.changes(rows))
+    cosines = [_cosines(*pair) for pair in pairs if pair and pair[1].size >= _FEWEST_MOVEMENTS]
     steps = np.reshape(cosines, (len(cosines), len(rows)))
     lockstep = np.abs(steps).min(0) if cosines else np.zeros(len(rows))
     sizes = _Sizes(np.exp(clues.size), _CLOSE, layer.state) if clues else _rough_sizes(layer, rows, lockstep)

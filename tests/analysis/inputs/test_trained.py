@@ -51,6 +51,17 @@ def test_raw_columns_are_split_into_mean_and_deviation(tmp_path):
     assert np.abs(np.log([scale.deviation for scale in found] / deviation)).max() < np.log(3)
 
 
+def test_one_movement_of_a_linear_model_does_not_make_a_column_look_constant(tmp_path):
+    import keras
+
+    keras.utils.set_random_seed(0)
+    x = np.random.default_rng(0).normal([12, 0], [4, 1], (ROWS, 2)).astype("float32")
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+    fit(model, keras.optimizers.Adagrad(0.1), x, x @ [0.2, 1] + x[::-1, 1], tmp_path)
+    (tmp_path / "epoch-1.keras").unlink()
+    assert 2 < subject_in(tmp_path).inputs.scales["input[0]"].deviation < 8
+
+
 def test_standardised_columns_are_recognised_and_match_real_shuffling(tmp_path):
     random = np.random.default_rng(0)
     x = random.normal(size=(ROWS, 5))
