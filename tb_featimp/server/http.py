@@ -1,9 +1,10 @@
 """From a request to a function's arguments, and from its result or error to a response."""
 
+import gzip
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 from tensorboard.backend.http_util import Respond
@@ -13,11 +14,15 @@ from tb_featimp.errors import FeatimpError, UsageError
 from tb_featimp.limits import MAX_QUERY_BYTES
 from tb_featimp.results.encoding import to_json
 from tb_featimp.service.failures import explain
-
-Content: TypeAlias = tuple[bytes, str]
-"""A body and its media type."""
+from tb_featimp.service.memo import Memo
 
 _JSON = "application/json"
+
+
+class Content(NamedTuple):
+    body: bytes
+    media_type: str
+    encoding: str | None = None
 
 
 def application(handler: Callable[[Request], Content]) -> Callable[..., Any]:
@@ -33,7 +38,8 @@ def application(handler: Callable[[Request], Content]) -> Callable[..., Any]:
         if len(request.query_string) > MAX_QUERY_BYTES:
             return refusal(request, 414, f"The query is over the limit of {MAX_QUERY_BYTES:,} bytes.")
         try:
-            return Respond(request, *handler(request))
+            body, media_type, encoding = handler(request)
+            return Respond(request, body, media_type, content_encoding=encoding)
         except Exception as error:
             code = 400 if isinstance(error, UsageError) else 422 if isinstance(error, FeatimpError) else 500
             return refusal(request, code, explain(error))
@@ -41,8 +47,22 @@ def application(handler: Callable[[Request], Content]) -> Callable[..., Any]:
     return respond
 
 
-def json_route(route: Callable[..., object], service: object, request: Request) -> Content:
-    return to_json(route(service, **parse_query(route, request))), _JSON
+class JsonRoute:
+    """Keeps its last few replies encoded: for a large model, encoding costs far more than answering."""
+
+    def __init__(self, route: Callable[..., object], service: object) -> None:
+        self._route, self._service, self._encoded = route, service, Memo(4)
+
+    def __call__(self, request: Request) -> Content:
+        reply = self._route(self._service, **parse_query(self._route, request))
+        return self._encoded.get(
+            request.query_string, lambda: compressed(to_json(reply), _JSON), version=reply
+        )
+
+
+def compressed(body: bytes, media_type: str) -> Content:
+    """TensorBoard unpacks it again for a client that does not take gzip."""
+    return Content(gzip.compress(body, compresslevel=3), media_type, "gzip")
 
 
 def parse_query(function: Callable[..., object], request: Request) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from typing import Any
 
 from tensorboard.plugins import base_plugin
 from werkzeug import Request
 
-from tb_featimp.server.http import Content, application, json_route, parse_query
+from tb_featimp.server.http import Content, JsonRoute, application, compressed, parse_query
 from tb_featimp.server.loader import FLAG_PREFIX, PLUGIN_NAME
 from tb_featimp.server.routes import ROUTES
 from tb_featimp.service.activity import Activity
@@ -45,14 +45,19 @@ class FeatureImportancePlugin(base_plugin.TBPlugin):  # type: ignore[misc]
 
     def get_plugin_apps(self) -> dict[str, Callable[..., Any]]:
         handlers: dict[str, Callable[[Request], Content]] = {
-            **{f"/{route.__name__}": partial(json_route, route, self._service) for route in ROUTES},
-            "/index.js": lambda _: (read_bundle().encode(), "text/javascript"),
+            **{f"/{route.__name__}": JsonRoute(route, self._service) for route in ROUTES},
+            "/index.js": lambda _: _script(),
             "/blob": self._blob,
         }
         return {path: application(handler) for path, handler in handlers.items()}
 
     def _blob(self, request: Request) -> Content:
-        return blob(self._service.workspace.summaries, **parse_query(blob, request))
+        return Content(*blob(self._service.workspace.summaries, **parse_query(blob, request)))
+
+
+@cache
+def _script() -> Content:
+    return compressed(read_bundle().encode(), "text/javascript")
 
 
 def parse_roots(logdir: str | None, logdir_spec: str | None) -> list[Root]:

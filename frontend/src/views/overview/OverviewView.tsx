@@ -46,8 +46,7 @@ export function OverviewView({ model }: ModelProps) {
             <div class="toolbar">{picker}</div>
           )}
           <p class="caption">
-            {model.source}{" "}
-            {clean && "The checks for ignored features, idle tables and broken weights found nothing."}
+            {model.source} {clean && "There are no findings."}
           </p>
         </>
       )}
