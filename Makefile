@@ -4,6 +4,8 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 NPM := npm --prefix frontend
 NODE_MODULES := frontend/node_modules/.package-lock.json
 export PATH := $(BIN):$(PATH)
+# Without bytecode files, every process would compile TensorFlow afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all check bundle bench browser
 

@@ -51,7 +51,7 @@ def build_model(rows: Rows) -> Any:
     inputs = {name: keras.Input((1,), name=name, dtype=values.dtype.name) for name, values in columns.items()}
 
     def adapted(layer: Any, name: str) -> Any:
-        layer.adapt(tf.data.Dataset.from_tensors(columns[name]))
+        layer.adapt(columns[name])
         return layer(inputs[name])
 
     def embedded(name: str, ids: Any, rows: int, width: int) -> Any:

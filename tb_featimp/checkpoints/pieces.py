@@ -16,7 +16,7 @@ from tb_featimp.checkpoints.reader import Receipt, Visitor
 from tb_featimp.files.folder import require_within
 from tb_featimp.files.source import Source
 
-CHUNK_BYTES = 512 << 10
+CHUNK_BYTES = 2 << 20
 _REMOTE_CHUNK_BYTES = 8 << 20
 # Reading across a gap of this size costs about as much as one more request.
 _GAP_BYTES = 4 << 10

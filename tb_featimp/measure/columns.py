@@ -79,7 +79,8 @@ def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list
     if len(network.inputs) == len(missing) == len(spare) == 1 and table.form == "array":
         return [Source(spare[0], tuple(found))]
     if missing or len(unnamed) > 1:
-        raise table.lacks(missing or list(unnamed), "for the model's input", [*taken, *labels])
+        lack = table.lacks(missing or list(unnamed), "for the model's input", [*taken, *labels])
+        raise UsageError(f"{lack} Rename the column, or rename the input in a mapping file.")
     return sources + [s for nodes in unnamed.values() for s in _in_order(table, spare, nodes, bool(labels))]
 
 

@@ -1,15 +1,19 @@
 """Work in background threads, asked about again and again until it is done."""
 
+import os
+import sys
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 _RETRY_SECONDS = 10
+_NICENESS = 10
 
 
 @dataclass
@@ -29,7 +33,9 @@ class Job(Generic[T]):
 class Jobs:
     """At most one job runs per key, and only a few at once. Finished ones are kept as a cache."""
 
-    def __init__(self, workers: int, capacity: int) -> None:
+    def __init__(self, workers: int, capacity: int, yielding: bool = False) -> None:
+        """`yielding` jobs leave the processor to requests, and to training on the same machine."""
+        self._yielding = yielding
         self._turns, self._capacity = threading.Semaphore(workers), capacity
         self._jobs: OrderedDict[Hashable, Job[Any]] = OrderedDict()
         self._lock = threading.Lock()
@@ -48,9 +54,18 @@ class Jobs:
             return job
 
     def _run(self, job: Job[T], work: Callable[[], T]) -> None:
+        if self._yielding:
+            _lower_priority()
         with self._turns:
             try:
                 job.value = work()
             except Exception as error:
                 job.value, job.error, job.retry_at = None, error, time.monotonic() + _RETRY_SECONDS
         job.done.set()
+
+
+def _lower_priority() -> None:
+    """Of this thread and those that it starts. Only Linux keeps a priority per thread."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(_NICENESS)

@@ -30,7 +30,8 @@ class Service:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._looks, self._queries = Jobs(workers=1, capacity=1), Jobs(workers=8, capacity=512)
-        self._indexing, self._measuring = Jobs(workers=2, capacity=1024), Jobs(workers=1, capacity=1024)
+        self._indexing = Jobs(workers=2, capacity=1024, yielding=True)
+        self._measuring = Jobs(workers=1, capacity=1024, yielding=True)
         self._looks_finished, self._next_look = 0, 0.0
         self._progress: dict[str, Callable[[], Progress]] = {}
         self._left_to_measure: dict[str, int] = {}

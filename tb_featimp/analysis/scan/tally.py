@@ -19,7 +19,9 @@ from tb_featimp.results.statistics import Distribution
 Kernel: TypeAlias = Callable[[Array, float, Array], Moments | None]
 
 _FRACTION_BITS = 7
-_NUMPY_BATCH_VALUES = 1 << 17
+_NUMPY_BATCH_VALUES = 1 << 19
+_COUNTED_AT_ONCE = 1 << 16
+"""Counting holds the interpreter's lock. In short turns, it overlaps with other threads' long sums."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ class _Cells:
         keys = (values + (0.0 - origin)).view(f"u{self._bytes}")
         keys -= keys >> (self._float.bits - 1)
         keys >>= self._dropped
-        np.add.at(self.counts, keys.view(f"i{self._bytes}"), 1)
+        for start in range(0, len(keys), _COUNTED_AT_ONCE):
+            np.add.at(self.counts, keys[start : start + _COUNTED_AT_ONCE].astype(np.intp), 1)
 
     def occupied(self) -> tuple[Array, Array]:
         (keys,) = np.nonzero(self.counts != 0)

@@ -3,14 +3,13 @@
 import math
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.model.ops import DType, Shape
 
 # Members of the DataType enumeration.
-FLOAT, INT32, STRING, INT64, BOOL, RESOURCE = 1, 3, 7, 9, 10, 20
+FLOAT, INT32, STRING, INT64, BOOL, BFLOAT16, RESOURCE = 1, 3, 7, 9, 10, 14, 20
 
 _STORAGE: dict[int, tuple[Any, str]] = {
     FLOAT: (np.float32, "float_val"),
@@ -22,7 +21,7 @@ _STORAGE: dict[int, tuple[Any, str]] = {
     STRING: (object, "string_val"),
     INT64: (np.int64, "int64_val"),
     BOOL: (np.bool_, "bool_val"),
-    14: (ml_dtypes.bfloat16, "half_val"),
+    BFLOAT16: (np.uint16, "half_val"),
     17: (np.uint16, "int_val"),
     19: (np.float16, "half_val"),
     22: (np.uint32, "uint32_val"),
@@ -77,7 +76,10 @@ def array_of(tensor: Any) -> Array:
     else:
         listed = getattr(tensor, field)
         values = np.array([text(word) for word in listed] if dtype is object else listed, dtype)
-    if field == "half_val":
+    if tensor.dtype == BFLOAT16:
+        # The upper half of a float32. Importing ml_dtypes for it would double the start-up time.
+        values = (values.astype(np.uint32) << 16).view(np.float32)
+    elif field == "half_val":
         values = values.astype(np.float32)
     missing = math.prod(shape) - len(values)
     if missing == 0:
