@@ -52,6 +52,15 @@ def find_python(version):
     return found.stdout.strip()
 
 
+def without_node(folder):
+    """A folder of the programs that come with git, less Node's."""
+    folder.mkdir()
+    for program in Path(shutil.which("git")).parent.iterdir():
+        if not program.name.startswith(("node", "npm", "npx")):
+            (folder / program.name).symlink_to(program)
+    return folder
+
+
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     ("source", "version", "others"),
@@ -75,8 +84,7 @@ def test_an_install_reports_and_draws_the_tab(
         tmp_path / "env",
     )
     programs = tmp_path / "env" / "bin"
-    (programs / "git").symlink_to(shutil.which("git"))
-    bare = {"cwd": tmp_path, "env": {**os.environ, "PATH": str(programs)}}
+    bare = {"cwd": tmp_path, "env": {**os.environ, "PATH": f"{programs}:{without_node(tmp_path / 'bin')}"}}
     run(*UV, "pip", "install", "--python", programs / "python", sources[source], *others, **bare)
 
     assert __version__ in run("tb-featimp", "--version", **bare)
