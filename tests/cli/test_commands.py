@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -160,5 +159,5 @@ def test_watching_saves_history_that_training_deletes(tmp_path, store_folder):
                 loop.run(step, save_every=10)
                 assert f"ckpt-{step}" in watcher.stdout.readline()
         finally:
-            watcher.send_signal(signal.SIGINT)
+            watcher.kill()
     assert tb_featimp.report(tmp_path / "logs").models[0].steps == (10, 20)
