@@ -1,11 +1,9 @@
 """One saved state of a model, and a model's series of them."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from tb_featimp.files.folder import Folder
-
-StepUnit: TypeAlias = Literal["step", "epoch"]
+from tb_featimp.results.report import StepUnit
 
 
 @dataclass(frozen=True)

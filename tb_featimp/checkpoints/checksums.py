@@ -1,6 +1,5 @@
 """CRC-32C (TensorFlow) and CRC-32 (zip) over runs of bytes that are read in parallel."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from fastcrc import crc32
 
 from tb_featimp.checkpoints.damage import damaged
 from tb_featimp.files.source import Source, Window
+from tb_featimp.threads import thread_count
 
 _ONE = 1 << 31  # Both CRCs keep their polynomials with the bits reversed.
 _TASK_BYTES = 64 << 20
@@ -43,7 +43,7 @@ class Crc:
         starts = range(0, source.size, _TASK_BYTES)
         if len(starts) < 2:
             return self.join(map(run, starts))
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(thread_count()) as pool:
             return self.join(pool.map(run, starts))
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from tb_featimp import limits
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.assets import find_asset, folders_above
-from tb_featimp.checkpoints.checkpoint import StepUnit
 from tb_featimp.checkpoints.damage import damaged
 from tb_featimp.checkpoints.pieces import StoredTensor
 from tb_featimp.checkpoints.reader import Reader, Receipt, Visitor
 from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.files.folder import Folder
 from tb_featimp.files.source import Source
+from tb_featimp.results.report import StepUnit
 
 
 class FileReader(Reader):

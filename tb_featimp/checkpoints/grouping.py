@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from tb_featimp.checkpoints.assets import folders_above
-from tb_featimp.checkpoints.checkpoint import Checkpoint, Series, StepUnit
+from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
 from tb_featimp.checkpoints.formats import FORMATS
 from tb_featimp.checkpoints.numbering import Numbering, names_a_step, number_labels
 from tb_featimp.checkpoints.restarts import split_at_restart
 from tb_featimp.results.problems import Problem
+from tb_featimp.results.report import StepUnit
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tb_featimp.checkpoints.checkpoint import StepUnit
+from tb_featimp.results.report import StepUnit
 
 _DATE = r"20\d\d[-_]?[01]\d[-_]?[0-3]\d(?:[-_T ]?\d\d[-_:.]?\d\d(?:[-_:.]?\d\d)?)?"
 _UNIX_TIME = r"[12]\d{9}(?:\d{3})?"

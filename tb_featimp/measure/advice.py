@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 
 from tb_featimp.measure.shuffling import Names
-from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.description import Description
+from tb_featimp.phrases import listed
 from tb_featimp.results.measurement import DropAdvice, MeasuredFeature
 from tb_featimp.results.statistics import Block
 

@@ -13,11 +13,11 @@ from tb_featimp.measure.flaws import Flaw, any_in_row
 from tb_featimp.measure.lists import Lists
 from tb_featimp.measure.tables import Rows, Table
 from tb_featimp.measure.tables.cells import CellError, convert
-from tb_featimp.measure.tables.table import listed
 from tb_featimp.model import ops
 from tb_featimp.model.description import Description
 from tb_featimp.model.network import Network
 from tb_featimp.model.ops.base import present
+from tb_featimp.phrases import listed
 
 Feeds: TypeAlias = dict[int, Array]
 

@@ -7,10 +7,10 @@ from itertools import islice
 from tb_featimp.errors import UsageError
 from tb_featimp.measure.tables import Table
 from tb_featimp.measure.tables.cells import CellError, length_of
-from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.description import Description
 from tb_featimp.model.network import Network
 from tb_featimp.model.ops import Input
+from tb_featimp.phrases import listed
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.measure.columns import input_at
 from tb_featimp.measure.flaws import Flaw, any_in_row
-from tb_featimp.measure.tables.table import listed, objects, plain
+from tb_featimp.measure.tables.table import objects, plain
 from tb_featimp.model import ops
 from tb_featimp.model.builder import Blanks
 from tb_featimp.model.description import Description
 from tb_featimp.model.evaluator import Evaluation
 from tb_featimp.model.network import Network, Node
 from tb_featimp.model.ops.base import present
-from tb_featimp.model.text import nearest
+from tb_featimp.phrases import listed, nearest
 
 _WORDS_COMPARED = 10_000
 

@@ -11,7 +11,8 @@ from tb_featimp.errors import UsageError
 from tb_featimp.measure.flaws import Flaw, any_in_row
 from tb_featimp.measure.tables import Table
 from tb_featimp.measure.tables.cells import CellError, convert
-from tb_featimp.measure.tables.table import listed, objects
+from tb_featimp.measure.tables.table import objects
+from tb_featimp.phrases import listed
 
 _CLEAR_LEAD = 3.0
 

@@ -11,10 +11,10 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.measure.association import clusters
 from tb_featimp.measure.flaws import Flaw
-from tb_featimp.measure.tables.table import listed
 from tb_featimp.model import ops
 from tb_featimp.model.network import Network, Node
 from tb_featimp.model.ops.base import present
+from tb_featimp.phrases import listed
 
 
 class Lists:

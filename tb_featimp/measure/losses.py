@@ -7,9 +7,9 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
-from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.network import Link
 from tb_featimp.model.ops.arithmetic import sigmoid, softmax
+from tb_featimp.phrases import listed
 from tb_featimp.results.measurement import Task
 
 Loss: TypeAlias = Callable[[Array, Array, Link | None], Array]

@@ -10,8 +10,9 @@ from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
 from tb_featimp.measure.labels import Label, match_classes
 from tb_featimp.measure.losses import LOSSES, are_chances, canonical, linked, unlinked
-from tb_featimp.measure.tables.table import listed, plain
+from tb_featimp.measure.tables.table import plain
 from tb_featimp.model.network import Link
+from tb_featimp.phrases import listed
 from tb_featimp.results.measurement import Task
 
 

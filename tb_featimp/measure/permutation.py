@@ -1,6 +1,5 @@
 """Permutation importance of a checkpoint, measured with the NumPy evaluator."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -15,14 +14,13 @@ from tb_featimp.measure.engine import Engine
 from tb_featimp.measure.shuffling import Names, Shuffle
 from tb_featimp.measure.study import Options, Sample, Study
 from tb_featimp.measure.tables import Table
-from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.description import Description
 from tb_featimp.model.evaluator import one_blas_thread
 from tb_featimp.model.ops import Weights
 from tb_featimp.model.weights import CheckpointWeights
+from tb_featimp.phrases import listed
 from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
-
-_MAX_THREADS = 8
+from tb_featimp.threads import thread_count
 
 
 class Experiment:
@@ -119,6 +117,6 @@ class _Subject:
     def map(self, work: Callable[[Array], Array], blocks: Sequence[Array]) -> list[Array]:
         with (
             one_blas_thread(),
-            ThreadPoolExecutor(min(len(blocks), os.cpu_count() or 1, _MAX_THREADS)) as pool,
+            ThreadPoolExecutor(min(len(blocks), thread_count())) as pool,
         ):
             return list(pool.map(work, blocks))

@@ -8,9 +8,9 @@ from tb_featimp.measure.binding import Binding, take, usable
 from tb_featimp.measure.engine import Engine
 from tb_featimp.measure.flaws import Flaw, Tally
 from tb_featimp.measure.tables import Table
-from tb_featimp.measure.tables.table import listed
 from tb_featimp.model.description import Description
 from tb_featimp.model.weights import CheckpointWeights
+from tb_featimp.phrases import listed
 from tb_featimp.results.prediction import Predictions
 
 Answer = float | tuple[float | None, ...] | None

@@ -17,9 +17,9 @@ from tb_featimp.measure.losses import check_choice
 from tb_featimp.measure.objective import Head, Objective
 from tb_featimp.measure.shuffling import Effect, Names, Subject, Trial
 from tb_featimp.measure.tables import Table
-from tb_featimp.measure.tables.table import listed, plain
+from tb_featimp.measure.tables.table import plain
 from tb_featimp.model.description import Description
-from tb_featimp.model.text import nearest
+from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.measurement import DEFAULT_REPEATS, MeasuredFeature, Measurement, Task
 
 _MAX_REPEATS = 1000

@@ -16,12 +16,12 @@ from tb_featimp.measure.losses import linked
 from tb_featimp.measure.objective import Head, spans
 from tb_featimp.measure.tables import Table
 from tb_featimp.measure.tables.cells import PADDING, CellError
-from tb_featimp.measure.tables.table import listed, objects
+from tb_featimp.measure.tables.table import objects
 from tb_featimp.model.builder import dtype_of
 from tb_featimp.model.description import Description
 from tb_featimp.model.ops import Weights
 from tb_featimp.model.ops.base import present
-from tb_featimp.model.text import nearest
+from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.prediction import Contribution, Dependence, Field, Form, Scalar, Value, WhatIf
 
 _BACKGROUND_ROWS = 256

@@ -1,8 +1,6 @@
 """Decodes the text files that users name, however they were saved."""
 
 import codecs
-from collections.abc import Iterable
-from difflib import get_close_matches
 
 from tb_featimp.errors import UsageError
 
@@ -26,13 +24,6 @@ def decode_text(data: bytes, name: str) -> str:
     if "\0" in text:
         raise UsageError(f"{name} is not text in an encoding that can be recognised. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message about an unknown word; empty if nothing comes close."""
-    folded = {name.casefold(): name for name in known}
-    close = get_close_matches(word.casefold(), folded, n=1, cutoff=0.5)
-    return f" The nearest is {folded[close[0]]!r}." if close else ""
 
 
 def _decode(data: bytes) -> str:

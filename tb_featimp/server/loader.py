@@ -9,8 +9,8 @@ from tensorboard.plugins import base_plugin
 
 from tb_featimp.errors import FeatimpError
 from tb_featimp.service.flags import add_data_flags, add_model_flags, options_from
+from tb_featimp.summaries import PLUGIN_NAME
 
-PLUGIN_NAME = "feature_importance"
 FLAG_PREFIX = "featimp_"
 _LOGGED_STEPS_KEPT = 1000
 

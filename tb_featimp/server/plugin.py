@@ -10,7 +10,7 @@ from tensorboard.plugins import base_plugin
 from werkzeug import Request
 
 from tb_featimp.server.http import Content, JsonRoute, application, compressed, parse_query
-from tb_featimp.server.loader import FLAG_PREFIX, PLUGIN_NAME
+from tb_featimp.server.loader import FLAG_PREFIX
 from tb_featimp.server.routes import ROUTES
 from tb_featimp.service.activity import Activity
 from tb_featimp.service.bundle import read_bundle
@@ -19,6 +19,7 @@ from tb_featimp.service.flags import options_from
 from tb_featimp.service.live import Service
 from tb_featimp.service.queries.summaries import blob
 from tb_featimp.service.workspace import Workspace
+from tb_featimp.summaries import PLUGIN_NAME
 from tb_featimp.summaries.provider import Provider
 
 _URL = re.compile(r"[a-zA-Z][0-9a-zA-Z.+-]*://")

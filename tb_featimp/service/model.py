@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import TypeVar
 
 from tb_featimp.errors import UsageError
 from tb_featimp.model.description import Description, Feature, Part
+from tb_featimp.phrases import nearest
 from tb_featimp.results.importance import Method
 from tb_featimp.service.indexer import Indexer
 from tb_featimp.service.ledger import Ledger, PartFacts
@@ -44,9 +44,9 @@ class Model:
         for entry in self.entries:
             if entry.step == step:
                 return entry
-        nearest = min(self.entries, key=lambda entry: abs(entry.step - step)).step
+        closest = min(self.entries, key=lambda entry: abs(entry.step - step)).step
         raise UsageError(
-            f"{self.name} has no checkpoint at {self.timeline.unit} {step}; the nearest is {nearest}."
+            f"{self.name} has no checkpoint at {self.timeline.unit} {step}; the nearest is {closest}."
         )
 
     def method(self, name: str | None) -> Method:
@@ -57,10 +57,7 @@ class Model:
     def feature(self, name: str) -> Feature:
         features = {feature.name: feature for feature in self.description.features}
         if name not in features:
-            nearest = get_close_matches(name, features, n=1, cutoff=0)
-            raise UsageError(
-                f"{self.name} has no feature {name!r}." + "".join(f" Did you mean {n!r}?" for n in nearest)
-            )
+            raise UsageError(f"{self.name} has no feature {name!r}.{nearest(name, features)}")
         return features[name]
 
     def part(self, name: str, number: int) -> tuple[Feature, Part]:

@@ -1,1 +1,3 @@
 """Reads and writes event summaries."""
+
+PLUGIN_NAME = "feature_importance"

@@ -14,8 +14,8 @@ from tb_featimp.errors import UnreadableError
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.report import PartKind, StepUnit
 from tb_featimp.results.statistics import Block, Distribution
+from tb_featimp.summaries import PLUGIN_NAME
 
-PLUGIN_NAME = "feature_importance"
 VERSION = 1
 """Rises only when an older reader would misread the payload; readers skip fields that they do not know."""
 

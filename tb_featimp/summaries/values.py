@@ -11,6 +11,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.errors import UnreadableError
 from tb_featimp.results.report import SummaryKind
 from tb_featimp.results.statistics import Histogram
+from tb_featimp.summaries import PLUGIN_NAME
 
 Kind: TypeAlias = SummaryKind | Literal["importance", "keras_config", "traced_graph"]
 Blob: TypeAlias = Callable[[], bytes]
@@ -21,7 +22,7 @@ PLUGINS: dict[Kind, str] = {
     "text": "text",
     "image": "images",
     "audio": "audio",
-    "importance": "feature_importance",
+    "importance": PLUGIN_NAME,
     "keras_config": "graph_keras_model",
     "traced_graph": "graph_run_metadata_graph",
 }

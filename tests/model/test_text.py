@@ -1,7 +1,8 @@
 import pytest
 
 from tb_featimp.errors import UsageError
-from tb_featimp.model.text import decode_text, nearest
+from tb_featimp.model.text import decode_text
+from tb_featimp.phrases import nearest
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ def test_data_is_measured_at_every_checkpoint_and_answers_what_if(board):
             "not those of a feature",
         ),
         ("kernel", {"model": MODEL, "variable": "layers/dense/vars/0", "step": 99}, "the nearest is 3"),
-        ("categories", {"model": MODEL, "feature": "color"}, "Did you mean 'colour'"),
+        ("categories", {"model": MODEL, "feature": "color"}, "The nearest is 'colour'"),
         ("categories", {"model": MODEL, "feature": "colour", "limit": 10**9}, "not a valid value"),
         ("categories", {"model": MODEL, "feature": "colour", "output": 9}, "output"),
         ("geometry", {"model": MODEL, "feature": "z"}, "no embedding"),

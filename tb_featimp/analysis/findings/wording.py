@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tb_featimp.phrases import listed
 from tb_featimp.results.importance import Finding
 
 _NAMED = 4
@@ -40,10 +41,11 @@ def merge(
         return None
     names = list(dict.fromkeys(case.name for case in cases))
     sentence = many if many and len(names) > 1 else one
-    message = f"{sentence.format(_listed([f'“{name}”' for name in names]))} {then}".strip()
-    shown, hidden = _split(cases)
+    quoted = listed(names, "“{}”".format, limit=_shown(len(names)))
+    message = f"{sentence.format(quoted)} {then}".strip()
+    shown = cases[: _shown(len(cases))]
     evidence = [f"{case.name}: {case.evidence}." for case in shown]
-    if hidden:
+    if hidden := len(cases) - len(shown):
         evidence.append(f"And {hidden:,} more.")
     first = cases[0]
     return Finding(
@@ -61,10 +63,6 @@ def figure(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if 1e2 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def _listed(names: Sequence[str]) -> str:
-    words = list(names) if len(names) <= _NAMED + 1 else [*names[:_NAMED], f"{len(names) - _NAMED:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def _split(cases: Sequence[Case]) -> tuple[Sequence[Case], int]:
-    return (cases, 0) if len(cases) <= _NAMED + 1 else (cases[:_NAMED], len(cases) - _NAMED)
+def _shown(count: int) -> int:
+    """Naming one more is shorter than "and 1 more"."""
+    return count if count <= _NAMED + 1 else _NAMED

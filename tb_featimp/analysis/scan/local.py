@@ -1,7 +1,6 @@
 """Runs a scan in this process."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,8 +10,7 @@ from tb_featimp.analysis.scan.tasks import SMALL_VALUES, Span, join, pilot_rows,
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.results.statistics import Block, Distribution
-
-_MAX_THREADS = 8
+from tb_featimp.threads import thread_count
 
 
 def scan_checkpoint(
@@ -47,8 +45,3 @@ def describe_values(values: Array) -> Distribution:
     counter = Counter(choose_origin(matrix[pilot_rows(range(len(matrix)), matrix.shape[1])]), compiled=False)
     counter.add(matrix)
     return counter.tally().distribution()
-
-
-def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MAX_THREADS)

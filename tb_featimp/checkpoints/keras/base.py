@@ -7,7 +7,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.checkpoint import StepUnit
 from tb_featimp.checkpoints.damage import damaged, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import FileReader, numpy_dtype
 from tb_featimp.checkpoints.hdf5 import classic, helper
@@ -16,6 +15,7 @@ from tb_featimp.checkpoints.hdf5.headers import UnusualFileError
 from tb_featimp.checkpoints.pieces import Box, Piece, StoredTensor
 from tb_featimp.checkpoints.reader import RecordName, TensorInfo
 from tb_featimp.files.source import Source
+from tb_featimp.results.report import StepUnit
 
 _TRAINING_STATE = re.compile(r"(?:^|[/\\])(?:optimizer|optimizer_weights|_?metrics|_?compile_metrics)[/\\]")
 _ROOT_ATTRIBUTES = {"keras_config": "model_config", "keras_training": "training_config"}

@@ -10,10 +10,10 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.checkpoint import StepUnit
 from tb_featimp.checkpoints.damage import parsing
 from tb_featimp.checkpoints.file_reader import FileReader, checked_shape, numpy_dtype
 from tb_featimp.checkpoints.reader import RecordName, TensorInfo
+from tb_featimp.results.report import StepUnit
 
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 SHARD_SUFFIX = re.compile(r"-(\d{5})-of-(\d{5})$")

@@ -11,7 +11,6 @@ import numpy as np
 from tb_featimp import limits
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
-from tb_featimp.checkpoints.checkpoint import StepUnit
 from tb_featimp.checkpoints.checksums import CRC32C, unmask
 from tb_featimp.checkpoints.damage import damaged, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import check_tensor_count
@@ -31,6 +30,7 @@ from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, require_within
 from tb_featimp.files.source import MemorySource, Source
 from tb_featimp.results.problems import Problem
+from tb_featimp.results.report import StepUnit
 
 _DATA = re.compile(r"(.*)\.data-\d{5}-of-\d{5}", re.DOTALL)
 _BUNDLE_VERSION = 1

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from tb_featimp import limits
 from tb_featimp.checkpoints.candidate import Candidate, Listing
-from tb_featimp.checkpoints.checkpoint import StepUnit
 from tb_featimp.checkpoints.damage import parsing
 from tb_featimp.checkpoints.reader import RecordName
 from tb_featimp.checkpoints.tensorflow import bundle
 from tb_featimp.checkpoints.tensorflow.base import parsing_messages
 from tb_featimp.checkpoints.tensorflow.messages import parse
 from tb_featimp.results.problems import Problem
+from tb_featimp.results.report import StepUnit
 
 _PREFIX = "variables/variables"
 _BINARY, _TEXT, _KERAS = "saved_model.pb", "saved_model.pbtxt", "keras_metadata.pb"

@@ -11,7 +11,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
-from tb_featimp.model.text import nearest
+from tb_featimp.phrases import listed, nearest
 
 SAMPLE_ROWS = 20_000
 CHUNK_ROWS = 10_000
@@ -118,13 +118,6 @@ def objects(cells: Iterable[Any]) -> Array:
 
 def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
-
-
-def listed(items: Sequence[str], show: Callable[[str], str] = repr, limit: int = 8) -> str:
-    shown = [show(item) for item in items[:limit]]
-    if len(items) > limit:
-        shown.append(f"{len(items) - limit:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def _lowest(chunks: Sequence[Rows], lots: Array) -> tuple[list[Rows], Array]:

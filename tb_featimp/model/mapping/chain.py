@@ -12,7 +12,7 @@ from tb_featimp.model.mapping.encoding import Encoder, Variables, short_key
 from tb_featimp.model.mapping.schema import Entry, Layer
 from tb_featimp.model.network import Network, Output
 from tb_featimp.model.ops.arithmetic import FUNCTIONS
-from tb_featimp.model.text import nearest
+from tb_featimp.phrases import nearest
 
 _UNUSED_LISTED = 5
 

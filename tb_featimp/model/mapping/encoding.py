@@ -10,7 +10,7 @@ from tb_featimp.model.builder import NetworkBuilder
 from tb_featimp.model.description import Feature, Part, Variable
 from tb_featimp.model.mapping.schema import Entry
 from tb_featimp.model.saved import VALUE_SUFFIX
-from tb_featimp.model.text import nearest
+from tb_featimp.phrases import nearest
 
 _KERAS_UNKNOWN = "[UNK]"
 

@@ -13,7 +13,8 @@ from tb_featimp.errors import LimitError, UsageError
 from tb_featimp.limits import MAX_MAPPING_BYTES, MAX_VOCABULARY_WORDS
 from tb_featimp.model.mapping.schema import UNKNOWN, VERSION, Entry, FeatureMapping, Layer
 from tb_featimp.model.mapping.syntax import parse
-from tb_featimp.model.text import decode_text, nearest
+from tb_featimp.model.text import decode_text
+from tb_featimp.phrases import nearest
 
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 

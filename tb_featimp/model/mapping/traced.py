@@ -10,8 +10,8 @@ from tb_featimp.model.layout import derive_features, ids_source
 from tb_featimp.model.mapping.encoding import Encoder, Variables, id_maker, with_labels
 from tb_featimp.model.mapping.schema import Entry, FeatureMapping
 from tb_featimp.model.network import Network
-from tb_featimp.model.text import nearest
 from tb_featimp.model.trace import MISSING_VOCABULARY
+from tb_featimp.phrases import nearest
 
 
 def amend_traced(mapping: FeatureMapping, description: Description, network: Network) -> Description:

@@ -1,0 +1,19 @@
+"""Pieces of the sentences that users read."""
+
+from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
+
+
+def listed(items: Sequence[str], show: Callable[[str], str] = repr, limit: int = 8) -> str:
+    """Such as "a, b and 3 more"."""
+    shown = [show(item) for item in items[:limit]]
+    if len(items) > limit:
+        shown.append(f"{len(items) - limit:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message about an unknown word; empty if nothing comes close."""
+    folded = {name.casefold(): name for name in known}
+    close = get_close_matches(word.casefold(), folded, n=1, cutoff=0.5)
+    return f" The nearest is {folded[close[0]]!r}." if close else ""
