@@ -26,7 +26,9 @@ export function blocksOf(feature: FeatureView, trainedOnly: boolean): OwnedBlock
   return feature.parts.flatMap((part) =>
     (["table", "kernel"] as const).flatMap((role) => {
       const block = part[role];
-      if (!block) return [];
+      // A linear model's weights are both, and show once: as a table where rows are categories.
+      const isBoth = part.table?.variable === part.kernel?.variable;
+      if (!block || (isBoth && role === (part.categories === null ? "table" : "kernel"))) return [];
       const trained = trainedOnly && role === "table" && part.rows_seen !== null;
 
       const what =

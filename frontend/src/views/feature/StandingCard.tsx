@@ -25,7 +25,7 @@ function PartLine({ part: { kind, categories, rows_seen, table, kernel, shared_w
       <b>{capitalized(KIND_NAMES[kind])}</b>
       {categories !== null && ` with ${plural(categories, "category", "categories")}`}
       {rows_seen !== null && `, ${formatCount(rows_seen)} seen in training`}
-      {table && (
+      {table && table.variable !== kernel?.variable && (
         <>
           ; table <code>{table.variable}</code>
         </>

@@ -48,7 +48,7 @@ function KernelCard({ model, variable, lanes }: { model: ModelView; variable: st
   return (
     <Card
       title={explanation.replace(/\.$/, "")}
-      subtitle={`${variable}, ${formatShape(shape)},${atStep(model, point?.step)}: ${plural(inputs, "row")} for ${plural(features, "feature")}, into ${plural(units, "unit")}`}
+      subtitle={`${variable}, ${formatShape(shape)}${atStep(model, point?.step)}: ${plural(inputs, "row")} for ${plural(features, "feature")}, into ${plural(units, "unit")}`}
       rows={() => lanes.map(laneRow)}
       chart
     >
