@@ -135,3 +135,16 @@ def test_a_store_of_format_1_still_opens_whole(logdir, store_folder):
     assert model.steps == (10, 20)
     assert model.features[0].history[0] > 0
     assert table_of(model).since_previous.rms == pytest.approx(0.02 * 10**0.5, rel=0.1)
+
+
+def test_a_stored_measurement_takes_the_path_and_step_of_a_renamed_checkpoint(logdir, tmp_path):
+    import keras
+
+    logdir.mkdir()
+    keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]).save(logdir / "epoch_03.keras")
+    rows = tmp_path / "rows.csv"
+    rows.write_text("a,b\n1,2\n3,5\n4,1\n")
+    first = tb_featimp.measure_importance(logdir, rows)
+    (logdir / "epoch_03.keras").rename(logdir / "epoch_07.keras")
+    again = tb_featimp.measure_importance(logdir, rows)
+    assert (first.step, again.step, again.checkpoint) == (3, 7, "epoch_07.keras")

@@ -26,7 +26,7 @@ def measure(model: Model, step: int | None) -> Measurement:
     if measurement := _stored(model, entry):
         return measurement
     with reading(files_of(entry)) as reader:
-        measurement = _experiment(model).measure(reader, entry.path, entry.step if model.numbered else None)
+        measurement = _experiment(model).measure(reader, entry.path, _own_step(model, entry))
     if name := _stored_name(model):
         model.ledger.measurements.put(entry.fingerprint, measurement, name)
     return measurement
@@ -87,8 +87,12 @@ def _stored_name(model: Model) -> str | None:
 def _stored(model: Model, entry: Entry) -> Measurement | None:
     name = _stored_name(model)
     measurement = model.ledger.measurements.get(entry.fingerprint, name) if name else None
-    # Results are stored by content, so they may come from a copy under another path.
-    return measurement and replace(measurement, checkpoint=entry.path)
+    # Results are stored by content, so they may come from a copy under another path and step.
+    return measurement and replace(measurement, checkpoint=entry.path, step=_own_step(model, entry))
+
+
+def _own_step(model: Model, entry: Entry) -> int | None:
+    return entry.step if model.numbered else None
 
 
 def _experiment(model: Model) -> "Experiment":
