@@ -55,11 +55,12 @@ class Judge:
     def is_idle(self, feature: MeasuredFeature) -> bool:
         """By the stricter bar of `is_harmless`, which a noisy companion could otherwise help it past."""
         loss = Estimate(feature.loss_increase or 0.0, feature.loss_increase_error or 0.0)
-        return feature.verdict in ("not_useful", "memorised") and loss.value <= self.floor(
-            loss, _HARM_IN_ERRORS
-        )
+        return feature.verdict in ("not_useful", "memorised") and self._does_no_harm(loss)
 
     def is_harmless(self, names: Names) -> bool:
         """A stricter bar than the verdict's, since dropping a useful feature is the costlier mistake."""
         loss = self._trial.effects([names])[0].loss
-        return loss is not None and loss.value <= self.floor(loss, _HARM_IN_ERRORS)
+        return loss is not None and self._does_no_harm(loss)
+
+    def _does_no_harm(self, loss: Estimate) -> bool:
+        return loss.value <= self.floor(loss, _HARM_IN_ERRORS)

@@ -110,9 +110,8 @@ class Explorer:
         columns, background = len(self._players), len(next(iter(pool.values()))) - 1
         walks = max(2, min(_BACKGROUND_ROWS, _ROWS_PER_ANSWER // (columns + 1)))
         turns = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (walks, 1)), axis=1)
-        turns[1::2] = (
-            columns - 1 - turns[: walks - 1 : 2]
-        )  # Pairs of opposite orders cancel much of the error.
+        # Pairs of opposite orders cancel much of the error.
+        turns[1::2] = columns - 1 - turns[: walks - 1 : 2]
         starts, steps = 1 + np.arange(walks)[:, None] % background, np.arange(columns + 1)
         feeds: Feeds = {}
         for turn, nodes in zip(turns.T, self._players.values(), strict=True):

@@ -43,7 +43,7 @@ class Assembler:
 
     def assemble(self, name: str, found: Found, usable: Sequence[Checkpoint], summaries: Summaries) -> Model:
         numbered = usable[-1].step is not None
-        runs = {name: summaries.runs[name] for name in found.runs}
+        runs = {run: summaries.runs[run] for run in found.runs}
         timeline = Timeline.of(runs, found.series.step_unit if numbered else None, found.series.counts_saves)
         lineage = self._lineage(found, usable, timeline)
         newest = lineage.entries[-1].checkpoint

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -99,9 +99,7 @@ class Catalog:
 
 def _in_surroundings(root: Root, all_series: Sequence[Series], runs: Iterable[str]) -> list[Found]:
     links = link_runs([[c.path for c in series.checkpoints] for series in all_series], runs)
-    claims: dict[str, int] = defaultdict(int)
-    for run in (run for linked in links for run in linked):
-        claims[run] += 1
+    claims = Counter(run for linked in links for run in linked)
     return [
         Found(
             root.label(series.name),

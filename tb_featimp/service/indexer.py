@@ -98,15 +98,11 @@ class Indexer:
     def unscanned(self) -> list[tuple[Checkpoint, list[Block]]]:
         """What is left to scan, for a cluster to do ahead of `advance`."""
         jobs = []
-        for entry in reversed(self._on_disk):
-            with reading(files_of(entry)) as reader:
-                jobs.append(
-                    (
-                        files_of(entry),
-                        self._missing(reader, self._ledger.distributions.all(entry.fingerprint)),
-                    )
-                )
-        return [job for job in jobs if job[1]]
+        for checkpoint in map(files_of, reversed(self._on_disk)):
+            with reading(checkpoint) as reader:
+                if missing := self._missing(reader, self._ledger.distributions.all(checkpoint.fingerprint)):
+                    jobs.append((checkpoint, missing))
+        return jobs
 
     def _holds(self, stamp: Stamp, entry: Entry) -> bool:
         if (stamp.version, stamp.compared_with) != (methods.VERSION, self._compared_with(entry)):

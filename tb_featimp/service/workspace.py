@@ -69,7 +69,7 @@ class Workspace:
         summaries = Summaries(listing.runs, self._provider)
         linked = {run for found in listing.models.values() for run in found.runs}
         logged = {
-            run: tuple(other for other in listing.runs if other not in linked and _are_siblings(run, other))
+            run: tuple(other for other in listing.runs if other not in linked and _goes_with(run, other))
             for run in sorted(summaries.runs_with_importance() - linked)
         }
         self._look = _Look(listing, summaries, logged, self.files.state())
@@ -171,7 +171,7 @@ def _identity(checkpoint: Checkpoint) -> tuple[str, str, float]:
     return checkpoint.path, checkpoint.fingerprint, checkpoint.modified
 
 
-def _are_siblings(run: str, other: str) -> bool:
+def _goes_with(run: str, other: str) -> bool:
     """Whether `other` is the run itself, lies under it, or is Keras's `train` or `validation` beside it."""
     is_keras = posixpath.basename(other) in ("train", "validation")
     return other == run or (

@@ -124,9 +124,8 @@ def _text(value: Any) -> str | None:
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
     if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
-        return (
-            None if math.isnan(value) else str(int(value))
-        )  # A frame with gaps holds its integers as floats.
+        # A frame with gaps holds its integers as floats.
+        return None if math.isnan(value) else str(int(value))
     return None if value is None else str(value)
 
 

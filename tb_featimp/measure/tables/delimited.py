@@ -99,13 +99,10 @@ def _fit(separator: str, head: Sequence[_Line]) -> tuple[bool, float]:
     widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
     if not widths:
         return separator == ",", 0.0
-    width, count = widths.most_common(1)[0]
+    share = max(widths.values()) / len(head)
     if separator == " ":  # Words hold spaces too, so only a grid of numbers counts.
-        rows = [cells for _, cells in head[1:]]
-        return width > 1 and all(readings(cell) for cells in rows for cell in cells if cell), count / len(
-            head
-        ) / 2
-    return True, count / len(head)
+        return all(readings(cell) for _, cells in head[1:] for cell in cells if cell), share / 2
+    return True, share
 
 
 def _header_index(rows: Sequence[list[str]]) -> int:
