@@ -142,7 +142,7 @@ class _Rewriter:
                 op = self._replaced.get(i, node.op)
                 self._moved[i] = self._builder.append(replace(node, op=op, inputs=inputs))
         outputs = tuple(replace(output, node=self._moved[output.node]) for output in network.outputs)
-        return Network(tuple(self._builder.nodes), outputs, network.constants)
+        return replace(network, nodes=tuple(self._builder.nodes), outputs=outputs)
 
     def _amend(self, entry: Entry, columns: Sequence[str]) -> None:
         i = self._network.inputs[columns[0]]

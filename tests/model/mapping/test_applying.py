@@ -1,12 +1,14 @@
 """What a mapping does to a model's description."""
 
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
 from keras import layers, ops
 
 from tb_featimp.model.describe import describe
-from tb_featimp.model.mapping import read_mapping, starter
+from tb_featimp.model.mapping import apply_mapping, read_mapping, starter
 from tests.keras_models import features_of, matrix_model, tabular_model, tabular_rows
 from tests.model.keras.helpers import KERAS2, layout, opened, outputs, part_of, save, scrambled
 
@@ -97,6 +99,14 @@ def test_the_starter_of_a_model_with_crosses_reads_back(tmp_path):
         (tmp_path / "mapping").write_text(starter(before))
         after = describe(reader, mapping=read_mapping(tmp_path / "mapping"))
     assert (outline(after), after.cannot_run) == (outline(before), None)
+
+
+def test_renaming_columns_keeps_the_record_of_large_constants(mapped, tmp_path):
+    plain, constants = mapped("matrix", None), {"vectors": 1 << 20}
+    before = replace(plain, network=replace(plain.network, large_constants=constants))
+    (tmp_path / "mapping").write_text("z,a,m,c,b")
+    after = apply_mapping(read_mapping(tmp_path / "mapping"), before)
+    assert (list(after.network.inputs), after.network.large_constants) == (list("zamcb"), constants)
 
 
 def test_the_starters_layers_make_a_network_once_their_activations_are_given(mapped, saved):
