@@ -26,6 +26,9 @@ from tb_featimp.model.ops import (
 )
 from tb_featimp.model.ops.base import NUMPY_TYPES
 
+MAX_MATRIX_COLUMNS = 20_000
+"""A wider input is not split into a feature for each column."""
+
 
 class MismatchError(UnreadableError):
     """A recorded structure does not fit the checkpoint, or itself."""
@@ -84,7 +87,7 @@ class NetworkBuilder:
     def add(self, op: Op, *inputs: int) -> int:
         sources = [self.nodes[i] for i in inputs]
         if isinstance(op, OneHot):
-            _check_width(op.depth * (1 if op.combine else _size(sources[0].shape)))
+            _check_width(op.depth * (1 if op.combine else row_size(sources[0].shape)))
         if any(source.shape is None for source in sources):
             # Nothing is known of the axes before it, but a tabular model has none.
             shape = self._blanks.shape(op.kernel)[1:] if isinstance(op, Dense) else None
@@ -122,8 +125,8 @@ class NetworkBuilder:
             raise MismatchError(f"{type(op).__name__} does not fit its inputs of shape {shapes}") from error
 
     def append(self, node: Node) -> int:
-        _check_width(_size(node.shape))
-        self._values += _size(node.shape)
+        _check_width(row_size(node.shape))
+        self._values += row_size(node.shape)
         if self._values > MAX_NETWORK_VALUES:
             raise LimitError(f"the network computes more than {MAX_NETWORK_VALUES:,} values for one row")
         if len(self.nodes) >= MAX_NETWORK_NODES:
@@ -141,7 +144,8 @@ def _blank_row(node: Node, length: int) -> Array:
     return np.full((1, *shape), "0" if node.dtype == "string" else 0, NUMPY_TYPES[node.dtype])
 
 
-def _size(shape: Shape | None) -> int:
+def row_size(shape: Shape | None) -> int:
+    """How many values a row holds, with an unknown length counted as one."""
     return math.prod(size or 1 for size in shape or ())
 
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from tb_featimp.model import ops
+from tb_featimp.model.builder import MAX_MATRIX_COLUMNS
 from tb_featimp.model.description import Feature, Part, Variable
 from tb_featimp.model.roles.names import last_word
 from tb_featimp.model.saved import natural
 from tb_featimp.results.report import PartKind
 
-_MAX_COLUMNS = 20_000
 _LINEAR = re.compile(r"(?:^|/)(?:linear|linear_model)/(?!linear_model/)([^/]+)/weights$")
 _GENERIC = re.compile(r"(_?(embedding_weights|embeddings?|weights?|vars|layers|Variable|W)(_\d+)?|\d+)")
 _DECORATION = re.compile(
@@ -28,7 +28,7 @@ def features_without_graph(
         note = f"Only tables show as features: numeric inputs and kernel rows are unknown. {STARTER_HINT}"
         return tables, "No graph is recorded, so each table is a feature under its variable's name.", (note,)
     stack = dense_stack(variables)
-    if stack and (rows := variables[stack[0].kernel].shape[0]) <= _MAX_COLUMNS and _is_plain(variables):
+    if stack and (rows := variables[stack[0].kernel].shape[0]) <= MAX_MATRIX_COLUMNS and _is_plain(variables):
         columns = tuple(
             Feature(f"input[{i}]", (Part("numeric", stack[0].kernel, (i, i + 1)),)) for i in range(rows)
         )
@@ -136,10 +136,6 @@ def _kind(column: str, variable: Variable) -> PartKind:
         return "embedding"
     if "_X_" in column:
         return "crossed"
-    return (
-        "bucketized"
-        if column.lower().endswith("_bucketized")
-        else "one_hot"
-        if variable.shape[0] > 1
-        else "numeric"
-    )
+    if column.lower().endswith("_bucketized"):
+        return "bucketized"
+    return "one_hot" if variable.shape[0] > 1 else "numeric"

@@ -227,9 +227,8 @@ def _only_sums(op: ops.Op) -> bool:
 def _merge(tags: Array, axes: tuple[int, ...]) -> Array:
     """The one tag that the values along some axes share, constants aside."""
     highest = tags.max(axes, initial=_NO_DATA)
-    lowest = np.where(tags == _NO_DATA, np.iinfo(np.int32).max, tags).min(
-        axes, initial=np.iinfo(np.int32).max
-    )
+    above_all = np.iinfo(np.int32).max
+    lowest = np.where(tags == _NO_DATA, above_all, tags).min(axes, initial=above_all)
     return np.where(lowest < highest, _MIXED, highest).astype(np.int32)
 
 

@@ -14,7 +14,7 @@ from tb_featimp.model.trace import MISSING_VOCABULARY
 _Op = TypeVar("_Op", bound=ops.Op)
 _ADD, _MULTIPLY, _SUBTRACT = ops.Combine("add"), ops.Combine("multiply"), ops.Combine("subtract")
 _KEEP_ABSENCE = ops.Reshape | ops.Ignore | ops.Lookup | ops.Hash | ops.Deal | ops.Restrict
-_MAX_FOLDED_VALUES = 1 << 16
+_SMALL_CONSTANT_VALUES = 1 << 16
 
 
 class Fuser:
@@ -47,7 +47,7 @@ class Fuser:
     def scalar(self, node: int) -> Any:
         """The one value that a constant holds throughout, or None."""
         op = self.op_of(node, ops.Constant)
-        if op is None or not 0 < op.value.size <= _MAX_FOLDED_VALUES:
+        if op is None or not 0 < op.value.size <= _SMALL_CONSTANT_VALUES:
             return None
         return op.value.ravel()[:1].tolist()[0] if (op.value == op.value.flat[0]).all() else None
 
@@ -68,7 +68,7 @@ class Fuser:
             return None
         if any(None in (self.nodes[i].shape or ()) for i in inputs):
             return None
-        if np.prod([value.size for value in values], dtype=float) > _MAX_FOLDED_VALUES:
+        if np.prod([value.size for value in values], dtype=float) > _SMALL_CONSTANT_VALUES:
             return None
         return self.builder.constant(op.run(values, Blanks({}))[0])
 

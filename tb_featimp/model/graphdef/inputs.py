@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tb_featimp.model import ops
-from tb_featimp.model.builder import NetworkBuilder
+from tb_featimp.model.builder import MAX_MATRIX_COLUMNS, NetworkBuilder
 from tb_featimp.model.graphdef.flow import Flow
 from tb_featimp.model.graphdef.graph import Operation, Tensor
 from tb_featimp.model.graphdef.naming import column_names, given_name
@@ -15,7 +15,6 @@ from tb_featimp.model.network import Network
 from tb_featimp.model.saved import natural
 from tb_featimp.model.trace import Sources
 
-_MAX_MATRIX_COLUMNS = 20_000
 _TABLE_WORDS = re.compile(
     r"(?i)(^|_)(embeddings?|embedsequence|embed|emb|table|weights?|matrix|factors?|w|variable)(?=_|$)"
 )
@@ -69,7 +68,7 @@ def _encoders(network: Network, column: int) -> list[int]:
 def _is_matrix(network: Network, column: int) -> bool:
     """Several features side by side, as opposed to a list of ids, a text or an image."""
     node = network.nodes[column]
-    if not node.shape or len(node.shape) > 1 or not 1 < (node.shape[0] or 0) <= _MAX_MATRIX_COLUMNS:
+    if not node.shape or len(node.shape) > 1 or not 1 < (node.shape[0] or 0) <= MAX_MATRIX_COLUMNS:
         return False
     for encoder in _encoders(network, column):
         is_pooled = len(network.nodes[encoder].shape or ()) < 2

@@ -81,8 +81,7 @@ class _Tracing:
         self.weights = tie_variables(self.graph, sources.shapes)
         self.returned = [] if record.signatures() else self._call_saved_function()
         as_placeholders(self.graph)
-        pipelines = join_pipelines(self.graph, choice)
-        self.pipelines = pipelines
+        self.pipelines = join_pipelines(self.graph, choice)
         self.graph.seal()
         self.weights |= tie_captures(self.graph, sources.saved, sources.shapes)
         self.flow = Flow(self.graph, self.weights)
@@ -93,7 +92,7 @@ class _Tracing:
             weights=self.weights,
             assets=record.assets(),
             settings=self.flow.settings,
-            batch_sizes=pipelines.batch_sizes,
+            batch_sizes=self.pipelines.batch_sizes,
         )
 
     def result(self) -> Trace:

@@ -1,22 +1,20 @@
 """A model's inputs: what they are called, and which of them are matrices of separate features."""
 
-import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from tb_featimp.model import ops
-from tb_featimp.model.builder import NetworkBuilder
+from tb_featimp.model.builder import MAX_MATRIX_COLUMNS, NetworkBuilder, row_size
 from tb_featimp.model.keras.call import Columns, Tensor, UnsupportedError
 from tb_featimp.model.keras.config import Json, Reference, decode, dtype_named, leaves, map_leaves, row_shape
 from tb_featimp.model.keras.layer import Layer, kind_of
+from tb_featimp.model.keras.layers.premade import HALVES
 from tb_featimp.model.keras.wiring import Wiring, built_for
 from tb_featimp.model.network import Network
 
 _AUTOMATIC = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
-_HALVES = ("linear_model", "dnn_model")
-_MAX_MATRIX_COLUMNS = 20_000
 _SIZED_BY_INPUT = {
     "BatchNormalization": "moving_mean",
     "Dense": "kernel",
@@ -68,8 +66,8 @@ def matrices_among(declared: Any, network: Network) -> set[str]:
     for one in inputs:
         if one.name not in network.inputs or not one.shape or None in one.shape:
             continue
-        width = math.prod(size or 1 for size in one.shape)
-        if (width == 1 and (one.is_named or len(inputs) > 1)) or width > _MAX_MATRIX_COLUMNS:
+        width = row_size(one.shape)
+        if (width == 1 and (one.is_named or len(inputs) > 1)) or width > MAX_MATRIX_COLUMNS:
             continue
         uses = _first_uses(network, network.inputs[one.name])
         is_sliced = any(_picks_columns(network, i) for i in uses)
@@ -95,10 +93,8 @@ def _first_uses(network: Network, source: int) -> set[int]:
 
 def _picks_columns(network: Network, use: int) -> bool:
     node = network.nodes[use]
-    before, after = network.nodes[node.inputs[0]].shape or (), node.shape or ()
-    return isinstance(node.op, ops.Index) and math.prod(s or 1 for s in after) < math.prod(
-        s or 1 for s in before
-    )
+    source = network.nodes[node.inputs[0]]
+    return isinstance(node.op, ops.Index) and row_size(node.shape) < row_size(source.shape)
 
 
 def _takes_sequence(network: Network, use: int) -> bool:
@@ -147,7 +143,7 @@ def _undeclared(model: Layer, shapes: dict[str, tuple[int, ...]]) -> Any:
 
 def _premade_inputs(model: Layer) -> Any:
     built = _built_with(model.entry)
-    halves = [model.entry["config"][half] for half in _HALVES if half in model.entry["config"]]
+    halves = [model.entry["config"][half] for half in HALVES if half in model.entry["config"]]
     if any(
         kind_of(layer) == "DenseFeatures" for half in halves for layer in half["config"].get("layers", ())
     ):

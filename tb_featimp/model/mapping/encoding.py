@@ -8,11 +8,9 @@ from tb_featimp.errors import UsageError
 from tb_featimp.model import ops
 from tb_featimp.model.builder import NetworkBuilder
 from tb_featimp.model.description import Feature, Part, Variable
-from tb_featimp.model.mapping.schema import Entry
+from tb_featimp.model.mapping.schema import KERAS_UNKNOWN_WORD, Entry
 from tb_featimp.model.saved import VALUE_SUFFIX
 from tb_featimp.phrases import nearest
-
-_KERAS_UNKNOWN = "[UNK]"
 
 
 class Variables:
@@ -121,11 +119,11 @@ def _lookup(entry: Entry, vocabulary: tuple[str, ...], dtype: ops.DType) -> ops.
     rows = list(enumerate(vocabulary, entry.unknown_first))
     stop = entry.unknown_first + len(vocabulary)
     unknown = range(entry.unknown_first) or range(stop, stop + entry.unknown_last)
-    if marked := [row for row, word in rows if word == _KERAS_UNKNOWN]:
+    if marked := [row for row, word in rows if word == KERAS_UNKNOWN_WORD]:
         unknown = range(marked[0], marked[0] + len(marked))
     try:
         words = {
-            word if dtype == "string" else int(word): row for row, word in rows if word != _KERAS_UNKNOWN
+            word if dtype == "string" else int(word): row for row, word in rows if word != KERAS_UNKNOWN_WORD
         }
     except ValueError as error:
         raise entry.error("the model takes whole numbers here, so its vocabulary must hold them.") from error

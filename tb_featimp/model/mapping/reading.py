@@ -11,7 +11,7 @@ import msgspec
 
 from tb_featimp.errors import LimitError, UsageError
 from tb_featimp.limits import MAX_MAPPING_BYTES, MAX_VOCABULARY_WORDS
-from tb_featimp.model.mapping.schema import UNKNOWN, VERSION, Entry, FeatureMapping, Layer
+from tb_featimp.model.mapping.schema import KERAS_UNKNOWN_WORD, UNKNOWN, VERSION, Entry, FeatureMapping, Layer
 from tb_featimp.model.mapping.syntax import parse
 from tb_featimp.model.text import decode_text
 from tb_featimp.phrases import nearest
@@ -82,7 +82,8 @@ def _entry(item: Any, number: int, folder: Path) -> Entry:
 
 def _check(entry: Entry) -> None:
     rows = entry.rows
-    if rows[0] >= rows[1] if isinstance(rows, tuple) else rows not in (None, UNKNOWN):
+    are_valid = rows[0] < rows[1] if isinstance(rows, tuple) else rows in (None, UNKNOWN)
+    if not are_valid:
         raise entry.error(
             "rows must be one row, such as 3, or [start, stop] with stop left out, such as [3, 7]."
         )
@@ -98,7 +99,7 @@ def _check(entry: Entry) -> None:
         raise entry.error("give unknown_first or unknown_last, not both.")
     if (entry.categories or 0) > MAX_VOCABULARY_WORDS:
         raise LimitError(f"Feature {entry.name!r} has more than {MAX_VOCABULARY_WORDS:,} words.")
-    words = Counter(word for word in entry.vocabulary or () if word != "[UNK]")
+    words = Counter(word for word in entry.vocabulary or () if word != KERAS_UNKNOWN_WORD)
     if twice := [word for word, count in words.items() if count > 1]:
         raise entry.error(f"its vocabulary holds {twice[0]!r} twice.")
 

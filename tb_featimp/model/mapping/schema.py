@@ -10,6 +10,7 @@ from tb_featimp.results.report import PartKind
 
 VERSION = 1
 UNKNOWN = "unknown"
+KERAS_UNKNOWN_WORD = "[UNK]"
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 40)]
 

@@ -61,7 +61,7 @@ class Split(Op):
     """Cuts each row's one string into a list of words."""
 
     separators: tuple[str, ...]
-    """None of them means any white space."""
+    """With none, any white space separates."""
     keep_empty: bool = False
 
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:

@@ -76,14 +76,7 @@ def _places(network: Network) -> list[tuple[ops.Dense, int, bool]]:
 def _layer_phrases(
     places: Sequence[tuple[ops.Dense, int, bool]], variables: Mapping[str, Variable]
 ) -> dict[str, str]:
-    titles = {
-        op: "the output layer"
-        if is_last
-        else f"the {_ORDINALS[depth]} layer"
-        if depth < len(_ORDINALS)
-        else f"layer {depth + 1}"
-        for op, depth, is_last in reversed(places)
-    }
+    titles = {op: _layer_title(depth, is_last) for op, depth, is_last in reversed(places)}
     counts, phrases = Counter(titles.values()), {}
     for op, title in titles.items():
         for key, noun in ((op.kernel, "kernel"), (op.bias, "bias")):
@@ -93,14 +86,19 @@ def _layer_phrases(
     return phrases
 
 
+def _layer_title(depth: int, is_last: bool) -> str:
+    if is_last:
+        return "the output layer"
+    return f"the {_ORDINALS[depth]} layer" if depth < len(_ORDINALS) else f"layer {depth + 1}"
+
+
 def _table_phrases(features: Sequence[Feature]) -> dict[str, str]:
     owners: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for feature in features:
         for part in feature.parts:
             if part.table:
-                owners[part.table, "embedding table" if part.kind == "embedding" else "linear weights"][
-                    feature.name
-                ] = None
+                noun = "embedding table" if part.kind == "embedding" else "linear weights"
+                owners[part.table, noun][feature.name] = None
     return {table: f"the {noun} of {_listing(list(names))}" for (table, noun), names in owners.items()}
 
 

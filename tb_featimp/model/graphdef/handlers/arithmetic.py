@@ -144,7 +144,7 @@ def softmax(t: Interpreter, op: Operation, x: Value) -> Result:
     rows = t.rows(x)
     rescale = ops.Rescale("softmax" if op.type == "Softmax" else "log_softmax")
     if t.node(rows).shape is not None:
-        t.axis(rows, -1)
+        t.axis(rows, -1)  # Raises where the last axis is the batch.
     return replace(rows, node=t.emit(rescale, rows.node))
 
 

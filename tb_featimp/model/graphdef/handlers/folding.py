@@ -34,34 +34,34 @@ def _cast(op: Operation, x: Array) -> Array:
     return x.astype(np.float32 if kind == "float" else np.int64)
 
 
-def _checked(size: float) -> None:
+def _check_size(size: float) -> None:
     if float(size) > MAX_CONSTANT_VALUES:
         raise UnsupportedError
 
 
 def _range(op: Operation, start: Array, limit: Array, step: Array) -> Array:
-    _checked(abs((limit.item() - start.item()) / step.item()))
+    _check_size(abs((limit.item() - start.item()) / step.item()))
     return np.arange(start.item(), limit.item(), step.item())
 
 
 def _tile(op: Operation, x: Array, repeats: Array) -> Array:
-    _checked(x.size * math.prod(repeats.tolist()))
+    _check_size(x.size * math.prod(repeats.tolist()))
     return np.tile(x, repeats)
 
 
 def _gather(op: Operation, x: Array, positions: Array, axis: Any = 0) -> Any:
-    _checked(x.size // max(x.shape[int(axis)], 1) * positions.size)
+    _check_size(x.size // max(x.shape[int(axis)], 1) * positions.size)
     return np.take(x, positions, int(axis))
 
 
 def _joined(join: Callable[..., Array], pieces: tuple[Array, ...], axis: Any) -> Array:
-    _checked(sum(piece.size for piece in pieces))
+    _check_size(sum(piece.size for piece in pieces))
     return join(pieces, int(axis))
 
 
 def _broadcasting(function: Callable[..., Any]) -> Callable[..., Any]:
     def fold(op: Operation, *operands: Array) -> Any:
-        _checked(math.prod(np.broadcast_shapes(*(operand.shape for operand in operands))))
+        _check_size(math.prod(np.broadcast_shapes(*(operand.shape for operand in operands))))
         return function(*operands)
 
     return fold
@@ -69,7 +69,7 @@ def _broadcasting(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _reducing(method: str) -> Callable[..., Any]:
     def fold(op: Operation, x: Array, axes: Array) -> Any:
-        _checked(x.size)
+        _check_size(x.size)
         return getattr(x, method)(tuple(axes.ravel().tolist()), keepdims=op.attr("keep_dims", False))
 
     return fold

@@ -162,11 +162,8 @@ def _without_zero_rows(t: Interpreter, table: Value) -> tuple[Value, int]:
     real = [node for node in pieces if t.fuser.scalar(node) != 0]
     if len(real) != 1:
         return table, 0
-    return Rows(real[0], 0), sum(
-        len(zeros.value)
-        for node in pieces[: pieces.index(real[0])]
-        if (zeros := t.fuser.op_of(node, ops.Constant))
-    )
+    leading = (t.fuser.op_of(node, ops.Constant) for node in pieces[: pieces.index(real[0])])
+    return Rows(real[0], 0), sum(len(zeros.value) for zeros in leading if zeros)
 
 
 def _kernel(t: Interpreter, tensor: Tensor, value: Value) -> str | None:

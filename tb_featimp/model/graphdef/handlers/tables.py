@@ -88,13 +88,9 @@ def _from_file(t: Interpreter, fill: Operation, table: Operation) -> dict[Any, i
     delimiter, offset = fill.attr("delimiter", "\t"), fill.attr("offset", 0)
 
     def field(which: int, number: int, line: str) -> Any:
-        return (
-            number + offset
-            if which == _LINE_NUMBER
-            else line
-            if which == _WHOLE_LINE
-            else line.split(delimiter)[which]
-        )
+        if which == _LINE_NUMBER:
+            return number + offset
+        return line if which == _WHOLE_LINE else line.split(delimiter)[which]
 
     key, value = fill.attr("key_index"), fill.attr("value_index")
     numbered = enumerate(lines if wanted < 0 else lines[:wanted])

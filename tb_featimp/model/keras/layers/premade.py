@@ -8,6 +8,9 @@ from tb_featimp.model.keras.layer import kind_of
 from tb_featimp.model.keras.layers.activations import activate
 from tb_featimp.model.keras.places import Place
 
+HALVES = ("linear_model", "dnn_model")
+"""The attributes that hold the two models within a `WideDeepModel`."""
+
 
 def linear_model(call: Call) -> int:
     if isinstance(call.given, Columns):
@@ -24,12 +27,11 @@ def linear_model(call: Call) -> int:
 
 
 def wide_deep_model(call: Call) -> int:
-    names = ("linear_model", "dnn_model")
-    entries, place = [call.layer.entry["config"][name] for name in names], call.layer.place
+    entries, place = [call.layer.entry["config"][name] for name in HALVES], call.layer.place
     # The linear half comes first among the layers, but takes no number there if its attribute holds it.
-    skipped = bool(place.attribute(names[0]).everything())
+    skipped = bool(place.attribute(HALVES[0]).everything())
     listed = [place] * skipped + list(place.layers([(kind_of(entry), "") for entry in entries[skipped:]]))
-    halves = call.layer.adopt(entries, _filled([place.attribute(name) for name in names], listed))
+    halves = call.layer.adopt(entries, _filled([place.attribute(name) for name in HALVES], listed))
     is_pair = isinstance(call.given, list) and len(call.given) == 2
     inputs = call.given if is_pair else [call.given] * 2
     terms = [call.inner(half, given).node for half, given in zip(halves, inputs, strict=True)]

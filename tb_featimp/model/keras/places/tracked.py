@@ -87,9 +87,8 @@ class TrackedPlace(Place):
             if node not in seen:
                 seen.add(node)
                 keys += [graph.keys[node]] if node in graph.keys else []
-                waiting += [child for name, child in graph.children[node].items() if name not in _ELSEWHERE][
-                    ::-1
-                ]
+                inner = [child for name, child in graph.children[node].items() if name not in _ELSEWHERE]
+                waiting += reversed(inner)
         return keys
 
     def may_be_called(self, name: str) -> bool:
