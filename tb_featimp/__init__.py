@@ -31,7 +31,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # These two need TensorFlow, which takes seconds to import and may be absent.
+    # Imported on first use: both bring in most of the package, and the callback brings in Keras.
     if name == "FeatureImportance":
         from tb_featimp.measure.callback import FeatureImportance
 

@@ -81,7 +81,7 @@ def dependence(
 
 def _stored_name(model: Model) -> str | None:
     data = model.files.data_digest()
-    return data and digest(__version__, data, model.files.options.dataset)
+    return data and digest(__version__, data, model.files.options.dataset, model.files.options.vocabularies)
 
 
 def _stored(model: Model, entry: Entry) -> Measurement | None:
