@@ -73,9 +73,8 @@ def make_model(
             values: Array = random.random(variable.shape, np.float32)
             file[key] = values if variable.slot else (values - 0.5) / 5
     checkpoint = Finder(Folder(str(folder))).find().series[0].checkpoints[0]
-    return Description(variables, derive_features(network, shapes)[0], network, ""), open_checkpoint(
-        checkpoint
-    )
+    description = Description(variables, derive_features(network, shapes)[0], network, "")
+    return description, open_checkpoint(checkpoint)
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:

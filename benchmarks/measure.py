@@ -43,9 +43,8 @@ def tabular(numbers: int, vocabularies: list[int], units: list[int]) -> tuple[An
 def matrix(width: int, units: list[int]) -> tuple[Any, Any]:
     """Nothing to preprocess, which leaves us the least to save."""
     x = keras.Input((width,))
-    return keras.Model(x, dense_layers(x, units)), np.random.default_rng(0).normal(size=(ROWS, width)).astype(
-        "float32"
-    )
+    rows = np.random.default_rng(0).normal(size=(ROWS, width)).astype("float32")
+    return keras.Model(x, dense_layers(x, units)), rows
 
 
 def dense_layers(x: Any, units: list[int]) -> Any:
@@ -86,12 +85,10 @@ def compare(model: Any, x: Any) -> list[object]:
         ).importances_mean
 
     times = race({"ours": ours, "theirs": theirs})
-    expected = dict(
-        zip(getattr(x, "columns", [f.name for f in description.features]), found["theirs"], strict=True)
-    )
-    gap = max(abs(f.loss_increase - expected[f.name]) for f in found["ours"].features) / max(
-        expected.values()
-    )
+    names = getattr(x, "columns", [f.name for f in description.features])
+    expected = dict(zip(names, found["theirs"], strict=True))
+    gaps = [abs(f.loss_increase - expected[f.name]) for f in found["ours"].features]
+    gap = max(gaps) / max(expected.values())
 
     explorer, weights = Explorer(description, read_table((x, y)), None), CheckpointWeights(reader)
     first = description.features[0].name

@@ -157,9 +157,8 @@ class CategoryTable:
 
             def means(places: Array) -> Iterator[float]:
                 for row in self._rows[places].tolist():
-                    yield (
-                        simulator.with_category(dials, row)[sound, output].sum(dtype=np.float64) / sound.sum()
-                    )
+                    outputs = simulator.with_category(dials, row)[sound, output]
+                    yield outputs.sum(dtype=np.float64) / sound.sum()
 
             return lambda places: np.fromiter(means(places), np.float64)
         return None
@@ -168,12 +167,9 @@ class CategoryTable:
         """The most frequent rows, and others from all over the table."""
         if len(self._rows) <= _MOST_SIMULATED:
             return np.arange(len(self._rows))
-        frequent = np.argpartition(-np.nan_to_num(self._frequency), _MOST_SIMULATED // 2)[
-            : _MOST_SIMULATED // 2
-        ]
-        return np.union1d(
-            frequent, np.linspace(0, len(self._rows) - 1, _MOST_SIMULATED // 2).astype(np.int64)
-        )
+        half = _MOST_SIMULATED // 2
+        frequent = np.argpartition(-np.nan_to_num(self._frequency), half)[:half]
+        return np.union1d(frequent, np.linspace(0, len(self._rows) - 1, half).astype(np.int64))
 
     def _extend(self, simulated: Array, simulate: Callable[[Array], Array]) -> Array:
         """Fills in the other rows by a linear fit to their vectors, then simulates its strongest."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_featimp.analysis.inputs import NO_USAGE, RowUsage
+from tb_featimp.analysis.inputs.blocks import row_range
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UsageError
@@ -109,7 +110,7 @@ class _Table:
             )
         info = reader.tensors[block.variable]
         self._reader, self._key = reader, block.variable
-        self.span = range(*block.rows) if block.rows else range(info.rows)
+        self.span = row_range(reader, block)
         self.width = info.width
         self.usage = usage or NO_USAGE
         self._rows_at_once = max(_VALUES_AT_ONCE // info.width, 2)

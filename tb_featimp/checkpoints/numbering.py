@@ -115,7 +115,8 @@ def _changing_columns(columns: Sequence[Sequence[_Number]], step: int | None) ->
         if kind == "metric":
             # A value that many saves share, while steps repeat, is a setting of one run among several.
             is_setting = repeats and column[0].word not in _METRICS and 1 < distinct <= len(column) // 2
-            changing |= set() if is_setting else {index}
+            if not is_setting:
+                changing.add(index)
         elif kind == "count" and not repeats and (column[0].word in _UNITS or distinct == len(column) > 2):
             changing.add(index)
     return changing
@@ -123,8 +124,6 @@ def _changing_columns(columns: Sequence[Sequence[_Number]], step: int | None) ->
 
 def _replace(label: str, numbers: Sequence[_Number], mark: str) -> str:
     for number in reversed(numbers):
-        before = label[: number.start]
-        label = (
-            (before if mark else before.rstrip(_SEPARATORS)) + mark + label[number.start + len(number.text) :]
-        )
+        before, after = label[: number.start], label[number.start + len(number.text) :]
+        label = (before + mark if mark else before.rstrip(_SEPARATORS)) + after
     return "/".join(part for part in label.split("/") if part)

@@ -111,9 +111,8 @@ class StoredTensor:
         for index, piece in enumerate(self.pieces):
             if piece.crc is None:
                 piece.source.verify()
-            elif CRC32C.join((run.crc, run.length) for run in runs.get(index, ())) != piece.crc:
-                piece.source.check_unchanged()
-                raise damaged(piece.source.name, f"the checksum of {self.key} does not match")
+            else:
+                self._check(piece, CRC32C.join((run.crc, run.length) for run in runs.get(index, ())))
 
     def read(self) -> Array:
         """The whole tensor as a matrix, checked against its pieces' own checksums."""
@@ -123,9 +122,8 @@ class StoredTensor:
             raw = self._fill(piece, 0, result[piece.box.slices[0]])
             if piece.crc is None:
                 piece.source.check_unchanged()
-            elif CRC32C.update(raw, 0) != piece.crc:
-                piece.source.check_unchanged()
-                raise damaged(piece.source.name, f"the checksum of {self.key} does not match")
+            else:
+                self._check(piece, CRC32C.update(raw, 0))
         return self._matrix(result)
 
     def gather(self, rows: Array) -> Array:
@@ -142,6 +140,11 @@ class StoredTensor:
                 out = result[(slice(low, high), *piece.box.slices[1:])]
                 self._pick(piece, wanted[low:high] - span.start, out)
         return self._matrix(result)[order]
+
+    def _check(self, piece: Piece, crc: int) -> None:
+        if crc != piece.crc:
+            piece.source.check_unchanged()  # A file that was rewritten is not a damaged one.
+            raise damaged(piece.source.name, f"the checksum of {self.key} does not match")
 
     def _pick(self, piece: Piece, rows: Array, out: Array) -> None:
         row_bytes = self._piece_row_bytes(piece)

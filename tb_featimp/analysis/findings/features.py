@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tb_featimp.analysis.findings.history import History, Snapshot
 from tb_featimp.analysis.findings.wording import Case, figure, merge, percent
@@ -15,6 +16,14 @@ _SETTLING = 0.2
 _SWING_RATIO = 3.0
 _SWING_SHARE = 0.1
 _SWING_EVEN_SHARES = 5
+
+
+class _Point(NamedTuple):
+    """A feature's importance at one checkpoint."""
+
+    share: float
+    value: float
+    snapshot: Snapshot
 
 
 def ignored(history: History) -> Finding | None:
@@ -114,29 +123,29 @@ def _is_zeroed(history: History, feature: Feature) -> bool:
 
 def _swing_cases(history: History, snapshots: Sequence[Snapshot]) -> tuple[list[Case], list[Case]]:
     """Both a feature's effect and its share must move: a share alone also moves when another feature does."""
-    series: dict[str, list[tuple[float, float, Snapshot]]] = {}
+    series: dict[str, list[_Point]] = {}
     for snapshot in snapshots:
         for score in snapshot.ranking.scores:
             if score.share is not None and score.value is not None and score.trust != "low":
-                series.setdefault(score.feature, []).append((score.share, score.value, snapshot))
+                series.setdefault(score.feature, []).append(_Point(score.share, score.value, snapshot))
     least_gap = min(_SWING_SHARE, _SWING_EVEN_SHARES / max(len(series), 1))
     rose: list[tuple[float, Case]] = []
     fell: list[tuple[float, Case]] = []
     for name, points in series.items():
         now = points[-1]
-        lowest, highest = min(points, key=lambda p: p[0]), max(points, key=lambda p: p[0])
+        lowest, highest = min(points, key=lambda p: p.share), max(points, key=lambda p: p.share)
         for cases, then, small, large in (rose, lowest, lowest, now), (fell, highest, now, highest):
-            gap = large[0] - small[0]
+            gap = large.share - small.share
             if (
                 gap >= least_gap
-                and large[0] >= _SWING_RATIO * small[0]
-                and large[1] >= _SWING_RATIO * small[1]
+                and large.share >= _SWING_RATIO * small.share
+                and large.value >= _SWING_RATIO * small.value
             ):
                 evidence = (
-                    f"{percent(then[0])} of all importance at {history.at(then[2])}, "
-                    f"{percent(now[0])} at {history.at(now[2])}"
+                    f"{percent(then.share)} of all importance at {history.at(then.snapshot)}, "
+                    f"{percent(now.share)} at {history.at(now.snapshot)}"
                 )
-                cases.append((gap, Case(evidence, name, step=then[2].step)))
+                cases.append((gap, Case(evidence, name, step=then.snapshot.step)))
     return _by_gap(rose), _by_gap(fell)
 
 

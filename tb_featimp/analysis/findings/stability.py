@@ -39,9 +39,8 @@ def exploding(history: History) -> Finding | None:
         blown = {}
         for key, size in _sizes(history, snapshot):
             pace, earlier = slowest.get(key, (math.inf, None))
-            if size >= max(_EXPLODED_SIZE, _EXPLODED_GROWTH * pace * max(snapshot.step, 1)) or (
-                size >= _ABSURD_SIZE
-            ):
+            limit = max(_EXPLODED_SIZE, _EXPLODED_GROWTH * pace * max(snapshot.step, 1))
+            if size >= min(limit, _ABSURD_SIZE):
                 blown[key] = earlier
             if snapshot.step > 0 and max(size, 1) / snapshot.step < pace:
                 slowest[key] = max(size, 1) / snapshot.step, snapshot

@@ -130,7 +130,7 @@ def _collapse(found: Components, whole: Statistics | None) -> str | None:
 
 
 def _worth_saving(history: History, cases: Sequence[Case]) -> tuple[list[Case], str]:
-    """The cases that matter, largest first, and their saving in words. None if together they save little."""
+    """The cases that matter, largest first, and their saving in words. Empty if together they save little."""
     largest = max((case.saving for case in cases), default=0)
     kept = sorted((case for case in cases if case.saving >= largest / 100), key=lambda case: -case.saving)
     total = sum(case.saving for case in kept)

@@ -77,12 +77,10 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
 
 def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Reader]:
     """Once training has diverged, the last sound checkpoint still tells about the data."""
-    keys = [part.kernel for part in parts if part.kernel][:1] or [part.table for part in parts if part.table][
-        :1
-    ]
+    keys = [part.kernel for part in parts if part.kernel] or [part.table for part in parts if part.table]
 
     def is_sound(reader: Reader) -> bool:
-        probes = (probe(reader, Block(key)) for key in keys if key in reader.tensors)
+        probes = (probe(reader, Block(key)) for key in keys[:1] if key in reader.tensors)
         return all(2 * np.isfinite(values).sum() >= values.size for values in probes)
 
     return next(

@@ -205,9 +205,11 @@ class CategoricalColumns:
 
 def padding_of(encoding: Encoding, wiring: Wiring) -> int | None:
     """The id that fills up a list of fixed length, if masking keeps it from being trained."""
-    op = wiring.network.nodes[encoding.part.node].op if encoding.part and encoding.part.node else None
-    if isinstance(op, ops.Embed) and op.padding is not None:
+    if not encoding.part or encoding.part.node is None:
+        return None
+    op = wiring.network.nodes[encoding.part.node].op
+    if not isinstance(op, ops.Embed):
+        return None
+    if op.padding is not None:
         return op.padding
-    return (
-        0 if isinstance(op, ops.Embed) and encoding.usage.frequency_of(np.zeros(1, np.int64)) == 0 else None
-    )
+    return 0 if encoding.usage.frequency_of(np.zeros(1, np.int64))[0] == 0 else None

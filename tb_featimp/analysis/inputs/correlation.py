@@ -6,6 +6,7 @@ Drawn apart, such columns form rows that training never saw, and on those other 
 import numpy as np
 
 from tb_featimp.analysis.inputs.layer import FirstLayer
+from tb_featimp.analysis.inputs.split import live_units
 from tb_featimp.arrays import Array
 
 _SQUARES_ALIKE, _MOMENTA_ALIKE = 0.5, 0.7
@@ -20,7 +21,7 @@ def correlations(layer: FirstLayer, rows: Array, means: Array) -> Array | None:
     kernel, bias, momenta = layer.squares(rows), layer.bias_squares, layer.momenta(rows)
     if kernel is None or bias is None or momenta is None:
         return None
-    live = bias > 1e-3 * np.quantile(bias, 0.9)
+    live = live_units(bias)
     if live.sum() < _FEWEST_UNITS:
         return None
     profiles = np.log(kernel[:, live] / bias[live] + 1e-60)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tb_featimp.analysis.inputs.categorical import Encoding
-from tb_featimp.analysis.inputs.sample import Sample
+from tb_featimp.analysis.inputs.sample import Sample, strata
 from tb_featimp.analysis.inputs.simulator import MISFITS
 from tb_featimp.arrays import Array
 from tb_featimp.model import ops
@@ -45,7 +45,7 @@ def fit_to_crosses(
         return False
     if known:
         passed = np.cumsum(_proportional_fit(buckets, wanted))
-        chosen = np.searchsorted(passed, (random.permutation(sample.rows) + 0.5) / sample.rows * passed[-1])
+        chosen = np.searchsorted(passed, strata(sample.rows, random) * passed[-1])
         sample.feeds.update({i: value[chosen] for i, value in candidates.items()})
     return True
 

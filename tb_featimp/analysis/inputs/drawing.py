@@ -207,9 +207,8 @@ def _read_gradients(layer: FirstLayer, numbers: Sequence[Number]) -> None:
         _set_moments(unstated, from_gradients(layer, _kernel_rows(unstated), [n.moments for n in unstated]))
     means = np.array([number.entering.mean for number in numbers])
     if (wanted := correlations(layer, _kernel_rows(numbers), means)) is not None:
-        for number, normal in zip(
-            numbers, correlate(np.stack([n.normal for n in numbers]), wanted), strict=True
-        ):
+        normals = correlate(np.stack([number.normal for number in numbers]), wanted)
+        for number, normal in zip(numbers, normals, strict=True):
             number.normal = normal
 
 

@@ -133,10 +133,10 @@ def layer_at(network: Network, node: int, slots: Slots, readers: Sequence[Reader
 def normalized_activation(network: Network, node: int) -> tuple[ops.Apply, int] | None:
     """A layer's activation and the batch normalization behind it, if nothing else reads the activation."""
     for i in (i for total in _sums(network, node) for i in network.consumers[total]):
-        op, readers = network.nodes[i].op, network.consumers[i]
-        is_normalized = len(readers) == 1 and isinstance(network.nodes[readers[0]].op, ops.Standardize)
+        op, behind = network.nodes[i].op, network.consumers[i]
+        is_normalized = len(behind) == 1 and isinstance(network.nodes[behind[0]].op, ops.Standardize)
         if isinstance(op, ops.Apply) and is_normalized and len(network.nodes[i].shape or ()) == 1:
-            return op, readers[0]
+            return op, behind[0]
     return None
 
 

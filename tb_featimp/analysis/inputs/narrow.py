@@ -47,13 +47,8 @@ def narrow(network: Network, weights: ops.Weights) -> tuple[Network, list[int]]:
             size = width(network.nodes[i])
             if encoder := _wide_one_hot(network, i):
                 assert isinstance(encoder.op, ops.OneHot)
-                terms.append(
-                    add(
-                        _KernelRows(dense.kernel, start, encoder.op),
-                        [moved[j] for j in encoder.inputs],
-                        units,
-                    )
-                )
+                lookup = _KernelRows(dense.kernel, start, encoder.op)
+                terms.append(add(lookup, [moved[j] for j in encoder.inputs], units))
             else:
                 kept.append(moved[i])
                 kept_rows.append(np.arange(start, start + size))

@@ -66,9 +66,14 @@ class Clues:
         return np.asarray(sum(weight * terms[name] for name, weight in weights.items()))
 
 
+def live_units(bias_squares: Array) -> Array:
+    """Which units still get a gradient."""
+    return np.asarray(bias_squares > 1e-3 * np.quantile(bias_squares, 0.9))
+
+
 def find_clues(kernel_squares: Array, bias_squares: Array, kernel: Array) -> Clues | None:
     """None where too few units are alive to compare."""
-    live = bias_squares > 1e-3 * np.quantile(bias_squares, 0.9)
+    live = live_units(bias_squares)
     if live.sum() < _FEWEST_UNITS:
         return None
     ratios, kernel = kernel_squares[:, live] / bias_squares[live], np.nan_to_num(kernel[:, live])

@@ -43,9 +43,7 @@ def find_shrinkage(before: Array, after: Array) -> Shrinkage:
         return Shrinkage()
     candidates = np.sort(factors[straight])
     reach = _rounding(candidates)
-    company = np.searchsorted(candidates, candidates + reach) - np.searchsorted(
-        candidates, candidates - reach
-    )
+    company = candidates.searchsorted(candidates + reach) - candidates.searchsorted(candidates - reach)
     # A few trained rows keep their direction by chance, and in one or two dimensions many do.
     if company.max() < (max(3, 0.05 * len(before)) if before.shape[1] < 3 else 0.01 * len(before)):
         return Shrinkage()
@@ -70,7 +68,7 @@ def is_penalised(weights: Array, squares: Array, *, summed: bool) -> bool:
         squared_norms(weights**2) * squared_norms(squares)
     )
     norms = np.sqrt(squared_norms(weights))
-    collapsed = (norms > 0) & (norms < 0.02 * np.quantile(norms, 0.9)) | (norms > 0) & (norms < 1e-4)
+    collapsed = (norms > 0) & ((norms < 0.02 * np.quantile(norms, 0.9)) | (norms < 1e-4))
     suspects = np.count_nonzero((fit > 0.9999) | (collapsed & (not summed)))
     return bool(suspects >= max(4, 0.05 * len(weights)))
 

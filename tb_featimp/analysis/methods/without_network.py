@@ -56,9 +56,8 @@ def _unit_weights(subject: Subject, slots: Slots, kernel: str) -> Array:
     """How much each unit of a first layer counts; sums to 1."""
     units = subject.reader.tensors[kernel].width
     if squares := slots.squares(kernel):
-        weights = np.maximum(probe(subject.reader, Block(squares.key)) - squares.initial, 0).sum(
-            0, dtype=np.float64
-        )
+        gradients = np.maximum(probe(subject.reader, Block(squares.key)) - squares.initial, 0)
+        weights = gradients.sum(0, dtype=np.float64)
         if weights.sum() > 0:
             return np.asarray(weights / weights.sum())
     return np.full(units, 1 / max(units, 1))
@@ -115,11 +114,8 @@ def _by_tables(subject: Subject, slots: Slots) -> list[Estimate]:
 
 def _weighed_variance(subject: Subject, slots: Slots, part: Part) -> float:
     """NaN where the slot cannot tell."""
-    squares, usage, drawn = (
-        slots.squares(part.table or ""),
-        subject.inputs.usage(part),
-        drawn_rows(subject, part),
-    )
+    squares, usage = slots.squares(part.table or ""), subject.inputs.usage(part)
+    drawn = drawn_rows(subject, part)
     if not (squares and usage and drawn and part.table_block):
         return math.nan
     rows = row_range(subject.reader, part.table_block)

@@ -66,7 +66,7 @@ class ArchiveReader(SingleFileReader):
         member = self._member(WEIGHTS)
         with self._unzipping():
             if member.compress_type == zipfile.ZIP_STORED:
-                lengths = _LOCAL_HEADER.unpack(source.read(member.header_offset, 30))
+                lengths = _LOCAL_HEADER.unpack(source.read(member.header_offset, _LOCAL_HEADER.size))
                 start = member.header_offset + _LOCAL_HEADER.size + sum(lengths)
                 return Sealed(source, start, member.file_size, CRC32, member.CRC)
             # Keras does not compress, but people zip a folder again. HDF5 needs random access.

@@ -68,8 +68,8 @@ class BundleReader(TensorFlowReader):
             self.tensors, ends = self._list_tensors()
         self._shards = {i: self._open_shard(i, header.num_shards, end) for i, end in ends.items()}
         # The index holds every tensor's checksum. A graph is written after it, and changes what we show.
-        graphs = sum(not _DATA.fullmatch(file) for file in self.files)
-        self.fingerprint = digest(hashlib.blake2b(index).digest(), graphs)
+        other_files = sum(not _DATA.fullmatch(file) for file in self.files)
+        self.fingerprint = digest(hashlib.blake2b(index).digest(), other_files)
 
     def _read_index(self) -> bytes:
         source = self._open(self._index)
@@ -102,7 +102,7 @@ class BundleReader(TensorFlowReader):
             shard = entry.shard_id
             totals[shard] += entry.size  # Tensors never overlap, so the work is bounded by the files' size.
             ends[shard] = max(ends[shard], totals[shard], entry.offset + entry.size)
-            if not name.startswith(b"\0"):  # The key of a slice.
+            if not name.startswith(b"\0"):  # Only a slice's key starts so.
                 key = name.decode(errors="backslashreplace")
                 tensors[key], self._names[key] = tensor_info(self._index, key, entry), name
         return tensors, ends
