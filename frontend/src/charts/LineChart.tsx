@@ -6,7 +6,8 @@ import { sortedBy } from "../lib/sort";
 import { nearestItem, stepName } from "../lib/steps";
 import { logAxis, textWidth, valueAxis, wholeAxis } from "./axes";
 import { Chart, type Frame, type Pointer, type Probe } from "./Chart";
-import { ALARM, FAINT, MUTED, TEXT } from "./colours";
+import { ALARM, FAINT, MUTED } from "./colours";
+import { LineLabel } from "./LineLabel";
 import { spreadOut } from "./labels";
 import { Rule } from "./Rule";
 
@@ -74,12 +75,13 @@ function EndLabels({ lines, frame, length }: { lines: Line[]; frame: Frame; leng
   });
   const positions = spreadOut(ends, LABEL_GAP, frame.y.extent);
   return lines.map(({ name, colour }, i) => (
-    <g key={name} transform={`translate(${frame.x.extent[1] + 10},${positions[i]})`}>
-      <rect y={-1.5} width={10} height={3} rx={1.5} fill={colour ?? FAINT} />
-      <text x={14} dy="0.32em" fill={TEXT}>
-        {shortened(name, length)}
-      </text>
-    </g>
+    <LineLabel
+      key={name}
+      name={shortened(name, length)}
+      colour={colour ?? FAINT}
+      x={frame.x.extent[1] + 10}
+      y={positions[i] ?? 0}
+    />
   ));
 }
 

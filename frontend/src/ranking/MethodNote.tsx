@@ -1,7 +1,7 @@
 import type { FeatureSeries, ImportanceSeries, ModelView } from "../api/types";
 import { capitalized } from "../lib/format";
 import { Badge, Notes } from "../ui/messages";
-import { originOf } from "./useRanking";
+import { originOf } from "./wording";
 
 type Level = FeatureSeries["trust"];
 

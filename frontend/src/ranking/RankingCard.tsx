@@ -16,8 +16,8 @@ import { NoMatch } from "../ui/messages";
 import { Table } from "../ui/Table";
 import { Basis, commonBasis, MethodNote } from "./MethodNote";
 import { standingsAt } from "./standings";
-import { atStep, figureName, originOf } from "./useRanking";
 import { Correlated, Verdict } from "./Verdict";
+import { atStep, figureName, originOf } from "./wording";
 
 interface Props {
   model: ModelView;

@@ -9,7 +9,7 @@ import { stepRange } from "../lib/steps";
 import { curveRows, leadingFeatures, linesOf, nameLengthOf } from "../ranking/curves";
 import { Findings } from "../ranking/Findings";
 import { RankingCard } from "../ranking/RankingCard";
-import { figureName } from "../ranking/useRanking";
+import { figureName } from "../ranking/wording";
 import { Problems } from "../shell/Problems";
 import { Card } from "../ui/Card";
 import { HasViews } from "../ui/Link";

@@ -3,17 +3,22 @@ import { range } from "d3-array";
 import { format } from "d3-format";
 import { useCallback } from "preact/hooks";
 import { ticksAcross, valueAxis, wholeAxis } from "../../charts/axes";
-import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
+import type { Frame, Pointer } from "../../charts/Chart";
 import { ESTIMATED } from "../../charts/colours";
 import { sortedBy } from "../../lib/sort";
 import { thinned } from "../../lib/steps";
 import { binHolding, type Layer, outline, type Stack } from "../layers";
-import { binTip, CURVE, MARGINS, type ModeProps, pathThrough } from "./mode";
+import { MARGINS, type ModeProps } from "./mode";
+import { CURVE, TracedChart } from "./TracedChart";
 
 const MOST_LINES = 30;
 const HEADROOM = 1.08;
 
 const capped = (stack: Stack, count: number) => Math.min(count, stack.peak * HEADROOM);
+
+function cappedOutline(stack: Stack, layer: Layer): [value: number, count: number][] {
+  return outline(stack, layer).map(([value, count]) => [value, capped(stack, count)]);
+}
 
 function countAxis({ peak }: Stack, log: boolean, height: number): Plot.ScaleOptions {
   const axis = { ...wholeAxis([0, peak * HEADROOM], height / 50), tickFormat: format("~s"), grid: true };
@@ -22,12 +27,13 @@ function countAxis({ peak }: Stack, log: boolean, height: number): Plot.ScaleOpt
 }
 
 /** All steps on one pair of axes, earlier ones fainter and the slider's filled. */
-export function Overlay({ label, stack, current, unit, log, height, onZoom }: ModeProps) {
+export function Overlay(props: ModeProps) {
+  const { stack, current, log, height } = props;
   const draw = useCallback(
     (width: number): Plot.PlotOptions => {
       const layers = thinned(stack.layers, MOST_LINES);
       const points = layers.flatMap((layer, order) =>
-        outline(stack, layer).map(([x, count]) => ({ x, y: capped(stack, count), order })),
+        cappedOutline(stack, layer).map(([x, y]) => ({ x, y, order })),
       );
       const strokeOpacity = ({ order }: { order: number }) => 0.3 + (0.5 * order) / layers.length;
       return {
@@ -50,29 +56,12 @@ export function Overlay({ label, stack, current, unit, log, height, onZoom }: Mo
     },
     [stack, log, height],
   );
-  const trace = (layer: Layer, { x, y }: Frame) =>
-    pathThrough(
-      outline(stack, layer).map(([value, count]) => [x.pixel(value), y.pixel(capped(stack, count))]),
-    );
-
-  const probe = (pointer: Pointer, frame: Frame): Probe => {
+  const layerAt = (pointer: Pointer, frame: Frame): Layer => {
     const value = frame.x.value(pointer.x);
     const distance = (layer: Layer) =>
       Math.abs(frame.y.pixel(capped(stack, binHolding(stack, layer, value).count)) - pointer.y);
-    const [layer = current] = sortedBy([current, ...thinned(stack.layers, MOST_LINES)], distance);
-    return {
-      ...binTip(unit, stack, layer, value),
-      marker: <path class="trace hover" d={trace(layer, frame)} />,
-    };
+    return sortedBy([current, ...thinned(stack.layers, MOST_LINES)], distance)[0] ?? current;
   };
-  return (
-    <Chart
-      label={label}
-      height={height}
-      draw={draw}
-      overlay={(frame) => <path class="trace filled" d={trace(current, frame)} />}
-      probe={probe}
-      brush={{ axis: "x", onSelect: onZoom }}
-    />
-  );
+  const shapeOf = (layer: Layer) => cappedOutline(stack, layer);
+  return <TracedChart {...props} {...{ draw, shapeOf, layerAt }} filled />;
 }

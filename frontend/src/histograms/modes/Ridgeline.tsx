@@ -2,12 +2,13 @@ import * as Plot from "@observablehq/plot";
 import { pairs } from "d3-array";
 import { useCallback } from "preact/hooks";
 import { ticksAcross, valueAxis, wholeAxis } from "../../charts/axes";
-import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
+import type { Frame, Pointer } from "../../charts/Chart";
 import { ESTIMATED, SURFACE } from "../../charts/colours";
 import { widthOf } from "../../lib/range";
 import { nearestItem, thinned } from "../../lib/steps";
 import { binHolding, heightOf, type Layer, outline, type Stack } from "../layers";
-import { binTip, CURVE, MARGINS, type ModeProps, nonFiniteMarks, pathThrough } from "./mode";
+import { MARGINS, type ModeProps, nonFiniteMarks } from "./mode";
+import { CURVE, TracedChart } from "./TracedChart";
 
 const MOST_RIDGES = 30;
 /** A ridge's full height, as a share of the chart's. */
@@ -34,7 +35,8 @@ function stepAxis({ layers, steps }: Stack, count: number): Plot.ScaleOptions {
 }
 
 /** One ridge per step, the newest in front. */
-export function Ridgeline({ label, stack, current, unit, log, height, onZoom }: ModeProps) {
+export function Ridgeline(props: ModeProps) {
+  const { stack, current, log, height } = props;
   const draw = useCallback(
     (width: number): Plot.PlotOptions => {
       const ridges = ridgesOf(stack);
@@ -65,31 +67,14 @@ export function Ridgeline({ label, stack, current, unit, log, height, onZoom }: 
     },
     [stack, log, height],
   );
-  const trace = (layer: Layer, { x, y }: Frame) =>
-    pathThrough(ridge(stack, layer, log).map(([value, step]) => [x.pixel(value), y.pixel(step)]));
-
-  const probe = (pointer: Pointer, frame: Frame): Probe => {
+  const layerAt = (pointer: Pointer, frame: Frame): Layer => {
     const [value, step, rise] = [frame.x.value(pointer.x), frame.y.value(pointer.y), riseOf(stack)];
     const crest = (layer: Layer) =>
       layer.step - rise * heightOf(stack, binHolding(stack, layer, value).count, log);
     const ridges = ridgesOf(stack);
-    const layer =
-      ridges.findLast((each) => crest(each) <= step && step <= each.step) ??
-      nearestItem(ridges, step) ??
-      current;
-    return {
-      ...binTip(unit, stack, layer, value),
-      marker: <path class="trace hover" d={trace(layer, frame)} />,
-    };
+    const covering = ridges.findLast((each) => crest(each) <= step && step <= each.step);
+    return covering ?? nearestItem(ridges, step) ?? current;
   };
-  return (
-    <Chart
-      label={label}
-      height={height}
-      draw={draw}
-      overlay={(frame) => <path class="trace" d={trace(current, frame)} />}
-      probe={probe}
-      brush={{ axis: "x", onSelect: onZoom }}
-    />
-  );
+  const shapeOf = (layer: Layer) => ridge(stack, layer, log);
+  return <TracedChart {...props} {...{ draw, shapeOf, layerAt }} />;
 }

@@ -1,5 +1,4 @@
 import * as Plot from "@observablehq/plot";
-import { curveMonotoneX, line } from "d3-shape";
 import { labelWidth } from "../../charts/axes";
 import { ALARM } from "../../charts/colours";
 import type { TipContent } from "../../charts/Tip";
@@ -51,11 +50,4 @@ export function binTip(unit: string | null, stack: Stack, layer: Layer, value: n
       ...(layer.nonFinite ? [{ name: "NaN or infinite", value: formatCount(layer.nonFinite) }] : []),
     ],
   };
-}
-
-/** Smooth, but never above or below the counts that it joins. */
-export const CURVE = curveMonotoneX;
-
-export function pathThrough(points: [x: number, y: number][]): string {
-  return line().curve(CURVE)(points) ?? "";
 }

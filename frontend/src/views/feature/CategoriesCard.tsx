@@ -6,7 +6,7 @@ import { barPicture } from "../../charts/barPicture";
 import type { Row } from "../../export/table";
 import { formatNumber, formatShare } from "../../lib/format";
 import { barRange } from "../../lib/range";
-import { atStep } from "../../ranking/useRanking";
+import { atStep } from "../../ranking/wording";
 import { bind, place } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { Search, Select } from "../../ui/controls";

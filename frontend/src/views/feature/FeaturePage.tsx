@@ -6,7 +6,7 @@ import { leadingFeatures } from "../../ranking/curves";
 import { Findings } from "../../ranking/Findings";
 import { MethodPicker } from "../../ranking/MethodPicker";
 import { useRanking } from "../../ranking/useRanking";
-import { bind, destination, place, update } from "../../state/place";
+import { destination, place, update } from "../../state/place";
 import { IconButton, plainOptions, Segments, Select } from "../../ui/controls";
 import { Status, Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
@@ -87,7 +87,7 @@ export function FeaturePage({ model }: ModelProps) {
   return (
     <>
       <div class="toolbar">
-        <Select label="Feature" options={plainOptions(names)} {...bind("feature")} onChange={open} />
+        <Select label="Feature" options={plainOptions(names)} value={wanted} onChange={open} />
         <span>
           <IconButton
             icon="previous"

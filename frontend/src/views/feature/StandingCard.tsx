@@ -7,8 +7,9 @@ import { capitalized, formatCount, formatNumber, formatRows, formatShare, plural
 import { indexAt, stepRange } from "../../lib/steps";
 import { Trust } from "../../ranking/MethodNote";
 import { standingsAt } from "../../ranking/standings";
-import { atStep, chosenMethod, figureName, originOf, useMeasurement } from "../../ranking/useRanking";
+import { chosenMethod, useMeasurement } from "../../ranking/useRanking";
 import { Correlated, Verdict } from "../../ranking/Verdict";
+import { atStep, figureName, originOf } from "../../ranking/wording";
 import { place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { Figures } from "../../ui/messages";

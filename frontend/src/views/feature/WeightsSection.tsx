@@ -5,7 +5,7 @@ import { HistogramControls } from "../../histograms/HistogramControls";
 import { HistogramGrid } from "../../histograms/HistogramGrid";
 import { capitalized, formatCount, formatNumber, formatShare } from "../../lib/format";
 import { itemAt } from "../../lib/steps";
-import { atStep } from "../../ranking/useRanking";
+import { atStep } from "../../ranking/wording";
 import { place } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { Table } from "../../ui/Table";

@@ -13,8 +13,7 @@ import { FeatureLink } from "../../ui/Link";
 import { Status } from "../../ui/Loaded";
 import { Empty, NoMatch } from "../../ui/messages";
 import { Pager, usePage } from "../../ui/Pager";
-import { describeTag } from "../summaries/SummaryCards";
-import { summaryQuery } from "../summaries/useScalars";
+import { describeTag, summaryQuery } from "../summaries/tags";
 
 const PAGE_SIZE = 12;
 

@@ -4,7 +4,7 @@ import type { ModelView } from "../../api/types";
 import { TEXT } from "../../charts/colours";
 import { LineChart, lineRows } from "../../charts/LineChart";
 import { contains, type Range } from "../../lib/range";
-import { bind, place } from "../../state/place";
+import { place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { plainOptions, Select } from "../../ui/controls";
 import { Status, Statuses } from "../../ui/Loaded";
@@ -14,7 +14,14 @@ import { useScalars } from "../summaries/useScalars";
 interface Props {
   model: ModelView;
   /** That of the charts above and below. */
-  axis: { unit: string; steps: Range; nameLength: number; restarts: number[]; current?: number };
+  axis: {
+    unit: string;
+    steps: Range;
+    nameLength: number;
+    restarts: number[];
+    current?: number;
+    onPick: (step: number) => void;
+  };
 }
 
 const LIKELY_LOSS = [/^(epoch_|average_)?loss$/i, /loss/i];
@@ -50,7 +57,14 @@ export function ScalarCard({ model, axis }: Props) {
       "Log the loss with TensorBoard's callback or tf.summary.scalar to see it on the same axis.";
     return tags.data ? <Notes notes={[advice]} /> : <Status of={tags} />;
   }
-  const controls = <Select label="Scalar" options={plainOptions(names)} {...bind("scalar")} value={name} />;
+  const controls = (
+    <Select
+      label="Scalar"
+      options={plainOptions(names)}
+      value={name}
+      onChange={(scalar) => update({ scalar })}
+    />
+  );
   return (
     <Card title={name} controls={controls} rows={() => lineRows(lines)} chart>
       <Statuses of={answers} />

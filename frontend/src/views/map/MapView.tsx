@@ -1,7 +1,7 @@
 import { useLiveRoute } from "../../api/hooks";
 import type { KernelMap, ModelView } from "../../api/types";
 import { formatNumber, formatShape, plural } from "../../lib/format";
-import { atStep } from "../../ranking/useRanking";
+import { atStep } from "../../ranking/wording";
 import { currentPoint } from "../../state/steps";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";

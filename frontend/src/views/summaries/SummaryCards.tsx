@@ -14,7 +14,8 @@ import { Card } from "../../ui/Card";
 import { Loaded, Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
 import { Pager, usePage } from "../../ui/Pager";
-import { summaryQuery, useScalars } from "./useScalars";
+import { describeTag, summaryQuery } from "./tags";
+import { useScalars } from "./useScalars";
 
 const PAGE_SIZE = 12;
 const HEIGHT = 190;
@@ -24,8 +25,6 @@ interface Axis {
   model: string | null;
   unit: string;
 }
-
-export const describeTag = ({ kind, run }: Tag) => (run === "." ? kind : `${kind} · ${run}`);
 
 function ScalarSummary({ tag, tags, runs, model, unit }: Axis & { tag: Tag; tags: Tag[]; runs: string[] }) {
   const { step, log } = place.value;

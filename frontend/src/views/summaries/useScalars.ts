@@ -1,14 +1,9 @@
 import { useMemo } from "preact/hooks";
-import type { Query } from "../../api/client";
 import { useRoutes } from "../../api/hooks";
 import type { Tag } from "../../api/types";
 import { SERIES_COLOURS, seriesColour } from "../../charts/colours";
 import type { Line } from "../../charts/LineChart";
-
-/** With a model, steps are put on that model's axis. */
-export function summaryQuery({ run, tag, kind }: Tag, model: string | null): Query<"summary"> {
-  return { run, tag, kind, model };
-}
+import { summaryQuery } from "./tags";
 
 /** One line for each of the first few runs that logged a scalar, coloured by its place in `allRuns`. */
 export function useScalars(tags: Tag[], model: string | null, allRuns: string[]) {

@@ -3,7 +3,7 @@ import { formatCount, formatShare } from "../../lib/format";
 import { indexAt } from "../../lib/steps";
 import { Basis } from "../../ranking/MethodNote";
 import { standingsAt } from "../../ranking/standings";
-import { atStep, figureName } from "../../ranking/useRanking";
+import { atStep, figureName } from "../../ranking/wording";
 import { place } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";

@@ -8,7 +8,7 @@ import { MeasuredCard } from "./MeasuredCard";
 export function MeasurementCards({ measurement, when }: { measurement: Measurement; when: string }) {
   const { advice, loss, baseline_loss, rows, repeats, features, groups, notes } = measurement;
   const figure = loss ? "Loss increase" : "Output shift";
-  const verdict = loss
+  const noAdvice = loss
     ? "These rows single out nothing to drop."
     : "Without a label, rows show what moves the output but not what helps. Add `--featimp_label` to find out.";
   return (
@@ -16,7 +16,7 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
       <Card id="advice" title="What could be dropped" subtitle={`Measured on ${plural(rows, "row")}${when}`}>
         <div class="advice-line">
           <p class="lead">
-            <Prose text={advice?.message ?? verdict} />
+            <Prose text={advice?.message ?? noAdvice} />
           </p>
           <Figures
             figures={{

@@ -1,6 +1,7 @@
 import { useRoute } from "../../api/hooks";
 import { Findings } from "../../ranking/Findings";
-import { atStep, useMeasurement } from "../../ranking/useRanking";
+import { useMeasurement } from "../../ranking/useRanking";
+import { atStep } from "../../ranking/wording";
 import { Statuses } from "../../ui/Loaded";
 import { NoData } from "../NoData";
 import type { ModelProps } from "../props";

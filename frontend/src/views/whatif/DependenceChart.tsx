@@ -4,7 +4,8 @@ import { useCallback, useMemo } from "preact/hooks";
 import type { Dependence } from "../../api/types";
 import { textWidth, ticksAcross, valueAxis, wholeAxis } from "../../charts/axes";
 import { Chart, type Frame, type Pointer, type Probe } from "../../charts/Chart";
-import { ESTIMATED, MEASURED, TEXT } from "../../charts/colours";
+import { ESTIMATED, MEASURED } from "../../charts/colours";
+import { LineLabel } from "../../charts/LineLabel";
 import { Rule } from "../../charts/Rule";
 import { formatNumber, shortened } from "../../lib/format";
 import { padded, spanOf } from "../../lib/range";
@@ -43,12 +44,7 @@ function categoryAxis(names: string[], width: number): Plot.ScaleOptions {
 
 function Legend({ frame }: { frame: Frame }) {
   return CURVES.map(({ name, colour }, i) => (
-    <g key={name} transform={`translate(${frame.x.extent[0] + i * 80},8)`}>
-      <rect y={-1.5} width={10} height={3} rx={1.5} fill={colour} />
-      <text x={14} dy="0.32em" fill={TEXT}>
-        {name}
-      </text>
-    </g>
+    <LineLabel key={name} name={name} colour={colour} x={frame.x.extent[0] + i * 80} y={8} />
   ));
 }
 

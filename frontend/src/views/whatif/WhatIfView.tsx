@@ -5,7 +5,7 @@ import { barPicture } from "../../charts/barPicture";
 import { formatNumber } from "../../lib/format";
 import { barRange } from "../../lib/range";
 import { sortedBy } from "../../lib/sort";
-import { atStep } from "../../ranking/useRanking";
+import { atStep } from "../../ranking/wording";
 import { bind, place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { plainOptions, Select } from "../../ui/controls";
