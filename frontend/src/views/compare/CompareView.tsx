@@ -25,6 +25,11 @@ function sideOf(model: ModelView | null, ranking: ImportanceSeries | null, step:
   return model && ranking?.steps.length ? { model, ranking, index: indexAt(ranking.steps, step) } : null;
 }
 
+/** A model whose weights start at zero has no shares to compare with at first. */
+function firstScoredStep({ steps, features }: ImportanceSeries): number | null {
+  return steps.find((_, i) => features.some(({ values }) => values[i])) ?? steps[0] ?? null;
+}
+
 function Comparison({ before, after }: { before: Side; after: Side }) {
   const oneModel = before.model.id === after.model.id;
   const name = ({ model, ranking, index }: Side) =>
@@ -67,7 +72,7 @@ export function CompareView({ overview, model }: ModelProps) {
       </Empty>
     );
   }
-  const earliest = same ? (model.points[0]?.step ?? null) : null;
+  const earliest = same && ranked.data ? firstScoredStep(ranked.data) : null;
   const before = sideOf(described.data, same ? ranked.data : theirs.data, againstStep ?? earliest);
   const after = sideOf(model, ranked.data, step);
   return (

@@ -94,7 +94,8 @@ export function StandingCard({ model, feature, ranking }: Props) {
               ),
               Share: formatShare(standing.share),
               ...(measured &&
-                origin === "estimated" && {
+                origin === "estimated" &&
+                place.value.output === null && {
                   [`Measured${sameStep ? "" : atStep(model, measurement?.step)}`]: formatNumber(
                     measured.output_shift,
                   ),

@@ -36,7 +36,11 @@ export function ScalarCard({ model, axis }: Props) {
   const names = [...new Set(scalars.map(({ tag }) => tag))];
   const losses = LIKELY_LOSS.flatMap((pattern) => names.filter((name) => pattern.test(name)));
   const name = names.includes(scalar) ? scalar : (losses[0] ?? names[0]);
-  const { lines: whole, answers } = useScalars(
+  const {
+    lines: whole,
+    answers,
+    notes,
+  } = useScalars(
     scalars.filter(({ tag }) => tag === name),
     model.id,
     model.runs,
@@ -69,6 +73,7 @@ export function ScalarCard({ model, axis }: Props) {
     <Card title={name} controls={controls} rows={() => lineRows(lines)} chart>
       <Statuses of={answers} />
       <LineChart label={name} lines={lines} scale={log ? "log" : "linear"} height={150} {...axis} />
+      <Notes notes={notes} />
     </Card>
   );
 }

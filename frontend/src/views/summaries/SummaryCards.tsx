@@ -31,7 +31,7 @@ function ScalarSummary({ tag, tags, runs, model, unit }: Axis & { tag: Tag; tags
   const { lines, restarts, notes, answers } = useScalars(tags, model, runs);
   const points = useMemo(() => lines.flatMap((line) => line.points), [lines]);
   useOfferSteps(model === null ? points : undefined);
-  const unshown = tags.length > lines.length ? [`The first ${lines.length} of ${tags.length} runs.`] : [];
+
   return (
     <Card
       title={tag.tag}
@@ -60,7 +60,7 @@ function ScalarSummary({ tag, tags, runs, model, unit }: Axis & { tag: Tag; tags
           )
         );
       })}
-      <Notes notes={[...unshown, ...notes]} />
+      <Notes notes={notes} />
     </Card>
   );
 }

@@ -8,6 +8,7 @@ import { summaryQuery } from "./tags";
 /** One line for each of the first few runs that logged a scalar, coloured by its place in `allRuns`. */
 export function useScalars(tags: Tag[], model: string | null, allRuns: string[]) {
   const shown = tags.slice(0, SERIES_COLOURS);
+  const count = tags.length;
   const answers = useRoutes(
     "summary",
     shown.map((tag) => summaryQuery(tag, model)),
@@ -22,13 +23,14 @@ export function useScalars(tags: Tag[], model: string | null, allRuns: string[])
         points: answers[i]?.data?.points.map(({ step, scalar }) => ({ step, value: scalar })) ?? [],
       }),
     );
+    const unshown = count > lines.length ? [`The first ${lines.length} of ${count} runs.`] : [];
     return {
       lines,
       restarts: answers.flatMap(({ data }) => data?.restarts ?? []),
-      notes: answers.flatMap(({ data }) => data?.notes ?? []),
+      notes: [...new Set([...unshown, ...answers.flatMap(({ data }) => data?.notes ?? [])])],
       answers,
     };
-  }, [answers, key]);
+  }, [answers, key, count]);
 }
 
 /** A run's last folder, if that tells it from the others. */
