@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from tb_featimp.model.network import Network
@@ -105,6 +106,11 @@ class Description:
         """The weights that are this feature's own, each once."""
         blocks = (block for part in feature.parts for block in (part.table_block, part.kernel_block))
         return [block for block in dict.fromkeys(blocks) if block and block.variable in self.variables]
+
+    @cached_property
+    def own_blocks(self) -> tuple[Block, ...]:
+        """Those of all the features, each once."""
+        return tuple(dict.fromkeys(block for feature in self.features for block in self.blocks(feature)))
 
     def size(self, block: Block) -> int:
         shape = self.variables[block.variable].shape

@@ -1,9 +1,11 @@
 """Importance read from a checkpoint, with no data."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 Trust = Literal["high", "medium", "low"]
+TRUST_LEVELS: tuple[Trust, ...] = get_args(Trust)
+"""Highest first."""
 
 
 @dataclass(frozen=True)

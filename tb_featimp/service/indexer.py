@@ -57,7 +57,6 @@ class Indexer:
         self._witnesses = list(
             dict.fromkeys([*self._on_disk[-1:], *self._on_disk[:1], *self._on_disk[-2:-1]])
         )
-        self._own_blocks = list(dict.fromkeys(b for f in description.features for b in description.blocks(f)))
         self._inputs: Inputs | None = None
         self._work, self._inputs_lock = threading.Lock(), threading.Lock()
         self._evidence: str | None = None
@@ -127,7 +126,7 @@ class Indexer:
         scanned, inputs = self._scan(entry), self.inputs()
         samples = self._samples(entry)
         earlier = [self._samples(reference) for reference in self._references(entry)] or [{}, {}]
-        blocks = dict.fromkeys([*map(Block, samples), *self._own_blocks])
+        blocks = dict.fromkeys([*map(Block, samples), *description.own_blocks])
         since_previous, since_first = (_changes(before, samples, blocks) for before in earlier)
         statistics = {b: scanned[block_name(b)].statistics for b in blocks if block_name(b) in scanned}
         with reading(files_of(entry)) as reader:
@@ -159,7 +158,9 @@ class Indexer:
 
     def _missing(self, reader: Reader, stored: Mapping[str, Distribution]) -> list[Block]:
         whole = [Block(key) for key, info in reader.tensors.items() if info.numeric]
-        return [b for b in dict.fromkeys([*whole, *self._own_blocks]) if block_name(b) not in stored]
+        return [
+            b for b in dict.fromkeys([*whole, *self._description.own_blocks]) if block_name(b) not in stored
+        ]
 
     def _byte_counter(self, reader: Reader) -> Callable[[int], None]:
         # Four bytes a value is near enough for a progress bar.

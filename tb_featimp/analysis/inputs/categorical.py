@@ -18,6 +18,7 @@ from tb_featimp.model.evaluator import Evaluation
 from tb_featimp.model.layout import ids_source
 from tb_featimp.model.network import Network
 from tb_featimp.model.ops.base import NUMPY_TYPES
+from tb_featimp.results.importance import TRUST_LEVELS
 from tb_featimp.results.statistics import Block
 
 _ONE_VALUE = "training met only one value"
@@ -101,7 +102,7 @@ class CategoricalColumns:
 
     @staticmethod
     def _rank(encoding: Encoding) -> tuple[bool, int]:
-        return encoding.usage is not NO_USAGE, -("high", "medium", "low").index(encoding.usage.basis.trust)
+        return encoding.usage is not NO_USAGE, -TRUST_LEVELS.index(encoding.usage.basis.trust)
 
     def _same_ids(self, one: int, other: int) -> bool:
         op = self._nodes[one].op

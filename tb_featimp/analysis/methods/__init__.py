@@ -19,7 +19,7 @@ from tb_featimp.analysis.methods.base import Estimate, Estimates, Subject
 from tb_featimp.arrays import finite_or_none
 from tb_featimp.errors import UsageError
 from tb_featimp.model.evaluator import one_blas_thread
-from tb_featimp.results.importance import Method, Ranking, Score, Trust
+from tb_featimp.results.importance import TRUST_LEVELS, Method, Ranking, Score, Trust
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 
@@ -67,9 +67,8 @@ def _score(feature: str, found: Estimate, total: float, trust: Trust) -> Score:
 
 def _overall_trust(scores: Sequence[Score]) -> Trust:
     """The level that three quarters of the features reach."""
-    levels: tuple[Trust, ...] = ("high", "medium", "low")
-    ranks = sorted(levels.index(score.trust) for score in scores)
-    return levels[ranks[math.ceil(0.75 * len(ranks)) - 1]] if ranks else "low"
+    ranks = sorted(TRUST_LEVELS.index(score.trust) for score in scores)
+    return TRUST_LEVELS[ranks[math.ceil(0.75 * len(ranks)) - 1]] if ranks else "low"
 
 
 def _barely_trained(subject: Subject) -> str | None:

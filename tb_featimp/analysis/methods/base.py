@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.model.description import Description, Feature, Part
 from tb_featimp.model.network import Network
-from tb_featimp.results.importance import Method, Trust
+from tb_featimp.results.importance import TRUST_LEVELS, Method, Trust
 from tb_featimp.results.statistics import Block, Change, Statistics
 
 _MOST_OUTPUTS = 256
@@ -54,7 +53,7 @@ class Estimates:
 
 
 def least_trust(*trusts: Trust) -> Trust:
-    return max(trusts, key=get_args(Trust).index)
+    return max(trusts, key=TRUST_LEVELS.index)
 
 
 def from_statistics(

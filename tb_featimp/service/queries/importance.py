@@ -57,7 +57,7 @@ def findings(model: Model) -> tuple[Finding, ...]:
     drawn_from = digest(__version__, VERSION, stamp, [(e.step, e.fingerprint) for e in model.entries])
     stored = model.ledger.findings.get(newest.fingerprint)
     if stored is None or stored.drawn_from != drawn_from:
-        snapshots = [_snapshot(model, entry, ranking) for entry, ranking in rankings(model, None)]
+        snapshots = list(_snapshots(model))
         inputs = model.indexer.inputs()
         with reading(files_of(newest)) as reader:
             found = find(History(model.description, inputs, reader, model.timeline.unit, snapshots))
@@ -88,14 +88,11 @@ def _unlike_evidence(model: Model, entry: Entry, newest_evidence: str | None) ->
     return ("This checkpoint is gone, and was scored on other evidence about the inputs than the newest.",)
 
 
-def _snapshot(model: Model, entry: Entry, ranking: Ranking) -> Snapshot:
+def _snapshots(model: Model) -> Iterator[Snapshot]:
     description = model.description
     weights = [Block(key) for key, variable in description.variables.items() if variable.role == "weight"]
-    blocks = {
-        block_name(b): b
-        for b in [*weights, *(b for f in description.features for b in description.blocks(f))]
-    }
-    scanned = model.ledger.distributions.all(entry.fingerprint)
-    return Snapshot(
-        entry.step, ranking, {b: scanned[name].statistics for name, b in blocks.items() if name in scanned}
-    )
+    blocks = {block_name(block): block for block in (*weights, *description.own_blocks)}
+    for entry, ranking in rankings(model, None):
+        scanned = model.ledger.distributions.all(entry.fingerprint)
+        statistics = {block: scanned[name].statistics for name, block in blocks.items() if name in scanned}
+        yield Snapshot(entry.step, ranking, statistics)

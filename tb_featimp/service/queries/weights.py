@@ -17,9 +17,9 @@ def weights_series(model: Model, block: Block, trained: bool = False) -> Weights
     variable = description.variables.get(block.variable)
     if variable is None:
         raise UsageError(f"{model.name} has no variable {block.variable!r}.")
-    if variable.shape and block.rows == (0, variable.shape[0]) and not _is_owned(model, block):
+    if variable.shape and block.rows == (0, variable.shape[0]) and block not in description.own_blocks:
         block = Block(block.variable)
-    if block.rows and not _is_owned(model, block):
+    if block.rows and block not in description.own_blocks:
         raise UsageError(f"Rows {list(block.rows)} of {block.variable} are not those of a feature.")
     details = [model.ledger.details.get(entry.fingerprint, block_name(block)) for entry in model.entries]
     notes = []
@@ -35,13 +35,6 @@ def weights_series(model: Model, block: Block, trained: bool = False) -> Weights
         points += [point for point in logged if point.step not in saved]
         notes += warnings
     return WeightsSeries(tuple(sorted(points, key=lambda point: point.step)), tuple(notes))
-
-
-def _is_owned(model: Model, block: Block) -> bool:
-    description = model.description
-    return block in model.keep(
-        "blocks", lambda: {b for f in description.features for b in description.blocks(f)}
-    )
 
 
 def _saved_points(
