@@ -11,19 +11,19 @@ import h5py
 import numpy as np
 
 from benchmarks.harness import at_most, print_table, race
-from tb_featimp.analysis.categories import CategoryTable
-from tb_featimp.analysis.inputs import infer_inputs
-from tb_featimp.analysis.methods import METHODS, Subject, rank
 from tb_featimp.arrays import Array
+from tb_featimp.attribution.categories import CategoryTable
+from tb_featimp.attribution.methods import METHODS, Subject, rank
 from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.data.inference import infer_inputs
 from tb_featimp.files.folder import Folder
-from tb_featimp.model import ops
-from tb_featimp.model.builder import NetworkBuilder
-from tb_featimp.model.description import Description, Slot, Variable
-from tb_featimp.model.layout import derive_features
-from tb_featimp.model.network import Output
+from tb_featimp.network import ops
+from tb_featimp.network.builder import NetworkBuilder
+from tb_featimp.network.description import Description, Slot, Variable
+from tb_featimp.network.graph import Output
+from tb_featimp.network.layout import derive_features
 
 _HIDDEN = (256, 128, 1)
 _EMBEDDING_WIDTH = 16

@@ -15,12 +15,12 @@ import tensorflow as tf
 from sklearn.inspection import permutation_importance
 
 from benchmarks.harness import at_least, at_most, print_table, race, timed
-from tb_featimp.measure.permutation import Experiment
-from tb_featimp.measure.tables import read_table
-from tb_featimp.measure.whatif import Explorer
-from tb_featimp.model.describe import describe
-from tb_featimp.model.keras.live import LiveReader
-from tb_featimp.model.weights import CheckpointWeights
+from tb_featimp.attribution.measurement.experiment import Experiment
+from tb_featimp.attribution.whatif import Explorer
+from tb_featimp.data.tables import read_table
+from tb_featimp.importers.describe import describe
+from tb_featimp.importers.keras.live import LiveReader
+from tb_featimp.runtime.weights import CheckpointWeights
 
 ROWS, REPEATS = 5000, 5
 

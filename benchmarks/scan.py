@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.harness import at_least, at_most, print_table, race
 from benchmarks.large_models import WIDTH, rows_for
-from tb_featimp.analysis.scan import scan_checkpoint
-from tb_featimp.analysis.scan.tally import compiled_kernel
 from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.diagnostics.scan import scan_checkpoint
+from tb_featimp.diagnostics.scan.tally import compiled_kernel
 from tb_featimp.files.folder import Folder
 from tb_featimp.results.statistics import Block, Statistics
 from tb_featimp.threads import thread_count

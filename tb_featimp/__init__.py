@@ -11,8 +11,8 @@ from tb_featimp.results.report import Report
 from tb_featimp.version import __version__
 
 if TYPE_CHECKING:
-    from tb_featimp.measure.callback import FeatureImportance
-    from tb_featimp.measure.training import log_importance
+    from tb_featimp.training.callback import FeatureImportance
+    from tb_featimp.training.logger import log_importance
 
 __all__ = [
     "FeatimpError",
@@ -33,11 +33,11 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Imported on first use: both bring in most of the package, and the callback brings in Keras.
     if name == "FeatureImportance":
-        from tb_featimp.measure.callback import FeatureImportance
+        from tb_featimp.training.callback import FeatureImportance
 
         return FeatureImportance
     if name == "log_importance":
-        from tb_featimp.measure.training import log_importance
+        from tb_featimp.training.logger import log_importance
 
         return log_importance
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,9 +10,9 @@ import numpy as np
 from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.files.folder import Folder
-from tb_featimp.model.evaluator import Evaluation
-from tb_featimp.model.ops import ABSENT
-from tb_featimp.model.weights import CheckpointWeights
+from tb_featimp.network.evaluation import Evaluation
+from tb_featimp.network.ops import ABSENT
+from tb_featimp.runtime.weights import CheckpointWeights
 
 ARCHIVES = Path(__file__).parent / "fixtures" / "graphs"
 NAMES = sorted(path.name.removesuffix(".tar.xz") for path in ARCHIVES.glob("*.tar.xz"))

@@ -12,9 +12,9 @@ from scipy.stats import spearmanr
 from benchmarks.fidelity.models import Trained, opened, trained_folder
 from benchmarks.fidelity.recipes import RECIPES, Recipe
 from benchmarks.harness import print_table
-from tb_featimp.analysis.inputs import Inputs, infer_inputs
-from tb_featimp.analysis.methods import METHODS, Subject, rank
-from tb_featimp.analysis.scan import change_between, scan_checkpoint, take_sample
+from tb_featimp.attribution.methods import METHODS, Subject, rank
+from tb_featimp.data.inference import Inputs, infer_inputs
+from tb_featimp.diagnostics.scan import change_between, scan_checkpoint, take_sample
 from tb_featimp.results.importance import Ranking, Trust
 
 _HELD_BACK_SEEDS = (100, 101)

@@ -1,4 +1,4 @@
-"""Fits the weights in `tb_featimp/analysis/inputs/split.py`, on other seeds than the benchmark reports."""
+"""Fits the weights in `tb_featimp.data.inference/split.py`, on other seeds than the benchmark reports."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from scipy.optimize import least_squares
 
 from benchmarks.fidelity.models import opened, trained_folder
 from benchmarks.fidelity.recipes import RECIPES
-from tb_featimp.analysis.inputs import split
-from tb_featimp.analysis.inputs.layer import layer_at
-from tb_featimp.analysis.inputs.slots import Slots
 from tb_featimp.arrays import Array
-from tb_featimp.model import ops
+from tb_featimp.data.evidence import split
+from tb_featimp.data.evidence.layer import layer_at
+from tb_featimp.data.evidence.slots import Slots
+from tb_featimp.network import ops
 
 SEEDS = range(1, 15)
 

@@ -13,8 +13,8 @@ from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.files.folder import Folder
-from tb_featimp.model.describe import describe
-from tb_featimp.model.description import Description
+from tb_featimp.importers.describe import describe
+from tb_featimp.network.description import Description
 
 
 @dataclass(frozen=True)

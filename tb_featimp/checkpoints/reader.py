@@ -3,10 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
-from tb_featimp.arrays import Array
+import numpy as np
+
+from tb_featimp.arrays import Array, as_rows
 
 RecordName = Literal[
     "meta_graph",  # a serialized MetaGraphDef, from `.meta` or `saved_model.pb`
@@ -89,8 +92,54 @@ class Reader(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def along(self, axis: int) -> "Reader":
+        """Returns this checkpoint as it reads when `axis` of each tensor is taken for its rows."""
+        if axis and axis not in self._transposed:
+            self._transposed[axis] = _TransposedReader(self, axis)
+        return self._transposed[axis] if axis else self
+
+    @cached_property
+    def _transposed(self) -> dict[int, "Reader"]:
+        return {}
+
     def __enter__(self) -> "Reader":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class _TransposedReader(Reader):
+    """Reads a tensor whole to get at its columns. Only kernels need that, and running a model holds those."""
+
+    def __init__(self, reader: Reader, axis: int) -> None:
+        self._reader = reader
+        self.tensors = {
+            key: replace(info, shape=(info.shape[axis], *info.shape[:axis], *info.shape[axis + 1 :]))
+            for key, info in reader.tensors.items()
+            if len(info.shape) > axis
+        }
+        # A kernel is read together with its optimizer's slots, once for every feature.
+        self._matrix = lru_cache(4)(lambda key: np.ascontiguousarray(as_rows(reader.read(key), axis)))
+
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:
+        visit(start, self._matrix(key)[start:stop])
+        return ()
+
+    def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
+        """Does nothing, since reading a tensor whole has verified it."""
+
+    def gather(self, key: str, rows: Array) -> Array:
+        return np.asarray(self._matrix(key)[rows])
+
+    def read(self, key: str) -> Array:
+        return self._matrix(key).reshape(self.tensors[key].shape).copy()
+
+    def record(self, name: RecordName) -> bytes | None:
+        return self._reader.record(name)
+
+    def asset(self, path: str) -> bytes | None:
+        return self._reader.asset(path)
+
+    def close(self) -> None:
+        """Does nothing, since the files belong to the reader that this is a view of."""

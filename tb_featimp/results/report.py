@@ -43,7 +43,7 @@ class PartReport:
     kernel: str | None
     """The first dense kernel that it meets."""
     rows: tuple[int, int] | None
-    """Its rows [start, stop) of that kernel."""
+    """Its rows [start, stop) of that kernel; None where it owns none, as when all tokens share them."""
     table: str | None
     """Its embedding table or linear weights."""
     categories: int | None
@@ -54,6 +54,8 @@ class PartReport:
     trained_weights: Weights | None
     """The table's looked-up rows alone."""
     effective_rank: float | None
+    axis: int = 0
+    """The kernel's input axis, along which `rows` run: 1 for a kernel stored as [units, inputs]."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ class Block:
     variable: str
     rows: tuple[int, int] | None = None
     """[start, stop), or None for the whole variable."""
+    axis: int = 0
+    """The axis that rows run along: 1 for a kernel stored as [units, inputs]."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from tb_featimp.limits import MAX_PAGE_ROWS
+from tb_featimp.limits import MAX_PAGE_ROWS, MAX_TENSOR_RANK
 from tb_featimp.results.categories import CategoryOrder, CategoryPage, Geometry, Neighbour
 from tb_featimp.results.importance import Finding
 from tb_featimp.results.prediction import Dependence, Form, Value, WhatIf
@@ -28,6 +28,7 @@ from tb_featimp.service.views import (
 )
 
 Index = Annotated[int, Meta(ge=0, lt=2**62)]
+Axis = Annotated[int, Meta(ge=0, lt=MAX_TENSOR_RANK)]
 PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE_ROWS)]
 
 
@@ -59,15 +60,18 @@ def weights(
     model: str,
     variable: str,
     rows: tuple[Index, Index] | None = None,
+    axis: Axis = 0,
     trained: bool = False,
 ) -> Reply[WeightsSeries]:
     """Histograms and statistics over steps of a variable, a feature's rows of it, or its trained rows."""
-    return service.about(model, weights_series, Block(variable, rows), trained, stored=True)
+    return service.about(model, weights_series, Block(variable, rows, axis), trained, stored=True)
 
 
-def kernel(service: Service, *, model: str, variable: str, step: int | None = None) -> Reply[KernelMap]:
-    """A kernel's values, for a heat map."""
-    return service.about(model, structure.kernel_map, variable, step)
+def kernel(
+    service: Service, *, model: str, variable: str, step: int | None = None, axis: Axis = 0
+) -> Reply[KernelMap]:
+    """A kernel's values, for a heat map whose rows run along `axis`."""
+    return service.about(model, structure.kernel_map, variable, step, axis)
 
 
 def categories(

@@ -9,12 +9,12 @@ from itertools import chain
 
 import numpy as np
 
-from tb_featimp.analysis.methods import METHODS
-from tb_featimp.analysis.scan import RowSample, take_sample
+from tb_featimp.attribution.methods import METHODS
 from tb_featimp.checkpoints.checkpoint import Checkpoint
+from tb_featimp.diagnostics.scan import RowSample, take_sample
 from tb_featimp.errors import FeatimpError, UnreadableError
-from tb_featimp.model.describe import describe
-from tb_featimp.model.description import Description
+from tb_featimp.importers.describe import describe
+from tb_featimp.network.description import Description
 from tb_featimp.service.catalog import Found
 from tb_featimp.service.indexer import Indexer, reading
 from tb_featimp.service.ledger import Ledger, digest, layout_digest
@@ -113,7 +113,7 @@ class Assembler:
 
     def _named_by_data(self, description: Description) -> Description:
         if self._files.options.data:
-            from tb_featimp.measure.columns import name_columns
+            from tb_featimp.data.binding.columns import name_columns
 
             with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
                 return name_columns(description, self._files.rows(), self._files.data.label)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any, TypeAlias
 
-from tb_featimp.analysis.scan.tasks import SPAN_VALUES, Outcome, Span, Task, join, plan
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.diagnostics.scan.tasks import SPAN_VALUES, Outcome, Span, Task, join, plan
 from tb_featimp.errors import FeatimpError, UnreadableError, UsageError
 from tb_featimp.results.statistics import Block, Distribution
 

@@ -4,16 +4,22 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
-from tb_featimp.analysis import methods
-from tb_featimp.analysis.geometry import effective_rank
-from tb_featimp.analysis.inputs import Inputs, infer_inputs
-from tb_featimp.analysis.scan import RowSample, change_between, describe_values, scan_checkpoint, take_sample
+from tb_featimp.attribution import methods
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.data.inference import Inputs, infer_inputs
+from tb_featimp.diagnostics.geometry import effective_rank
+from tb_featimp.diagnostics.scan import (
+    RowSample,
+    change_between,
+    describe_values,
+    scan_checkpoint,
+    take_sample,
+)
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.storage import AccessError
-from tb_featimp.model.description import Description, Part
+from tb_featimp.network.description import Description, Part
 from tb_featimp.results.statistics import Block, Change, Distribution
 from tb_featimp.service.ledger import Detail, Ledger, PartFacts, Stamp, block_name, digest
 from tb_featimp.service.lineage import Entry
@@ -126,7 +132,9 @@ class Indexer:
         scanned, inputs = self._scan(entry), self.inputs()
         samples = self._samples(entry)
         earlier = [self._samples(reference) for reference in self._references(entry)] or [{}, {}]
-        blocks = dict.fromkeys([*map(Block, samples), *description.own_blocks])
+        blocks = dict.fromkeys(
+            [*(Block(k) for k in samples if k in description.variables), *description.own_blocks]
+        )
         since_previous, since_first = (_changes(before, samples, blocks) for before in earlier)
         statistics = {b: scanned[block_name(b)].statistics for b in blocks if block_name(b) in scanned}
         with reading(files_of(entry)) as reader:
@@ -174,13 +182,18 @@ class Indexer:
 
     def _samples(self, entry: Entry) -> dict[str, RowSample]:
         samples = self._ledger.samples.all(entry.fingerprint)
-        if samples or entry.checkpoint is None:
+        weights = [Block(key) for key, v in self._description.variables.items() if v.role == "weight"]
+        wanted = {_sample_name(block): block for block in (*weights, *self._description.own_blocks)}
+        if entry.checkpoint is None or wanted.keys() <= samples.keys():
             return samples
-        weights = [key for key, variable in self._description.variables.items() if variable.role == "weight"]
         with reading(entry.checkpoint) as reader:
-            samples = {key: take_sample(reader, key) for key in weights if reader.tensors[key].numeric}
-        self._ledger.database.write(self._ledger.samples.insertion(entry.fingerprint, samples))
-        return samples
+            taken = {
+                name: take_sample(reader.along(block.axis), block.variable)
+                for name, block in wanted.items()
+                if name not in samples and reader.tensors[block.variable].numeric
+            }
+        self._ledger.database.write(self._ledger.samples.insertion(entry.fingerprint, taken))
+        return samples | taken
 
 
 def files_of(entry: Entry) -> Checkpoint:
@@ -195,8 +208,13 @@ def files_of(entry: Entry) -> Checkpoint:
 def _changes(
     before: Mapping[str, RowSample], after: Mapping[str, RowSample], blocks: Mapping[Block, None]
 ) -> dict[Block, Change]:
-    comparable = (block for block in blocks if block.variable in before and block.variable in after)
-    return {b: change_between(before[b.variable], after[b.variable], b.rows) for b in comparable}
+    names = {block: name for block in blocks if (name := _sample_name(block)) in before and name in after}
+    return {block: change_between(before[name], after[name], block.rows) for block, name in names.items()}
+
+
+def _sample_name(block: Block) -> str:
+    """Names the sample of the block's variable, which is taken once for each axis that rows run along."""
+    return block_name(Block(block.variable, axis=block.axis)) if block.axis else block.variable
 
 
 def _trained_rows(
@@ -207,10 +225,10 @@ def _trained_rows(
     for part in (part for feature in description.features for part in feature.parts):
         block, usage = part.table_block, inputs.usage(part)
         if block and block not in found and block.variable in reader.tensors and usage and usage.seen:
-            stride = 1 + len(usage.rows) * reader.tensors[block.variable].width // _MOST_TRAINED_VALUES
+            stride = 1 + len(usage.rows) * description.shape(block)[1] // _MOST_TRAINED_VALUES
             rows = usage.rows[::stride] + (block.rows[0] if block.rows else 0)
             found[block] = (
-                describe_values(reader.gather(block.variable, rows)),
+                describe_values(reader.along(block.axis).gather(block.variable, rows)),
                 stride > 1 or not usage.complete,
             )
     return found

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from tb_featimp.analysis.scan import RowSample
-from tb_featimp.model.description import Description
+from tb_featimp.diagnostics.scan import RowSample
+from tb_featimp.network.description import Description
 from tb_featimp.results.importance import Finding, Ranking
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.statistics import Block, Change, Distribution
@@ -71,7 +71,7 @@ class Ledger:
 
 def block_name(block: Block) -> str:
     rows = "" if block.rows is None else f"{block.rows[0]}:{block.rows[1]}"
-    return f"{rows}@{block.variable}"
+    return f"{rows}{f'/{block.axis}' if block.axis else ''}@{block.variable}"
 
 
 def digest(*values: object) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tb_featimp.errors import UnreadableError
-from tb_featimp.model.description import Description, Feature, Part, Variable
+from tb_featimp.network.description import Description, Feature, Part, Variable
 from tb_featimp.results.importance import Method, Ranking, Score
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.service.indexer import Indexer
@@ -59,7 +59,10 @@ def _description(logged: Logged) -> Description:
     features = tuple(
         Feature(
             name,
-            tuple(Part(p.kind, p.kernel, p.rows, p.table, p.categories) for p in logged.parts.get(name, ())),
+            tuple(
+                Part(p.kind, p.kernel, p.rows, p.table, p.categories, axis=p.axis)
+                for p in logged.parts.get(name, ())
+            ),
         )
         for name in names
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tb_featimp.errors import UsageError
-from tb_featimp.model.description import Description, Feature, Part
+from tb_featimp.network.description import Description, Feature, Part
 from tb_featimp.phrases import nearest
 from tb_featimp.results.importance import Method
 from tb_featimp.service.indexer import Indexer

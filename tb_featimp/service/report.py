@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tb_featimp.errors import FeatimpError, UsageError
-from tb_featimp.model.description import Feature, Part
+from tb_featimp.network.description import Feature, Part
 from tb_featimp.results.importance import Score
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.problems import Problem
@@ -173,4 +173,5 @@ def _part_report(part: Part, facts: PartFacts, figures: _Figures) -> PartReport:
         table_weights=figures.of(part.table_block),
         trained_weights=figures.trained(part.table_block),
         effective_rank=facts.effective_rank,
+        axis=part.axis,
     )

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from tb_featimp.model.description import Description
+from tb_featimp.network.description import Description
 
 # What TensorFlow and Keras add to a variable's name when they log it.
 _LOGGING_SUFFIX = re.compile(r"(/(histogram|image(/\d+)?|part_\d+))+$")

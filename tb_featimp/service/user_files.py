@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tb_featimp.errors import UsageError
-from tb_featimp.model.mapping import FeatureMapping, read_mapping
+from tb_featimp.importers.mapping import FeatureMapping, read_mapping
 from tb_featimp.service.ledger import digest
 from tb_featimp.service.options import DataOptions, Options
 
 if TYPE_CHECKING:
-    from tb_featimp.measure.tables import Table
+    from tb_featimp.data.tables import Table
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class UserFiles:
 
 
 def _read_table(source: Any) -> "Table":
-    from tb_featimp.measure.tables import read_table
+    from tb_featimp.data.tables import read_table
 
     return read_table(source)
 

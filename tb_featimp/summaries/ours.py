@@ -27,6 +27,7 @@ class LoggedPart:
     rows: tuple[int, int] | None = None
     table: str | None = None
     categories: int | None = None
+    axis: int = 0
 
 
 @dataclass(frozen=True)

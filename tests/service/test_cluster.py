@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 
-from tb_featimp.analysis.scan import scan_checkpoint, tasks
 from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.diagnostics.scan import scan_checkpoint, tasks
 from tb_featimp.errors import UnreadableError, UsageError
 from tb_featimp.files.folder import Folder
 from tb_featimp.results.statistics import Block

@@ -1,6 +1,6 @@
 import pytest
 
-from tb_featimp.model.description import Description, Feature, Part, Variable
+from tb_featimp.network.description import Description, Feature, Part, Variable
 from tb_featimp.service.tags import TagMatcher
 
 

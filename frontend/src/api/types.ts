@@ -36,6 +36,7 @@ export interface Method {
 export interface Block {
   variable: string;
   rows: [number, number] | null;
+  axis: number;
 }
 
 export interface PartView {
@@ -315,6 +316,7 @@ export interface PartReport {
   table_weights: Weights | null;
   trained_weights: Weights | null;
   effective_rank: number | null;
+  axis: number;
 }
 
 export interface FeatureReport {
@@ -422,12 +424,12 @@ export interface Routes {
   };
   /** Histograms and statistics over steps of a variable, a feature's rows of it, or its trained rows. */
   weights: {
-    query: { model: string; variable: string; rows?: [number, number] | null; trained?: boolean };
+    query: { model: string; variable: string; rows?: [number, number] | null; axis?: number; trained?: boolean };
     reply: WeightsSeries;
   };
-  /** A kernel's values, for a heat map. */
+  /** A kernel's values, for a heat map whose rows run along `axis`. */
   kernel: {
-    query: { model: string; variable: string; step?: number | null };
+    query: { model: string; variable: string; step?: number | null; axis?: number };
     reply: KernelMap;
   };
   /** A page of a feature's categories with their effects. */

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { Block, PartView } from "../api/types";
 import { blocksOf } from "./blocks";
 
-const rows: Block = { variable: "kernel", rows: [0, 3] };
+const rows: Block = { variable: "kernel", rows: [0, 3], axis: 0 };
 
 function roles(part: Partial<PartView>): string[] {
   const whole: PartView = {
@@ -18,7 +18,10 @@ function roles(part: Partial<PartView>): string[] {
 }
 
 test("an embedding has a table and kernel rows", () => {
-  expect(roles({ categories: 9, table: { variable: "table", rows: null } })).toEqual(["table", "kernel"]);
+  expect(roles({ categories: 9, table: { variable: "table", rows: null, axis: 0 } })).toEqual([
+    "table",
+    "kernel",
+  ]);
 });
 
 test("linear weights show once", () => {

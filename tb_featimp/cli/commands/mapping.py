@@ -4,7 +4,7 @@ import argparse
 
 from tb_featimp.cli.commands import ask_one_model
 from tb_featimp.cli.terminal import print_utf8
-from tb_featimp.model.mapping import starter
+from tb_featimp.importers.mapping import starter
 
 
 def run(flags: argparse.Namespace) -> bool:

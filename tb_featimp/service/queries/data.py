@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tb_featimp.model.weights import CheckpointWeights
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.prediction import Dependence, Form, Predictions, Value, WhatIf
+from tb_featimp.runtime.weights import CheckpointWeights
 from tb_featimp.service.indexer import files_of, reading
 from tb_featimp.service.ledger import digest
 from tb_featimp.service.lineage import Entry
@@ -17,8 +17,8 @@ from tb_featimp.service.views import Measurements
 from tb_featimp.version import __version__
 
 if TYPE_CHECKING:
-    from tb_featimp.measure.permutation import Experiment
-    from tb_featimp.measure.whatif import Explorer
+    from tb_featimp.attribution.measurement.experiment import Experiment
+    from tb_featimp.attribution.whatif import Explorer
 
 
 def measure(model: Model, step: int | None) -> Measurement:
@@ -56,7 +56,7 @@ def can_measure(model: Model) -> bool:
 
 
 def predict(model: Model, step: int | None) -> Predictions:
-    from tb_featimp.measure.predict import predict_rows
+    from tb_featimp.attribution.predict import predict_rows
 
     entry = model.entry(step)
     with reading(files_of(entry)) as reader:
@@ -96,7 +96,7 @@ def _own_step(model: Model, entry: Entry) -> int | None:
 
 
 def _experiment(model: Model) -> "Experiment":
-    from tb_featimp.measure.permutation import Experiment
+    from tb_featimp.attribution.measurement.experiment import Experiment
 
     files, data = model.files, model.files.data
     return model.keep(
@@ -115,7 +115,7 @@ def _experiment(model: Model) -> "Experiment":
 
 
 def _explorer(model: Model) -> "Explorer":
-    from tb_featimp.measure.whatif import Explorer
+    from tb_featimp.attribution.whatif import Explorer
 
     return model.keep(
         "explorer", lambda: Explorer(model.description, model.files.rows(), model.files.data.label)

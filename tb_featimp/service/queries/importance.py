@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tb_featimp.analysis.findings import History, Snapshot, find
-from tb_featimp.analysis.methods import VERSION
+from tb_featimp.attribution.methods import VERSION
+from tb_featimp.diagnostics.findings import History, Snapshot, find
 from tb_featimp.errors import UsageError
 from tb_featimp.results.importance import Finding, Ranking, Score
 from tb_featimp.results.statistics import Block

@@ -1,9 +1,9 @@
 """The inside of one feature at one checkpoint, read from its files on demand."""
 
-from tb_featimp.analysis import geometry as embedding
-from tb_featimp.analysis.categories import CategoryTable
+from tb_featimp.attribution.categories import CategoryTable
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.diagnostics import geometry as embedding
 from tb_featimp.errors import UsageError
 from tb_featimp.results.categories import (
     CategoryOrder,

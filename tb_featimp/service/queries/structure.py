@@ -7,7 +7,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.errors import UsageError
-from tb_featimp.model.description import Description, Feature
+from tb_featimp.network.description import Description, Feature
 from tb_featimp.results.statistics import Block
 from tb_featimp.service.indexer import files_of, reading
 from tb_featimp.service.model import Model
@@ -69,8 +69,9 @@ def parameters(description: Description, feature: Feature) -> int:
     return sum(map(description.size, description.blocks(feature)))
 
 
-def kernel_map(model: Model, variable: str, step: int | None) -> KernelMap:
-    with reading(files_of(model.entry(step))) as reader:
+def kernel_map(model: Model, variable: str, step: int | None, axis: int = 0) -> KernelMap:
+    with reading(files_of(model.entry(step))) as checkpoint:
+        reader = checkpoint.along(axis)
         info = reader.tensors.get(variable)
         if info is None or not info.numeric or not info.size:
             raise UsageError(f"{model.name} has no variable {variable!r} with numbers to draw.")

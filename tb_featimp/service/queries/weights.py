@@ -17,7 +17,8 @@ def weights_series(model: Model, block: Block, trained: bool = False) -> Weights
     variable = description.variables.get(block.variable)
     if variable is None:
         raise UsageError(f"{model.name} has no variable {block.variable!r}.")
-    if variable.shape and block.rows == (0, variable.shape[0]) and block not in description.own_blocks:
+    is_whole = block.rows is None or (0, *variable.shape[block.axis : block.axis + 1]) == block.rows
+    if is_whole and block not in description.own_blocks:
         block = Block(block.variable)
     if block.rows and block not in description.own_blocks:
         raise UsageError(f"Rows {list(block.rows)} of {block.variable} are not those of a feature.")

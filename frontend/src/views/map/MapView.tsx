@@ -37,12 +37,14 @@ function Key({ kernel }: { kernel: KernelMap }) {
 
 function KernelCard({ model, variable, lanes }: { model: ModelView; variable: string; lanes: KernelLane[] }) {
   const point = currentPoint(model);
+  const axis = lanes[0]?.part.kernel?.axis ?? 0;
   const answer = useLiveRoute(
     "kernel",
-    point?.on_disk ? { model: model.id, variable, step: point.step } : null,
+    point?.on_disk ? { model: model.id, variable, axis, step: point.step } : null,
   );
   const { shape = [], explanation = variable } = model.variables.find(({ key }) => key === variable) ?? {};
-  const [inputs = 0, units = 1] = shape;
+  const inputs = shape[axis] ?? 0;
+  const units = shape.reduce((product, size, i) => (i === axis ? product : product * size), 1);
   const [page, paging] = usePage(lanes, LANES_PER_PAGE);
   const features = new Set(lanes.map((lane) => lane.feature)).size;
   return (

@@ -1,1 +1,0 @@
-"""Pure functions of weights and a model's description."""

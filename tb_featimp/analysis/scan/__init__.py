@@ -1,6 +1,0 @@
-"""Statistics and histograms of weights, from one pass in bounded memory."""
-
-from tb_featimp.analysis.scan.local import describe_values, scan_checkpoint
-from tb_featimp.analysis.scan.samples import RowSample, change_between, take_sample
-
-__all__ = ["RowSample", "change_between", "describe_values", "scan_checkpoint", "take_sample"]

@@ -1,0 +1,194 @@
+"""The categories of one feature: what each does to the output, and how far that can be trusted."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+
+from tb_featimp.arrays import Array, finite_or_none
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.data.evidence.blocks import map_rows, row_range
+from tb_featimp.data.evidence.lookups import Surveyor
+from tb_featimp.data.inference import NO_USAGE, Inputs, RowUsage
+from tb_featimp.data.simulation.simulator import MISFITS, Simulator
+from tb_featimp.errors import UsageError
+from tb_featimp.network.description import Description, Feature, Part
+from tb_featimp.network.evaluation import one_blas_thread
+from tb_featimp.results.categories import CategoryOrder, CategoryPage
+
+_MOST_LISTED = 1 << 21
+_MOST_SIMULATED = 1024
+_CHECKED_EXTREMES = 100
+_SIMULATED_ROWS_IN_ALL = 1 << 17
+_GATHERED_AT_ONCE = 1 << 14
+
+
+class CategoryTable:
+    """Computes every listed category's figures once; pages then only filter and sort."""
+
+    def __init__(
+        self,
+        description: Description,
+        reader: Reader,
+        inputs: Inputs,
+        feature: Feature,
+        part: Part,
+        output: int,
+    ) -> None:
+        block = part.category_block
+        self._block = block if block and block.variable in reader.tensors else None
+        self._total = len(row_range(reader, self._block)) if self._block else part.categories or 0
+        if part.kind == "numeric":
+            raise UsageError(f"This part of {feature.name!r} is a number, which has no categories.")
+        self._reader, self._part = reader, part
+        self._notes: list[str] = []
+        self._usage = self._fullest_usage(description, inputs.usage(part) or NO_USAGE)
+        self._rows = self._listed_rows()
+        self._frequency = self._usage.frequency_of(self._rows)
+        with np.errstate(all="ignore"), one_blas_thread():
+            self._norms = self._of_vectors(lambda vectors: np.linalg.norm(vectors, axis=1))
+            self._effects = self._find_effects(description, inputs, feature, output)
+        self._ordered = lru_cache(maxsize=2)(self._order)
+        self._matching = lru_cache(maxsize=2)(self._match)
+
+    def page(self, search: str, order: CategoryOrder, offset: int, limit: int) -> CategoryPage:
+        """`search` matches part of a label in any letter case, or a row's number."""
+        places = self._ordered(order)
+        if search := search.strip():
+            places = places[self._matching(search.casefold())[places]]
+        categories = tuple(
+            self._usage.category(
+                int(self._rows[i]),
+                self._part,
+                effect=finite_or_none(self._effects[i]),
+                norm=finite_or_none(self._norms[i]),
+            )
+            for i in places[offset : offset + limit]
+        )
+        return CategoryPage(categories, len(places), self._total, tuple(self._notes))
+
+    def _order(self, order: CategoryOrder) -> Array:
+        """Rare and untrained rows follow the others in any order by size: their weights are mostly chance."""
+        if order == "row":
+            return np.arange(len(self._rows))
+        frequency = np.nan_to_num(self._frequency)
+        if order == "frequency":
+            return np.argsort(-frequency, kind="stable")
+        sizes = {"effect": np.abs(self._effects), "positive": self._effects, "negative": -self._effects}
+        doubt = (frequency < self._usage.rare_below).astype(np.int8) + (frequency == 0)
+        return np.lexsort((-frequency, -sizes.get(order, self._norms), doubt))
+
+    def _match(self, search: str) -> Array:
+        rows = [row for row, label in self._part.labels.items() if search in label.casefold()]
+        if search.isdecimal() and len(search) < 19:
+            rows.append(int(search))
+        return np.isin(self._rows, rows)
+
+    def _fullest_usage(self, description: Description, usage: RowUsage) -> RowUsage:
+        """`Inputs` keeps only a sample of a large table's rows."""
+        if not usage.basis.counts:
+            self._notes.append(
+                "The files do not show how often each row was looked up, so rare ones are not marked."
+            )
+        elif usage.basis.trust != "high":
+            self._notes.append(f"Rough figures: {usage.basis.text}.")
+        if usage is NO_USAGE or usage.complete or not self._block:
+            return usage
+        fuller = Surveyor(description, [self._reader]).usage(self._block, _MOST_LISTED)
+        return fuller if fuller and fuller.basis.counts and len(fuller.rows) > len(usage.rows) else usage
+
+    def _listed_rows(self) -> Array:
+        if self._total <= _MOST_LISTED:
+            return np.arange(self._total)
+        rows = self._usage.rows if len(self._usage.rows) else np.arange(_MOST_LISTED)
+        self._notes.append(
+            f"Only {len(rows):,} of the {self._total:,} rows are listed, every frequent one among them."
+        )
+        return rows
+
+    def _of_vectors(self, function: Callable[[Array], Array]) -> Array:
+        if not self._block or not self._total:
+            return np.full(len(self._rows), np.nan)
+        if len(self._rows) == self._total:
+            return map_rows(
+                self._reader, self._block.variable, row_range(self._reader, self._block), function
+            )
+        runs = range(0, len(self._rows), _GATHERED_AT_ONCE)
+        return np.concatenate([function(self._vectors(slice(i, i + _GATHERED_AT_ONCE))) for i in runs])
+
+    def _vectors(self, places: Array | slice) -> Array:
+        assert self._block
+        start = row_range(self._reader, self._block).start
+        return self._reader.gather(self._block.variable, start + self._rows[places]).astype(np.float32)
+
+    def _find_effects(self, description: Description, inputs: Inputs, feature: Feature, output: int) -> Array:
+        effects = np.full(len(self._rows), np.nan)
+        simulate = self._simulation(description, inputs, feature, output)
+        if not simulate:
+            self._notes.append(
+                "Effects are not shown, because the network behind this feature cannot be simulated."
+            )
+            return effects
+        chosen = self._worth_simulating()
+        effects[chosen] = simulate(chosen)
+        if len(chosen) < len(effects) and self._block:
+            effects = self._extend(effects, simulate)
+        finite = np.isfinite(effects)
+        weights = np.nan_to_num(self._frequency) if len(self._usage.rows) else np.ones(len(effects))
+        return np.asarray(effects - effects[finite] @ weights[finite] / weights[finite].sum())
+
+    def _simulation(
+        self, description: Description, inputs: Inputs, feature: Feature, output: int
+    ) -> Callable[[Array], Array] | None:
+        """From places in the list to the mean output with each one's category."""
+        node, sample = self._part.node, inputs.sample
+        dials = sample.dials.get((feature.name, node)) if sample and node is not None else None
+        if not (description.network and sample and dials and self._total):
+            return None
+        rows = _SIMULATED_ROWS_IN_ALL // min(self._total, _MOST_SIMULATED)
+        with suppress(*MISFITS):
+            simulator = Simulator(description.network, self._reader, sample, rows)
+            if simulator.unknown_layers:
+                return None
+            if not 0 <= output < simulator.output.shape[1]:
+                raise UsageError(f"There is no output {output}; the model has {simulator.output.shape[1]}.")
+            sound = np.isfinite(simulator.output[:, output])
+
+            def means(places: Array) -> Iterator[float]:
+                for row in self._rows[places].tolist():
+                    outputs = simulator.with_category(dials, row)[sound, output]
+                    yield outputs.sum(dtype=np.float64) / sound.sum()
+
+            return lambda places: np.fromiter(means(places), np.float64)
+        return None
+
+    def _worth_simulating(self) -> Array:
+        """The most frequent rows, and others from all over the table."""
+        if len(self._rows) <= _MOST_SIMULATED:
+            return np.arange(len(self._rows))
+        half = _MOST_SIMULATED // 2
+        frequent = np.argpartition(-np.nan_to_num(self._frequency), half)[:half]
+        return np.union1d(frequent, np.linspace(0, len(self._rows) - 1, half).astype(np.int64))
+
+    def _extend(self, simulated: Array, simulate: Callable[[Array], Array]) -> Array:
+        """Fills in the other rows by a linear fit to their vectors, then simulates its strongest."""
+        known = np.flatnonzero(np.isfinite(simulated))
+        if len(known) < 8:
+            return simulated
+        fitted, checked = np.delete(known, np.s_[::4]), known[::4]
+        vectors = self._vectors(fitted).astype(np.float64)
+        slopes = np.linalg.lstsq(np.c_[vectors, np.ones(len(fitted))], simulated[fitted], rcond=1e-6)[0]
+        effects = self._of_vectors(lambda rows: rows @ slopes[:-1] + slopes[-1])
+        miss = float(np.sqrt(np.mean(np.square(effects[checked] - simulated[checked]))))
+        effects[known] = simulated[known]
+        trusted = np.flatnonzero(~(self._frequency < self._usage.rare_below) & np.isfinite(effects))
+        ranked = trusted[np.argsort(effects[trusted])]
+        extremes = np.setdiff1d(np.append(ranked[:_CHECKED_EXTREMES], ranked[-_CHECKED_EXTREMES:]), known)
+        effects[extremes] = simulate(extremes)
+        self._notes.append(
+            f"Effects are simulated for {len(known) + len(extremes):,} rows, among them the most frequent "
+            "and the strongest. The others come from a linear fit to their vectors, which misses by about "
+            f"{miss:.2g}."
+        )
+        return effects

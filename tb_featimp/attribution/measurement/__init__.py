@@ -1,0 +1,1 @@
+"""Turns the effects of shuffling labelled rows into losses, verdicts and advice."""

@@ -1,0 +1,81 @@
+"""Ways to rank features from a checkpoint. Each is a module with a `METHOD` and an `estimate` function."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from tb_featimp.arrays import finite_or_none
+from tb_featimp.attribution.methods import (
+    garson,
+    mean_abs_weight,
+    movement,
+    olden,
+    simulation,
+    spread,
+    weight_norm,
+)
+from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject
+from tb_featimp.data.evidence.slots import BARELY_TRAINED_UPDATES, count_updates
+from tb_featimp.errors import UsageError
+from tb_featimp.network.evaluation import one_blas_thread
+from tb_featimp.results.importance import TRUST_LEVELS, Method, Ranking, Score, Trust
+
+__all__ = ["METHODS", "VERSION", "Subject", "rank"]
+
+VERSION = 1
+"""Raise it when any method's figures change, so that stored ones are computed again."""
+
+_MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)
+_ESTIMATORS: Mapping[str, Callable[[Subject], Estimates]] = {m.METHOD.name: m.estimate for m in _MODULES}
+METHODS: Mapping[str, Method] = {module.METHOD.name: module.METHOD for module in _MODULES}
+"""The default comes first."""
+
+_NOT_FINITE = "the weights hold NaN or infinite values"
+
+
+def rank(method: str, subject: Subject) -> Ranking:
+    if method not in METHODS:
+        raise UsageError(f"There is no method {method!r}. Choose one of: {', '.join(METHODS)}.")
+    with np.errstate(all="ignore"), one_blas_thread():
+        found = _ESTIMATORS[method](subject)
+    untrained = _barely_trained(subject)
+    total = sum(abs(each.value) for each in found.features if each.value and math.isfinite(each.value))
+    scores = tuple(
+        _score(feature.name, each, total, "low" if untrained else each.trust)
+        for feature, each in zip(subject.description.features, found.features, strict=True)
+    )
+    notes = [untrained] if untrained else []
+    if broken := sum(score.basis == _NOT_FINITE for score in scores):
+        notes.append(
+            f"{broken} of {len(scores)} features have no score because {_NOT_FINITE}. "
+            "Try an earlier checkpoint."
+        )
+    return Ranking(
+        method, scores, _overall_trust(scores), (*notes, *found.notes), found.outputs, found.stand_in
+    )
+
+
+def _score(feature: str, found: Estimate, total: float, trust: Trust) -> Score:
+    if found.value is None or not math.isfinite(found.value):
+        return Score(feature, None, None, None, found.basis if found.value is None else _NOT_FINITE, "low")
+    value = float(found.value)
+    error = None if found.error is None else finite_or_none(found.error)
+    per_output = None if found.per_output is None else tuple(map(finite_or_none, found.per_output))
+    return Score(feature, value, abs(value) / total if total else None, error, found.basis, trust, per_output)
+
+
+def _overall_trust(scores: Sequence[Score]) -> Trust:
+    """The level that three quarters of the features reach."""
+    ranks = sorted(TRUST_LEVELS.index(score.trust) for score in scores)
+    return TRUST_LEVELS[ranks[math.ceil(0.75 * len(ranks)) - 1]] if ranks else "low"
+
+
+def _barely_trained(subject: Subject) -> str | None:
+    updates = count_updates(subject.description, subject.reader)
+    if updates is None or updates >= BARELY_TRAINED_UPDATES:
+        return None
+    return (
+        f"The model is barely trained ({updates} {'step' if updates == 1 else 'steps'}), "
+        "so this ranking mostly reflects its random initial weights."
+    )

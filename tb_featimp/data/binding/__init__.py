@@ -1,0 +1,1 @@
+"""Ties the columns of a table to the inputs of a model."""

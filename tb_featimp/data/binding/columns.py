@@ -1,0 +1,121 @@
+"""Which column of a table is which input of a model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from tb_featimp.data.tables import Table
+from tb_featimp.data.tables.cells import CellError, length_of
+from tb_featimp.errors import UsageError
+from tb_featimp.network.description import Description
+from tb_featimp.network.graph import Network
+from tb_featimp.network.ops import Input
+from tb_featimp.phrases import listed
+
+
+@dataclass(frozen=True)
+class Source:
+    """A column of the table, and the inputs that it fills: one, or every column of a matrix."""
+
+    column: str
+    nodes: tuple[int, ...]
+
+
+def label_columns(table: Table, label: str | None) -> tuple[str, ...]:
+    """`label` names one column or, with commas, one for each output."""
+    if label is None:
+        return table.labels
+    names = [label] if table.find(label) else [name.strip() for name in label.split(",")]
+    found = {name: table.find(name) for name in names}
+    if missing := [name for name, column in found.items() if column is None]:
+        raise table.lacks(missing, "to take the label from")
+    return tuple(column for column in found.values() if column)
+
+
+def name_columns(description: Description, table: Table, label: str | None) -> Description:
+    """Gives the columns of an unnamed matrix the names of the table's columns, in order."""
+    network = description.network
+    if network is None or not _matrices(network):
+        return description
+    names = {
+        source.nodes[0]: source.column
+        for source in match_columns(network, table, label_columns(table, label))
+        if len(source.nodes) == 1 and input_at(network, source.nodes[0]).matrix
+    }
+    return rename_inputs(description, names)
+
+
+def rename_inputs(description: Description, names: Mapping[int, str]) -> Description:
+    """Also renames their features and crosses."""
+    network = description.network
+    assert network is not None
+    nodes = [
+        replace(node, op=replace(input_at(network, i), name=names[i])) if i in names else node
+        for i, node in enumerate(network.nodes)
+    ]
+    renamed = {input_at(network, i).name: name for i, name in names.items()}
+    features = []
+    for feature in description.features:
+        sources = tuple(sorted(renamed.get(source, source) for source in feature.sources))
+        name = "_X_".join(sources) if sources != feature.sources else renamed.get(feature.name, feature.name)
+        features.append(replace(feature, name=name, sources=sources))
+    return replace(description, network=replace(network, nodes=tuple(nodes)), features=tuple(features))
+
+
+def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list[Source]:
+    """By name, except that an unnamed matrix takes the columns that are left, in order."""
+    found = {i: table.find(name) for name, i in network.inputs.items()}
+    unnamed = {name: nodes for name, nodes in _matrices(network).items() if not all(found[i] for i in nodes)}
+    sources = [Source(c, (i,)) for i, c in found.items() if c and input_at(network, i).matrix not in unnamed]
+    for name in list(unnamed):
+        column = table.find(name)
+        if column and column not in labels and _width(table, column) == len(unnamed[name]):
+            sources.append(Source(column, unnamed.pop(name)))
+    taken = {source.column for source in sources}
+    if clash := taken.intersection(labels):
+        raise UsageError(f"{listed(sorted(clash))} is an input of the model, so it cannot be the label.")
+    missing = [name for name, i in network.inputs.items() if not found[i] and not input_at(network, i).matrix]
+    spare = [column for column in table.columns if column not in taken and column not in labels]
+    if len(network.inputs) == len(missing) == len(spare) == 1 and table.form == "array":
+        return [Source(spare[0], tuple(found))]
+    if missing or len(unnamed) > 1:
+        lack = table.lacks(missing or list(unnamed), "for the model's input", [*taken, *labels])
+        raise UsageError(f"{lack} Rename the column, or rename the input in a mapping file.")
+    return sources + [s for nodes in unnamed.values() for s in _in_order(table, spare, nodes, bool(labels))]
+
+
+def _in_order(table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool) -> list[Source]:
+    widths = [_width(table, column) for column in spare]
+    takes = f"The model takes {len(nodes):,} unnamed columns in order"
+    if table.form == "records" and len(spare) > 1:
+        raise UsageError(f"{takes}, and a tf.Example's have no order. Name them in a mapping file.")
+    if sum(widths) != len(nodes):
+        remedy = "Give it exactly those" if has_label else "Name the label, or give it exactly those"
+        raise UsageError(
+            f"{takes}, but {table.name} has {sum(widths):,}{' besides the label' * has_label}: "
+            f"{listed(spare, limit=20)}. {remedy}, or name the model's columns in a mapping file."
+        )
+    waiting = iter(nodes)
+    return [Source(column, tuple(islice(waiting, n))) for column, n in zip(spare, widths, strict=True)]
+
+
+def _width(table: Table, column: str) -> int:
+    cells = table.first.columns[column]
+    try:
+        return max(length_of(cells[0]), 1)
+    except CellError:
+        return 1
+
+
+def _matrices(network: Network) -> dict[str, tuple[int, ...]]:
+    matrices: dict[str, list[int]] = {}
+    for i in network.inputs.values():
+        if matrix := input_at(network, i).matrix:
+            matrices.setdefault(matrix, []).append(i)
+    return {name: tuple(nodes) for name, nodes in matrices.items()}
+
+
+def input_at(network: Network, node: int) -> Input:
+    op = network.nodes[node].op
+    assert isinstance(op, Input)
+    return op

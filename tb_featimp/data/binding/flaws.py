@@ -1,0 +1,68 @@
+"""What is amiss in rows of data, counted so that it can be said once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.data.tables import Table
+from tb_featimp.errors import UsageError
+
+Kind = Literal["missing", "unequal", "out_of_range", "not_finite", "default", "empty", "unknown", "respelled"]
+
+_OUTCOMES: dict[Kind, str] = {
+    "default": "The model's own default stands in.",
+    "empty": "The model gets an empty string.",
+    "unknown": "The model treats all such words as unknown.",
+    "respelled": "The vocabulary's spelling is used.",
+}
+
+
+@dataclass(frozen=True)
+class Flaw:
+    kind: Kind
+    subject: str
+    complaint: str
+    """Of the first such row; it continues a sentence that starts with `subject`."""
+    rows: Array
+    """A mask."""
+    hint: str = ""
+
+    @property
+    def is_fatal(self) -> bool:
+        """True where the model cannot answer for these rows."""
+        return self.kind not in _OUTCOMES
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.complaint}.{self.hint} {_OUTCOMES.get(self.kind, '')}".rstrip()
+
+
+def any_in_row(marks: Array) -> Array:
+    return np.asarray(marks.reshape(len(marks), -1).any(axis=1))
+
+
+class Tally:
+    """Flaws over the chunks of a table."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._found: dict[tuple[Kind, str], tuple[Flaw, int, int]] = {}
+
+    def add(self, flaws: Iterable[Flaw], places: Array) -> None:
+        for flaw in flaws:
+            key = flaw.kind, flaw.subject
+            first, place, count = self._found.get(key, (flaw, int(places[flaw.rows.argmax()]), 0))
+            self._found[key] = first, place, count + int(flaw.rows.sum())
+
+    def refusal(self, what_it_has: str) -> UsageError:
+        return UsageError(" ".join([f"{self._table.name} has {what_it_has}.", *self.notes("")[:3]]))
+
+    def notes(self, fate: str) -> list[str]:
+        """`fate` says what becomes of the rows that the model cannot take. Those come first."""
+        notes = []
+        for flaw, place, count in sorted(self._found.values(), key=lambda found: not found[0].is_fatal):
+            where = self._table.locate(place) + f", the first of {count:,} such rows" * (count > 1)
+            notes.append(f"{self._table.name}, {where}: {flaw} {fate * flaw.is_fatal}".rstrip())
+        return notes

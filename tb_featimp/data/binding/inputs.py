@@ -1,0 +1,135 @@
+"""Turns a table's rows into the values that a network takes, and says what was amiss in them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.data.binding.columns import Source, input_at, label_columns, match_columns, name_columns
+from tb_featimp.data.binding.domains import Domains
+from tb_featimp.data.binding.flaws import Flaw, any_in_row
+from tb_featimp.data.binding.lists import Lists
+from tb_featimp.data.tables import Rows, Table
+from tb_featimp.data.tables.cells import CellError, convert
+from tb_featimp.errors import CannotRunError, UsageError
+from tb_featimp.network import ops
+from tb_featimp.network.description import Description
+from tb_featimp.network.graph import Network
+from tb_featimp.network.ops.base import present
+from tb_featimp.phrases import listed
+
+Feeds: TypeAlias = dict[int, Array]
+
+
+def runnable(description: Description) -> Network:
+    if description.cannot_run:
+        raise CannotRunError(description.cannot_run)
+    if description.network is None:
+        raise CannotRunError(
+            "The files do not record how this model's weights are joined, so it cannot be run. Save the "
+            "whole model (.keras or a SavedModel), or measure it with tb_featimp.log_importance."
+        )
+    return description.network
+
+
+class Binding:
+    """A model's inputs, tied to the columns of one table."""
+
+    def __init__(self, description: Description, table: Table, label: str | None) -> None:
+        runnable(description)
+        self.table, self.labels = table, label_columns(table, label)
+        self.description = name_columns(description, table, label)
+        self.network = runnable(self.description)
+        self.domains = Domains(self.description, self.network)
+        self.lists = Lists(self.network)
+        self._sources = match_columns(self.network, table, self.labels)
+        self._tolerant = _inputs_that_take_gaps(self.network)
+
+    @property
+    def notes(self) -> list[str]:
+        guessed = [
+            source.column for source in self._sources if input_at(self.network, source.nodes[0]).matrix
+        ]
+        if len(guessed) < 2:
+            return []
+        return [f"The model names no columns. They are taken to be, in order, {listed(guessed, str, 20)}."]
+
+    def read(self, rows: Rows) -> tuple[Feeds, list[Flaw]]:
+        """The rows, as the network takes them."""
+        feeds, flaws = self.convert(rows)
+        filled, more = self.complete(feeds)
+        return filled, flaws + more
+
+    def convert(self, rows: Rows) -> tuple[Feeds, list[Flaw]]:
+        """Values of the right type and shape, with gaps still open."""
+        feeds: Feeds = {}
+        flaws: list[Flaw] = []
+        for source in self._sources:
+            try:
+                feeds.update(self._converted(source, rows.columns[source.column]))
+            except CellError as error:
+                raise UsageError(f"{error.about(self.table, rows, source.column)}.") from None
+        for node in feeds if self.table.form == "text" else ():
+            feeds[node], flaw = self.domains.respell(node, feeds[node])
+            flaws += [flaw] if flaw else []
+        return feeds, flaws
+
+    def complete(self, feeds: Mapping[int, Array]) -> tuple[Feeds, list[Flaw]]:
+        """Fills the gaps that the model has a rule for, and finds the values that it does not know."""
+        filled, flaws = dict(feeds), []
+        for node, values in feeds.items():
+            op = input_at(self.network, node)
+            gaps = ~present(values)
+            if op.dtype == "string" and op.default:
+                gaps |= values == ""
+            if None in (self.network.nodes[node].shape or ()) or not gaps.any():
+                continue
+            rows = any_in_row(gaps)
+            if op.default is not None or op.dtype == "string":
+                filled[node] = values.copy()
+                filled[node][gaps] = "" if op.default is None else op.default
+                flaws.append(
+                    Flaw("empty" if op.default is None else "default", op.name, "has no value", rows)
+                )
+            elif node not in self._tolerant:
+                flaws.append(Flaw("missing", op.name, "has no value", rows))
+        return filled, [*flaws, *self.domains.flaws(filled), *self.lists.flaws(filled)]
+
+    def typed(self, node: int, cells: Array, mark: str | None = None) -> Array:
+        column, padding = self.network.nodes[node], self.domains.padding.get(node)
+        shape = (None,) if column.shape is None else column.shape
+        if padding is not None and len(shape) == 1 and (size := shape[0] or 0) > 1:
+            lists = convert(cells, column.dtype, (None,), mark)
+            if lists.shape[1] <= size:
+                filled = np.full((len(cells), size), padding, lists.dtype)
+                np.copyto(filled[:, : lists.shape[1]], lists, where=present(lists))
+                return filled
+        return convert(cells, column.dtype, shape, mark)
+
+    def _converted(self, source: Source, cells: Array) -> Iterator[tuple[int, Array]]:
+        first, mark = self.network.nodes[source.nodes[0]], self.table.decimal_mark
+        if len(source.nodes) == 1:
+            yield source.nodes[0], self.typed(source.nodes[0], cells, mark)
+        else:
+            matrix = convert(cells, first.dtype, (len(source.nodes),), mark)
+            yield from zip(source.nodes, np.ascontiguousarray(matrix.T)[:, :, None], strict=True)
+
+
+def usable(flaws: Sequence[Flaw], count: int) -> Array:
+    """The indices of the rows that the model can take."""
+    unusable = np.zeros(count, bool)
+    for flaw in flaws:
+        unusable |= flaw.is_fatal & flaw.rows
+    return np.flatnonzero(~unusable)
+
+
+def take(feeds: Mapping[int, Array], rows: Array | slice) -> Feeds:
+    return {node: values[rows] for node, values in feeds.items()}
+
+
+def _inputs_that_take_gaps(network: Network) -> set[int]:
+    """Where the model itself looks for a missing value, that is a value like any other."""
+    tests = [i for i, node in enumerate(network.nodes) if node.op == ops.Apply("is_nan")]
+    floats = {i for i in network.upstream(tests) if network.nodes[i].dtype == "float"}
+    return floats | {node.inputs[0] for node in network.nodes if isinstance(node.op, ops.Fill)}

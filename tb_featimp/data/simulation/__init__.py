@@ -1,0 +1,1 @@
+"""Draws rows that agree with the evidence about the training data."""

@@ -1,0 +1,212 @@
+"""Draws categorical columns: as raw words where the encoding can be undone, and otherwise as ids."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.data.evidence.usage import NO_USAGE, Basis, RowUsage
+from tb_featimp.data.simulation.sample import Dial, Place, Sample, strata
+from tb_featimp.data.simulation.simulator import MISFITS
+from tb_featimp.data.simulation.wiring import Wiring
+from tb_featimp.data.simulation.words import Ids, words_of
+from tb_featimp.network import ops
+from tb_featimp.network.description import Feature, Part
+from tb_featimp.network.evaluation import Evaluation
+from tb_featimp.network.graph import Network
+from tb_featimp.network.layout import ids_source
+from tb_featimp.network.ops.base import NUMPY_TYPES
+from tb_featimp.results.importance import TRUST_LEVELS
+from tb_featimp.results.statistics import Block
+
+_ONE_VALUE = "training met only one value"
+_AGREEING = 0.98
+_LONGEST_LIST = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """A node that yields a feature's ids, and how they are distributed."""
+
+    node: int
+    ids: range
+    usage: RowUsage
+    part: Part | None = None
+    """None where the ids only go into a cross."""
+    by_position: bool = False
+    """True where each value of a wide column has rows of its own, one set after another."""
+
+    def quantiles(self, shares: Array) -> Array:
+        """Ids by falling frequency, so that two encodings of one column roughly agree on each row."""
+        inside = (self.usage.rows >= self.ids.start) & (self.usage.rows < self.ids.stop)
+        if not inside.any():
+            return self.ids.start + (shares * len(self.ids)).astype(np.int64)
+        rows, weights = self.usage.rows[inside], self.usage.weights[inside]
+        order = np.argsort(-weights, kind="stable")
+        passed = np.cumsum(weights[order])
+        return np.asarray(rows[order][np.searchsorted(passed, shares * passed[-1])])
+
+
+def encodings_of(feature: Feature, wiring: Wiring, usages: Mapping[Block, RowUsage]) -> list[Encoding]:
+    network, found = wiring.network, []
+    for part in feature.parts:
+        if part.node is not None and part.categories and part.kind != "numeric":
+            block = part.category_block
+            usage = usages.get(block, NO_USAGE) if block else NO_USAGE
+            found.append(_encoding(network, part.node, part.categories, usage, part))
+    if not found and not feature.sources:
+        makers = ((i, network.nodes[i].op) for i in wiring.encoders_of(feature.nodes))
+        found = [
+            Encoding(i, range(op.categories), NO_USAGE) for i, op in makers if isinstance(op, ops.Categorize)
+        ]
+    return found
+
+
+def _encoding(network: Network, encoder: int, categories: int, usage: RowUsage, part: Part) -> Encoding:
+    i, op = ids_source(network, encoder), network.nodes[encoder].op
+    if network.nodes[i].op == ops.Combine("add"):
+        # A linear model buckets a wide column and adds an offset to each value's id.
+        for j in network.nodes[i].inputs:
+            ranges = network.nodes[j].op
+            if isinstance(ranges, ops.Bucketize) and ranges.categories * network.nodes[j].width == categories:
+                return Encoding(j, range(ranges.categories), usage, part, by_position=True)
+    return Encoding(i, range(categories), usage, part, isinstance(op, ops.OneHot) and not op.combine)
+
+
+class CategoricalColumns:
+    def __init__(self, wiring: Wiring, weights: ops.Weights, sample: Sample) -> None:
+        self._wiring, self._weights, self._sample = wiring, weights, sample
+        self._nodes = wiring.network.nodes
+
+    def draw(
+        self, feature: Feature, encodings: list[Encoding], length: float, random: np.random.Generator
+    ) -> None:
+        """`length` is the mean number of values in a row, where the column holds lists."""
+        column, name = feature.nodes[0], feature.name
+        # A vocabulary goes first, since its words can drive every other encoding.
+        lead = max(encodings, key=lambda e: (isinstance(self._nodes[e.node].op, ops.Lookup), self._rank(e)))
+        shares = self._shares(lead, column, length, random)
+        basis = lead.usage.basis
+        self._sample.bases[name].append(replace(basis, text=_ONE_VALUE) if lead.usage.seen == 1 else basis)
+        if not self._draw_words(name, column, lead, shares, encodings):
+            for node in dict.fromkeys(encoding.node for encoding in encodings):
+                alike = [e for e in encodings if self._same_ids(e.node, node)]
+                self._draw_ids(name, column, node, max(alike, key=self._rank), shares, alike)
+        for encoding in encodings:
+            self._draw_weights(encoding, shares.shape[1], random)
+
+    @staticmethod
+    def _rank(encoding: Encoding) -> tuple[bool, int]:
+        return encoding.usage is not NO_USAGE, -TRUST_LEVELS.index(encoding.usage.basis.trust)
+
+    def _same_ids(self, one: int, other: int) -> bool:
+        op = self._nodes[one].op
+        return one == other or (isinstance(op, ops.Hash) and op == self._nodes[other].op)
+
+    def _shares(self, lead: Encoding, column: int, length: float, random: np.random.Generator) -> Array:
+        """A quantile for each place in a row's list, NaN past its end."""
+        rows, node = self._sample.rows, self._nodes[lead.node]
+        if node.is_fixed:
+            longest = len(self._wiring.positions_from(lead.node, column)) or node.width
+            lengths = 1 + random.binomial(longest - 1, min(1, (length - 1) / max(longest - 1, 1)), rows)
+        else:
+            lengths = np.minimum(1 + random.poisson(length - 1, rows), _LONGEST_LIST)
+            longest = int(lengths.max())
+        shares = np.stack([strata(rows, random) for _ in range(longest)], 1)
+        return np.where(np.arange(longest) < lengths[:, None], shares, np.nan)
+
+    def _ids(self, encoding: Encoding, shares: Array) -> Array:
+        padding = padding_of(encoding, self._wiring) if self._nodes[encoding.node].is_fixed else None
+        ids = encoding.quantiles(np.nan_to_num(shares))
+        return np.where(np.isnan(shares), -1 if padding is None else padding, ids)
+
+    def _values_for(self, encoding: Encoding, column: int) -> Callable[[Array], Array] | None:
+        """From ids to the column's raw values, where those can be told."""
+        op, source = self._nodes[encoding.node].op, self._nodes[column]
+        if not isinstance(source.op, ops.Input) or not self._wiring.only_from(encoding.node, column):
+            return None
+        if isinstance(op, ops.Lookup):
+            return words_of(op, source.dtype)
+        return None if isinstance(op, ops.Categorize) or source.dtype == "string" else Ids(source.dtype)
+
+    def _draw_words(
+        self, name: str, column: int, lead: Encoding, shares: Array, encodings: list[Encoding]
+    ) -> bool:
+        """Kept only if the network's own preprocessing turns the words back into the ids wanted."""
+        if not (values := self._values_for(lead, column)):
+            return False
+        ids = self._ids(lead, shares)
+        try:
+            words = values(ids).reshape(len(ids), *self._nodes[column].sizes(ids.shape[1]))
+            made = Evaluation(
+                self._wiring.network, self._weights, {column: words}, targets=[lead.node]
+            ).output
+        except MISFITS:
+            return False
+        if made.shape != ids.shape or np.mean(np.maximum(made, -1) == ids) < _AGREEING:
+            return False
+        place = Place(column)
+        self._sample.feeds[column] = words
+        self._sample.places[name].append(place)
+        for encoding in encodings:
+            if encoding.part and encoding.part.node is not None:
+                own = values if encoding.node == lead.node else self._values_for(encoding, column)
+                dial = Dial(place, own) if own else Dial(Place(encoding.node), Ids("int"))
+                self._sample.dials[name, encoding.part.node] = [dial]
+        return True
+
+    def _draw_ids(
+        self, name: str, column: int, i: int, encoding: Encoding, shares: Array, alike: list[Encoding]
+    ) -> None:
+        node, rows = self._nodes[i], self._sample.rows
+        positions = self._wiring.positions_from(i, column)
+        shared = 0 < len(positions) < node.width
+        if shared:
+            encoding = replace(encoding, ids=self._own_ids(i, int(positions[0]), encoding.ids))
+        place = Place(i, positions if shared else None)
+        empty: Array = np.full((rows, *node.sizes(shares.shape[1])), -1, NUMPY_TYPES[node.dtype])
+        flat = self._sample.feeds.setdefault(i, empty).reshape(rows, -1)
+        own = positions if shared else np.arange(flat.shape[1])
+        flat[:, own] = self._ids(encoding, shares[:, np.arange(len(own)) % shares.shape[1]])
+        self._sample.places[name].append(place)
+        for node_of_part in {e.part.node for e in alike if e.part and e.part.node is not None}:
+            self._sample.dials[name, node_of_part].append(Dial(place, Ids(node.dtype)))
+        if shared and len(encoding.ids) == len(alike[0].ids):
+            self._sample.bases[name].append(Basis("one table's frequencies for several columns", "low"))
+
+    def _own_ids(self, i: int, position: int, ids: range) -> range:
+        """Columns that share one table often add an offset each, which gives each a range of its rows."""
+        network = self._wiring.network
+        columns = [j for j in network.upstream([i]) if j in self._wiring.sources]
+        if self._nodes[i].op != ops.Combine("add") or any(self._nodes[j].dtype == "string" for j in columns):
+            return ids
+        zeros = {j: np.zeros((1, *self._nodes[j].sizes()), np.int64) for j in columns}
+        offsets = Evaluation(network, self._weights, zeros, targets=[i]).output[0].astype(np.int64)
+        start = int(offsets[position])
+        return ids[start : int(offsets[offsets > start].min(initial=ids.stop))] or ids
+
+    def _draw_weights(self, encoding: Encoding, length: int, random: np.random.Generator) -> None:
+        """A weighted column has a second list, which must be as long as the first."""
+        if not encoding.part or encoding.part.node is None:
+            return
+        network = self._wiring.network
+        for weights in self._nodes[encoding.part.node].inputs[1:]:
+            for name, i in network.inputs.items():
+                if self._nodes[i].dtype == "float" and self._wiring.only_from(weights, i):
+                    shape = (self._sample.rows, *self._nodes[i].sizes(length))
+                    self._sample.feeds[i] = random.uniform(0.5, 1.5, shape).astype(np.float32)
+                    self._sample.places[name] = [Place(i)]
+                    self._sample.bases[name] = [Basis("weights assumed near 1", "low")]
+
+
+def padding_of(encoding: Encoding, wiring: Wiring) -> int | None:
+    """The id that fills up a list of fixed length, if masking keeps it from being trained."""
+    if not encoding.part or encoding.part.node is None:
+        return None
+    op = wiring.network.nodes[encoding.part.node].op
+    if not isinstance(op, ops.Embed):
+        return None
+    if op.padding is not None:
+        return op.padding
+    return 0 if encoding.usage.frequency_of(np.zeros(1, np.int64))[0] == 0 else None

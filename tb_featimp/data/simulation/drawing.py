@@ -1,0 +1,227 @@
+"""Draws simulated rows for a whole network from the best evidence on each column."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.data.evidence.cancelling import surviving_share
+from tb_featimp.data.evidence.correlation import correlate, correlations
+from tb_featimp.data.evidence.layer import FirstLayer, layer_at, normalized_activation
+from tb_featimp.data.evidence.moments import from_gradients
+from tb_featimp.data.evidence.normalized import from_normalizer
+from tb_featimp.data.evidence.slots import Slots
+from tb_featimp.data.evidence.usage import NO_USAGE, Basis, RowUsage
+from tb_featimp.data.simulation.categorical import CategoricalColumns, Encoding, encodings_of
+from tb_featimp.data.simulation.crosses import fit_to_crosses
+from tb_featimp.data.simulation.lists import list_lengths
+from tb_featimp.data.simulation.numeric import STATED, Moments, Number, NumericColumns, stated_moments
+from tb_featimp.data.simulation.sample import Dial, Place, Sample
+from tb_featimp.data.simulation.simulator import Simulator
+from tb_featimp.data.simulation.wiring import Wiring
+from tb_featimp.data.simulation.words import Ids
+from tb_featimp.network import ops
+from tb_featimp.network.description import Feature
+from tb_featimp.network.graph import Network, Output
+from tb_featimp.network.ops.base import NUMPY_TYPES
+from tb_featimp.results.statistics import Block
+from tb_featimp.runtime.weights import CheckpointWeights
+
+_ROWS = 2000
+_FEWEST_ROWS = 32
+_VALUES_IN_MEMORY = 1 << 23
+
+
+class Drawing:
+    """`readers` come oldest first. Drawing may raise one of `MISFITS`."""
+
+    def __init__(
+        self,
+        network: Network,
+        features: Sequence[Feature],
+        usages: Mapping[Block, RowUsage],
+        slots: Slots,
+        readers: Sequence[Reader],
+    ) -> None:
+        self._network, self._features, self._slots, self._readers = network, features, slots, readers
+        self._wiring = Wiring(network)
+        self._weights = CheckpointWeights(readers[-1], network.constants)
+        self._random = np.random.default_rng(0)
+        self._encodings = {f.name: encodings_of(f, self._wiring, usages) for f in features}
+        row_size = sum(network.nodes[i].width for i in self._wiring.sources)
+        self._sample = Sample(min(_ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1))))
+        self._categorical = CategoricalColumns(self._wiring, self._weights, self._sample)
+        self._numeric = NumericColumns(self._wiring, self._weights, self._sample, self._random)
+        self._true_to_life: set[str] = set()
+        """Columns whose simulated values, or ids, are ones that a cross could really have met."""
+
+    def draw(self) -> Sample:
+        lengths = list_lengths(self._wiring, self._weights, self._encodings, self._layer)
+        columns = [feature for feature in self._features if not feature.sources and feature.nodes]
+        for feature in columns:
+            self._draw_column(feature, lengths)
+        self._draw_unknown_steps()
+        layers = {self._layer(node): numbers for node, numbers in self._numeric.by_layer().items()}
+        for layer, numbers in layers.items():
+            _read_gradients(layer, numbers)
+        for number in self._numeric.numbers:
+            self._numeric.draw(number)
+        self._note_shared_tables()
+        for group in self._groups_of_crosses():
+            self._draw_crosses(group, lengths)
+        self._fill_the_rest()
+        for layer, numbers in layers.items():
+            self._fit_to_normalizer(layer, [number for number in _unstated(numbers) if not number.ranges])
+        for number in self._numeric.numbers:
+            self._numeric.report(number)
+        return self._sample
+
+    def _note_shared_tables(self) -> None:
+        users = defaultdict(set)
+        for name, encodings in self._encodings.items():
+            for encoding in encodings:
+                users[encoding.usage].add(name)
+        for names in (names for usage, names in users.items() if len(names) > 1 and usage is not NO_USAGE):
+            for name in names:
+                self._sample.bases[name].append(Basis("its table is shared", "medium"))
+
+    def _fill_the_rest(self) -> None:
+        """A column that is simulated further on may still be asked which places of its list hold a value."""
+        feeds, nodes = self._sample.feeds, self._network.nodes
+        for i in self._wiring.sources - feeds.keys():
+            later = (feeds[j] for j in self._network.downstream([i]) if j in feeds and not nodes[j].is_fixed)
+            shape = (self._sample.rows, *nodes[i].sizes(next((ids[0].size for ids in later), 1)))
+            feeds[i] = np.full(shape, "0" if nodes[i].dtype == "string" else 0, NUMPY_TYPES[nodes[i].dtype])
+
+    def _layer(self, node: int) -> FirstLayer:
+        layer, network = layer_at(self._network, node, self._slots, self._readers), self._network
+        if layer.bias and (found := normalized_activation(network, node)):
+            activation, normalizer = found
+            moments = stated_moments(
+                self._wiring, self._weights, normalizer, network.nodes[node].sizes()[-1:]
+            )
+            layer.bias_share = surviving_share(activation, *moments)
+        return layer
+
+    def _fit_to_normalizer(self, layer: FirstLayer, numbers: Sequence[Number]) -> None:
+        if layer.normalizer is None or not numbers:
+            return
+        node = self._network.nodes[layer.normalizer]
+        for number in numbers:
+            self._numeric.put(number, number.curve.inverse(np.zeros(1)))
+        before = replace(self._network, outputs=(Output("", node.inputs[0]),))
+        simulator = Simulator(before, self._readers[-1], self._sample, self._sample.rows)
+        mean, variance = stated_moments(self._wiring, self._weights, layer.normalizer, node.sizes())
+        if not simulator.unknown_layers:
+            _set_moments(
+                numbers, from_normalizer(layer, _kernel_rows(numbers), mean, variance, simulator.output)
+            )
+        for number in numbers:
+            self._numeric.draw(number)
+
+    def _draw_column(self, feature: Feature, lengths: Mapping[str, float]) -> None:
+        column, encodings = feature.nodes[0], self._encodings[feature.name]
+        ranges = [e for e in encodings if self._buckets_a_number(e, column)]
+        if words := [encoding for encoding in encodings if encoding not in ranges]:
+            self._categorical.draw(feature, words, lengths[feature.name], self._random)
+        is_number = ranges or any(part.kind == "numeric" for part in feature.parts)
+        if is_number and column not in self._sample.feeds and self._network.nodes[column].dtype != "string":
+            self._numeric.add(feature.name, column, ranges)
+        if encodings:
+            self._true_to_life.add(feature.name)
+
+    def _buckets_a_number(self, encoding: Encoding, column: int) -> bool:
+        is_ranges = isinstance(self._network.nodes[encoding.node].op, ops.Bucketize)
+        return is_ranges and len(self._wiring.positions_from(encoding.node, column)) > 0
+
+    def _draw_unknown_steps(self) -> None:
+        """Preprocessing that cannot be run is simulated by its results."""
+        outputs = (output.node for output in self._network.outputs)
+        steps = self._wiring.sources & self._network.opaque.keys()
+        crosses = {e.node for f in self._features if f.sources for e in self._encodings[f.name]}
+        needed = self._network.upstream(outputs, stop_at=[*steps, *crosses, *self._sample.feeds])
+        columns = {i: name for name, i in self._network.inputs.items()}
+        for i in sorted(steps.intersection(needed) - crosses - self._sample.feeds.keys()):
+            owners = [columns[j] for j in self._network.upstream([i]) if j in columns]
+            reason = f"it passes through {self._network.opaque[i].name}, which cannot be simulated"
+            if len(owners) == 1:
+                if self._network.inputs[owners[0]] not in needed:
+                    self._numeric.numbers = [n for n in self._numeric.numbers if n.feature != owners[0]]
+                self._sample.bases[owners[0]].append(Basis(f"after {self._network.opaque[i].name}", "medium"))
+            else:
+                self._sample.hidden.update(dict.fromkeys(owners, reason))
+            if self._network.nodes[i].dtype != "string":
+                self._numeric.add(owners[0] if len(owners) == 1 else "", i)
+
+    def _groups_of_crosses(self) -> list[list[Feature]]:
+        """Crosses that share a column are in one group."""
+        groups: list[list[Feature]] = []
+        for cross in (feature for feature in self._features if feature.sources):
+            linked = [g for g in groups if any(set(cross.sources) & set(other.sources) for other in g)]
+            groups = [g for g in groups if g not in linked] + [[*(f for g in linked for f in g), cross]]
+        return groups
+
+    def _draw_crosses(self, group: Sequence[Feature], lengths: Mapping[str, float]) -> None:
+        computed = [f for f in group if self._can_compute(f)]
+        columns = sorted({name for cross in computed for name in cross.sources})
+        encodings = list({e.node: e for f in computed for e in self._encodings[f.name]}.values())
+        if not computed or not fit_to_crosses(
+            self._network, self._weights, self._sample, encodings, columns, self._random
+        ):
+            computed = []
+        for cross in group:
+            if cross in computed:
+                self._note_computed(cross)
+            elif self._encodings[cross.name]:
+                self._draw_alone(cross, lengths[cross.name])
+
+    def _can_compute(self, cross: Feature) -> bool:
+        places = [place for name in cross.sources for place in self._sample.places.get(name, ())]
+        behind = self._network.upstream(cross.nodes, stop_at=[place.node for place in places])
+        return (
+            bool(self._encodings[cross.name])
+            and self._true_to_life.issuperset(cross.sources)
+            and all(place.positions is None for place in places)
+            and all(i in {place.node for place in places} for i in behind if i in self._wiring.sources)
+        )
+
+    def _note_computed(self, cross: Feature) -> None:
+        for encoding in self._encodings[cross.name]:
+            place = Place(encoding.node)
+            self._sample.places[cross.name].append(place)
+            self._sample.bases[cross.name].append(encoding.usage.basis)
+            if encoding.part and encoding.part.node is not None:
+                self._sample.dials[cross.name, encoding.part.node] = [Dial(place, Ids("int"))]
+
+    def _draw_alone(self, cross: Feature, length: float) -> None:
+        """With no way to compute it, a cross gets ids of its own, and any change to a source redraws them."""
+        self._categorical.draw(cross, self._encodings[cross.name], length, self._random)
+        for name in cross.sources:
+            self._sample.places[name] += self._sample.places[cross.name]
+            self._sample.bases[name].append(Basis("its crosses drawn apart from it", "medium"))
+
+
+def _read_gradients(layer: FirstLayer, numbers: Sequence[Number]) -> None:
+    if layer.normalizer is None and (unstated := _unstated(numbers)):
+        _set_moments(unstated, from_gradients(layer, _kernel_rows(unstated), [n.moments for n in unstated]))
+    means = np.array([number.entering.mean for number in numbers])
+    if (wanted := correlations(layer, _kernel_rows(numbers), means)) is not None:
+        normals = correlate(np.stack([number.normal for number in numbers]), wanted)
+        for number, normal in zip(numbers, normals, strict=True):
+            number.normal = normal
+
+
+def _unstated(numbers: Sequence[Number]) -> list[Number]:
+    return [number for number in numbers if number.moments.basis is not STATED]
+
+
+def _kernel_rows(numbers: Sequence[Number]) -> Array:
+    return np.array([number.tap.position for number in numbers if number.tap])
+
+
+def _set_moments(numbers: Sequence[Number], found: Sequence[Moments] | None) -> None:
+    for number, moments in zip(numbers, found or (), strict=False):
+        number.moments = moments

@@ -1,0 +1,85 @@
+"""Undoes the arithmetic between a raw number and the place where its distribution is known."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.data.simulation.wiring import Cell, Wiring
+from tb_featimp.network import ops
+from tb_featimp.network.evaluation import Evaluation
+
+_MAGNITUDES = np.logspace(-6, 14, 161, dtype=np.float32)
+_GRID = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES], dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A strictly monotone function, by points sorted by their result."""
+
+    raw: Array
+    results: Array
+
+    def inverse(self, results: Array) -> Array:
+        return results if self is IDENTITY else np.asarray(np.interp(results, self.results, self.raw))
+
+    def centres(self) -> bool:
+        """Whether it is (x - a) / b with some a, which people write to standardise a column."""
+        points = [0, len(self.raw) // 2, -1]
+        low, high = np.diff(self.results[points]) / np.diff(self.raw[points])
+        return math.isclose(low, high, rel_tol=1e-3) and bool(self.inverse(np.zeros(1))[0] != 0)
+
+
+IDENTITY = Curve(np.array([-1.0, 0, 1]), np.array([-1.0, 0, 1]))
+
+
+class Curves:
+    """Found by running the arithmetic on a wide grid of values, so that any mix of operations will do."""
+
+    def __init__(self, wiring: Wiring, weights: ops.Weights) -> None:
+        self._wiring, self._weights = wiring, weights
+        self._responses: dict[int, Array | None] = {}
+
+    def to(self, cell: Cell) -> Curve | None:
+        """From the one raw value that a cell depends on. None where that cannot be undone."""
+        if cell.node in self._wiring.sources:
+            return IDENTITY
+        if cell.node not in self._responses:
+            self._responses[cell.node] = self._respond(cell.node)
+        response = self._responses[cell.node]
+        if response is None:
+            return None
+        results = response[:, cell.position].astype(np.float64)
+        return _monotone(_GRID, results) or _monotone(_GRID[_GRID >= 0], results[_GRID >= 0])
+
+    def _respond(self, target: int) -> Array | None:
+        network = self._wiring.network
+        encoders = [i for i in network.upstream([target]) if not _is_arithmetic(network.nodes[i].op)]
+        feeds = dict(self._feeds(encoders))
+        try:
+            return Evaluation(network, self._weights, feeds, targets=[target]).output
+        except (ValueError, TypeError):
+            return None
+
+    def _feeds(self, nodes: Iterable[int]) -> Iterable[tuple[int, Array]]:
+        for i in nodes:
+            shape = self._wiring.network.nodes[i].sizes()
+            yield i, np.broadcast_to(_GRID.reshape(-1, *[1] * len(shape)), (len(_GRID), *shape))
+
+
+def _is_arithmetic(op: ops.Op) -> bool:
+    return not isinstance(op, ops.Input | ops.Opaque | ops.Embed | ops.OneHot | ops.Categorize)
+
+
+def _monotone(raw: Array, results: Array) -> Curve | None:
+    """Flat stretches, as from clipping, are cut off."""
+    finite = np.isfinite(results)
+    raw, results = raw[finite].astype(np.float64), results[finite]
+    steps = np.diff(results)
+    if not steps.any() or ((steps > 0).any() and (steps < 0).any()):
+        return None
+    moving = np.flatnonzero(steps)
+    kept = np.append(moving[0], moving + 1)[:: 1 if steps[moving[0]] > 0 else -1]
+    return Curve(raw[kept], results[kept])

@@ -1,0 +1,1 @@
+"""Builds the neutral network from each source of structure, and gives every variable its role."""

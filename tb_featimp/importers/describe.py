@@ -1,0 +1,112 @@
+"""Works out what a checkpoint is: its network, its features, and the role of each variable."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.errors import FeatimpError
+from tb_featimp.importers.graphdef import trace_graph
+from tb_featimp.importers.inferred.graphless import dense_stack, features_without_graph
+from tb_featimp.importers.keras import trace_keras
+from tb_featimp.importers.mapping import FeatureMapping, apply_mapping
+from tb_featimp.importers.roles import classify, explain
+from tb_featimp.importers.trace import MISSING_VOCABULARY, Sources, Trace, Tracer
+from tb_featimp.network.description import Description
+from tb_featimp.network.graph import Network
+from tb_featimp.network.layout import derive_features
+
+# By what each reads. The first to give a network with no opaque node is used.
+TRACERS: Mapping[str, Tracer] = {"Keras config": trace_keras, "graph": trace_graph}
+
+
+def describe(
+    reader: Reader,
+    *,
+    logged_graphs: Callable[[], Iterable[bytes]] = tuple,
+    logged_configs: Callable[[], Iterable[bytes]] = tuple,
+    mapping: FeatureMapping | None = None,
+    dataset: str | None = None,
+) -> Description:
+    """A record or a mapping that cannot be used is no error: the description falls back, with a note."""
+    sources = Sources(reader, logged_graphs, logged_configs, dataset)
+    trace = _best_trace(sources)
+    description = _laid_out(trace, sources)
+    if mapping:
+        try:
+            description = apply_mapping(mapping, description)
+        except FeatimpError as error:
+            refusal = f"The mapping file was not applied. {error}"
+            description = replace(description, notes=(refusal, *description.notes), cannot_run=refusal)
+    network = description.network
+    stack = [] if network else dense_stack(description.variables)
+    return replace(
+        description,
+        variables=explain(description.variables, description.features, network, stack),
+        notes=(*description.notes, *_missing_vocabularies(network)),
+        cannot_run=description.cannot_run or _cannot_run(network),
+    )
+
+
+def _best_trace(sources: Sources) -> Trace:
+    traces: list[Trace] = []
+    for record, tracer in TRACERS.items():
+        try:
+            trace = tracer(sources)
+        except FeatimpError as error:
+            trace = Trace(None, "", (f"The {record} could not be used: {str(error).rstrip('.')}.",))
+        if trace:
+            traces.append(trace)
+            if trace.network and not trace.network.opaque:
+                break
+    best = min(traces, key=_shortfall, default=Trace(None, ""))
+    # What the others found out about the variables still holds.
+    return replace(
+        best,
+        notes=best.notes if best.network else tuple(note for trace in traces for note in trace.notes),
+        facts={key: fact for trace in reversed(traces) for key, fact in trace.facts.items()},
+        trained=next((trace.trained for trace in traces if trace.trained), ()),
+        optimizer=next((trace.optimizer for trace in traces if trace.optimizer), None),
+    )
+
+
+def _shortfall(trace: Trace) -> tuple[bool, bool]:
+    return trace.network is None, bool(trace.network and trace.network.opaque)
+
+
+def _laid_out(trace: Trace, sources: Sources) -> Description:
+    variables, notes = classify(sources, trace), trace.notes
+    if trace.network:
+        try:
+            features, warnings = derive_features(trace.network, sources.shapes)
+        except (FeatimpError, MemoryError) as error:
+            notes = (*notes, f"The features could not be laid out: {error}.")
+        else:
+            return Description(
+                variables, features, trace.network, trace.source, (*notes, *warnings), trace.cannot_run
+            )
+    features, source, missing = features_without_graph(variables)
+    return Description(variables, features, None, source, (*notes, *missing))
+
+
+def _missing_vocabularies(network: Network | None) -> tuple[str, ...]:
+    if network is None:
+        return ()
+    lookups = [i for i, op in network.opaque.items() if op.name == MISSING_VOCABULARY]
+    upstream = set(network.upstream(lookups))
+    names = ", ".join(name for name, i in network.inputs.items() if i in upstream)
+    note = (
+        f"The files hold no vocabulary for {names}, so the rows are unlabelled. A mapping file can supply it."
+    )
+    return (note,) if lookups else ()
+
+
+def _cannot_run(network: Network | None) -> str | None:
+    if missing := _missing_vocabularies(network):
+        return missing[0]
+    unknown = (op for op in network.opaque.values() if op.framework == "keras") if network else ()
+    if name := next((op.name for op in unknown if not op.recipe), None):
+        return (
+            f"The model uses {name} in a way that cannot be rebuilt from its files. "
+            "Measure it during training with the FeatureImportance callback."
+        )
+    return None

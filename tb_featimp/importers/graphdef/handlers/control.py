@@ -1,0 +1,45 @@
+"""Operations that pass a value on, or choose a branch."""
+
+from tb_featimp.importers.graphdef.graph import Operation
+from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
+from tb_featimp.importers.graphdef.values import DEAD, CrossesRowsError, Known, Value
+
+_COPIES = (
+    *("Identity", "RefIdentity", "ReadVariableOp", "Snapshot", "StopGradient", "PreventGradient"),
+    *("CheckNumerics", "CheckNumericsV2", "EnsureShape", "GuaranteeConst", "Print", "_Component"),
+)
+
+
+def copy(t: Interpreter, op: Operation, value: Value, *_: Value) -> Result:
+    return value
+
+
+def switch(t: Interpreter, op: Operation, value: Value, condition: Value) -> Result:
+    if not isinstance(condition, Known):
+        return [value, value]
+    return [DEAD, value] if condition.value else [value, DEAD]
+
+
+def merge(t: Interpreter, op: Operation, *branches: Value) -> Result:
+    return _agreed([value for value in branches if value is not DEAD] or [DEAD])
+
+
+def choose(t: Interpreter, op: Operation, condition: Value, chosen: Value, other: Value) -> Result:
+    if isinstance(condition, Known):
+        return chosen if condition.value else other
+    return _agreed([chosen, other])
+
+
+def _agreed(branches: list[Value]) -> Value:
+    """A condition on the whole batch does no harm where every branch gives the same."""
+    if any(value != branches[0] for value in branches):
+        raise CrossesRowsError
+    return branches[0]
+
+
+HANDLERS = (
+    (_COPIES, copy),
+    (["Switch", "RefSwitch"], switch),
+    (["Merge"], merge),
+    (["_Choose"], choose),
+)

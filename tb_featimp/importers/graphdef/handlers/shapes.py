@@ -1,0 +1,204 @@
+"""Operations that move values within a row."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.importers.graphdef.graph import Operation, Tensor
+from tb_featimp.importers.graphdef.interpreter import Interpreter, Result, integers, known
+from tb_featimp.importers.graphdef.values import (
+    BATCH,
+    CrossesRowsError,
+    Known,
+    Rows,
+    Size,
+    UnsupportedError,
+    Value,
+)
+from tb_featimp.importers.graphdef.variables import Weight
+from tb_featimp.network import ops
+
+_MAX_PIECES = 1 << 16
+
+
+def reshape(t: Interpreter, op: Operation, x: Value, shape: Value) -> Result:
+    if isinstance(shape, Known):
+        target = shape.value.ravel().tolist()
+    elif recorded := Tensor(op).shape:
+        target = [-1 if size is None else size for size in recorded]
+    else:
+        raise UnsupportedError
+    if isinstance(x, Weight) and target == t.shape(x):
+        return x
+    if isinstance(x, Rows) and t.node(x).shape is None and target[0] == -1:
+        target[0] = BATCH  # What follows a convolution is flattened row by row.
+    return t.reshape(x, target)
+
+
+def expand_dims(t: Interpreter, op: Operation, x: Value, axis: Value) -> Result:
+    return _expanded(t, x, integers(axis)[0])
+
+
+def squeeze(t: Interpreter, op: Operation, x: Value) -> Result:
+    shape = t.shape(x)
+    axes = {axis % len(shape) for axis in op.attr("squeeze_dims", ())}
+    return t.reshape(x, [size for i, size in enumerate(shape) if (i not in axes if axes else size != 1)])
+
+
+def concat(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+    axis, pieces = (inputs[0], inputs[1:]) if op.type == "Concat" else (inputs[-1], inputs[:-1])
+    return whole_variable(t, pieces) or _joined(t, pieces, integers(axis)[0])
+
+
+def whole_variable(t: Interpreter, pieces: Sequence[Value]) -> Weight | None:
+    """The variable of which these are all the partitions, in order."""
+    keys = {piece.key if isinstance(piece, Weight) else None for piece in pieces}
+    extents = [piece.extent for piece in pieces if isinstance(piece, Weight) and piece.extent]
+    if len(keys) != 1 or len(extents) != len(pieces):
+        return None
+    key = keys.pop() or ""
+    starts, stops = [start for _, start, _ in extents], [stop for *_, stop in extents]
+    return Weight(key) if [*starts, t.shapes[key][extents[0][0]]] == [0, *stops] else None
+
+
+def pack(t: Interpreter, op: Operation, *pieces: Value) -> Result:
+    axis = op.attr("axis", 0)
+    if axis == 0 and (transposed := _stacked_for_transpose(t, op, pieces)):
+        return transposed
+    return _joined(t, [_expanded(t, piece, axis) for piece in pieces], axis)
+
+
+def _stacked_for_transpose(t: Interpreter, op: Operation, pieces: Sequence[Value]) -> Value | None:
+    """`transpose(stack(columns))` makes rows of columns; the result is given here, a step early."""
+    are_columns = all(isinstance(piece, Rows) and t.shape(piece) == [BATCH] for piece in pieces)
+    users = {user.type for user in t.graph.consumers[op]} - {"Rank", "Shape"}
+    if are_columns and users == {"Transpose"}:
+        return _joined(t, [_expanded(t, piece, 1) for piece in pieces], 1)
+    return None
+
+
+def transpose(t: Interpreter, op: Operation, x: Value, order: Value) -> Result:
+    axes, rows = integers(order), t.rows(x)
+    if axes == sorted(axes):
+        return x
+    if axes == [1, 0] and rows.lead and op.inputs[0].op.type == "Pack" and not op.inputs[0].op.attr("axis"):
+        return x
+    if rows.lead and axes[0] != 0:
+        raise CrossesRowsError
+    ours = [0] * (rows.lead == 2) + [t.axis(rows, axis) for axis in axes[min(rows.lead, 1) :]]
+    return Rows(t.emit(ops.Transpose(tuple(ours)), rows.node), rows.lead)
+
+
+def strided_slice(t: Interpreter, op: Operation, x: Value, *bounds: Value) -> Result:
+    return indexed(t, x, strided_index(op, *map(known, bounds)))
+
+
+def block(t: Interpreter, op: Operation, x: Value, begin: Value, size: Value) -> Result:
+    return indexed(t, x, block_index(known(begin), known(size)))
+
+
+def split(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+    x, axis = (inputs[1], inputs[0]) if op.type == "Split" else (inputs[0], inputs[2])
+    place = integers(axis)[0] % len(t.shape(x))
+    whole = _fixed(t.shape(x)[place])
+    if op.type == "Split":
+        sizes = [whole // op.attr("num_split")] * _fixed(op.attr("num_split"))
+    else:
+        sizes = [whole - sum(integers(inputs[1])) - 1 if size < 0 else size for size in integers(inputs[1])]
+    ranges = pairwise(accumulate(sizes, initial=0))
+    return [indexed(t, x, (*[slice(None)] * place, slice(start, stop))) for start, stop in ranges]
+
+
+def unpack(t: Interpreter, op: Operation, x: Value) -> Result:
+    place = op.attr("axis", 0) % len(t.shape(x))
+    return [indexed(t, x, (*[slice(None)] * place, i)) for i in range(_fixed(op.attr("num")))]
+
+
+def tile(t: Interpreter, op: Operation, x: Value, multiples: Value) -> Result:
+    first, *rest = repeats = known(multiples).tolist()
+    if isinstance(x, Known) and first == BATCH:
+        if len(x.value) == 1:
+            return _tiled(t, Rows(t.builder.constant(x.value[0])), [1, *rest])
+        return _tiled(t, Rows(t.builder.constant(x.value), 2), [1, *rest])
+    return _tiled(t, t.rows(x), repeats)
+
+
+def indexed(t: Interpreter, x: Value, index: tuple[Any, ...]) -> Value:
+    rows = t.rows(x)
+    if rows.lead and index and index[0] is not Ellipsis:
+        first = index[0]
+        if not isinstance(first, slice) or first.start or first.step not in (None, 1):
+            raise CrossesRowsError
+        if first.stop not in (None, t.shape(rows)[0], *t.batch_sizes):
+            raise CrossesRowsError
+        index = (slice(None),) * (rows.lead - 1) + index[1:]
+    if None in (t.node(rows).shape or ()) and rows.entries is not None:
+        entries = t.emit(ops.Index(index), t.entries(rows).node)
+        return Rows(t.emit(ops.Index(index), rows.node), rows.lead, entries)
+    return Rows(t.emit(ops.Index(index), rows.node), rows.lead)
+
+
+def strided_index(op: Operation, begin: Array, end: Array, strides: Array) -> tuple[Any, ...]:
+    masks = [op.attr(f"{name}_mask", 0) for name in ("ellipsis", "new_axis", "shrink_axis", "begin", "end")]
+    index: list[Any] = []
+    for i, (start, stop, step) in enumerate(zip(begin.tolist(), end.tolist(), strides.tolist(), strict=True)):
+        is_ellipsis, is_new, shrinks, open_start, open_stop = (mask >> i & 1 for mask in masks)
+        span = slice(None if open_start else start, None if open_stop else stop, step)
+        index.append(Ellipsis if is_ellipsis else None if is_new else start if shrinks else span)
+    return tuple(index)
+
+
+def block_index(begin: Array, size: Array) -> tuple[slice, ...]:
+    pairs = zip(begin.tolist(), size.tolist(), strict=True)
+    return tuple(slice(a, None if n == -1 else a + n if a else n) for a, n in pairs)
+
+
+def _expanded(t: Interpreter, x: Value, axis: int) -> Rows:
+    shape = t.shape(x)
+    shape.insert(axis % (len(shape) + 1), 1)
+    return t.reshape(x, shape)
+
+
+def _joined(t: Interpreter, pieces: Sequence[Value], axis: int) -> Rows:
+    operands = t.alike([t.rows(piece) for piece in pieces])
+    if len(operands) == 1:
+        return operands[0]
+    first = max(operands, key=lambda rows: rows.lead)
+    join = ops.Concat(-1 if axis == -1 and t.node(first).shape != () else t.axis(first, axis))
+    return Rows(t.emit(join, *(rows.node for rows in operands)), first.lead)
+
+
+def _tiled(t: Interpreter, rows: Rows, repeats: Sequence[int]) -> Value:
+    result: Value = rows
+    for axis, count in enumerate(repeats):
+        if count != 1:
+            size = _fixed(t.shape(rows)[axis])
+            positions = np.tile(np.arange(size), _fixed(count * size) // size).tolist()
+            result = indexed(t, result, (*[slice(None)] * axis, positions))
+    return result
+
+
+def _fixed(size: Size | int) -> int:
+    if isinstance(size, Size):
+        raise CrossesRowsError if size.batch else UnsupportedError
+    if size > _MAX_PIECES:
+        raise UnsupportedError
+    return size
+
+
+HANDLERS = (
+    (["Reshape"], reshape),
+    (["ExpandDims"], expand_dims),
+    (["Squeeze"], squeeze),
+    (["Concat", "ConcatV2"], concat),
+    (["Pack"], pack),
+    (["Transpose"], transpose),
+    (["StridedSlice"], strided_slice),
+    (["Slice"], block),
+    (["Split", "SplitV"], split),
+    (["Unpack"], unpack),
+    (["Tile"], tile),
+)

@@ -1,0 +1,111 @@
+"""From raw values to ids: vocabularies, hashes and buckets."""
+
+from typing import Any
+
+from tb_featimp.errors import LimitError
+from tb_featimp.importers.graphdef.graph import Operation
+from tb_featimp.importers.graphdef.handlers.folding import as_known
+from tb_featimp.importers.graphdef.interpreter import Interpreter, Result, known
+from tb_featimp.importers.graphdef.protos import kind_of, text
+from tb_featimp.importers.graphdef.values import Rows, Table, Value
+from tb_featimp.importers.trace import MISSING_VOCABULARY
+from tb_featimp.limits import MAX_VOCABULARY_WORDS
+from tb_featimp.network import ops
+
+_FROM_FILES = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
+_FILLS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2", *_FROM_FILES)
+_LINE_NUMBER, _WHOLE_LINE = -1, -2
+
+
+def table(t: Interpreter, op: Operation) -> Result:
+    if kind_of(op.attr("value_dtype")) != "int":
+        return None
+    for fill in _initializers(t, op):
+        words = _from_file(t, fill, op) if fill.type in _FROM_FILES else _from_tensors(t, fill)
+        stated = fill.attr("vocab_size", -1)
+        return Table(words, len(words) if words is not None else stated if stated > 0 else None)
+    return Table(None, None)
+
+
+def find(t: Interpreter, op: Operation, vocabulary: Value, keys: Value, default: Value) -> Result:
+    if op.inputs[0].op.type == "Placeholder":  # A function's graph does not hold the tables it captures.
+        vocabulary = Table(None, None)
+    if not isinstance(vocabulary, Table):
+        return None
+    if vocabulary.words is not None:
+        return t.elementwise(ops.Lookup(vocabulary.words, default=known(default).item()), keys)
+    rows = t.rows(keys)
+    missing = ops.Opaque("tensorflow", MISSING_VOCABULARY, categories=vocabulary.size)
+    return Rows(t.builder.opaque(missing, [rows.node], t.node(rows).shape, "int"), rows.lead, rows.entries)
+
+
+def size(t: Interpreter, op: Operation, vocabulary: Value) -> Result:
+    return as_known(vocabulary.size or 0) if isinstance(vocabulary, Table) else None
+
+
+def hashed(t: Interpreter, op: Operation, words: Value) -> Result:
+    return t.elementwise(ops.Hash(op.attr("num_buckets")), words)
+
+
+def bucketize(t: Interpreter, op: Operation, x: Value) -> Result:
+    return t.elementwise(ops.Bucketize(tuple(op.attr("boundaries"))), x)
+
+
+def _initializers(t: Interpreter, table: Operation) -> list[Operation]:
+    """Tables with one shared name are one table, and any of them may be the one that is filled."""
+    name = table.attr("shared_name")
+    fills = [op for op in t.graph.consumers[table] if op.type in _FILLS]
+    if fills or not name:
+        return fills
+    return [op for op in t.graph.of_type(*_FILLS) if op.inputs[0].op.attr("shared_name") == name]
+
+
+def _from_tensors(t: Interpreter, fill: Operation) -> dict[Any, int]:
+    columns = []
+    for tensor in fill.inputs[1:]:
+        origin = tensor.origin
+        if origin.op.type == "RestoreV2":  # A table that is saved in the checkpoint.
+            array = t.reader.read(known(t.evaluate(origin.op.inputs[1]))[origin.port])
+        else:
+            array = known(t.evaluate(tensor))
+        _check_count(array.size)
+        columns.append([text(word) if isinstance(word, bytes) else word for word in array.ravel().tolist()])
+    return dict(zip(*columns, strict=True))
+
+
+def _from_file(t: Interpreter, fill: Operation, table: Operation) -> dict[Any, int] | None:
+    path = known(t.evaluate(fill.inputs[1])).item()
+    content = t.reader.asset(path)
+    if content is None:
+        t.notes.append(
+            f"The vocabulary file {path!r} is not in the logdir, so its words are unknown. "
+            "Copy it beside the checkpoint, or name its folder as the vocabulary folder."
+        )
+        return None
+    _check_count(content.count(b"\n"))
+    lines = text(content).replace("\r", "").removesuffix("\n").split("\n")
+    wanted, key_type = fill.attr("vocab_size", -1), int if kind_of(table.attr("key_dtype")) == "int" else str
+    delimiter, offset = fill.attr("delimiter", "\t"), fill.attr("offset", 0)
+
+    def field(which: int, number: int, line: str) -> Any:
+        if which == _LINE_NUMBER:
+            return number + offset
+        return line if which == _WHOLE_LINE else line.split(delimiter)[which]
+
+    key, value = fill.attr("key_index"), fill.attr("value_index")
+    numbered = enumerate(lines if wanted < 0 else lines[:wanted])
+    return {key_type(field(key, n, line)): int(field(value, n, line)) for n, line in numbered}
+
+
+def _check_count(words: int) -> None:
+    if words > MAX_VOCABULARY_WORDS:
+        raise LimitError(f"a vocabulary has more than {MAX_VOCABULARY_WORDS:,} words")
+
+
+HANDLERS = (
+    (["HashTable", "HashTableV2", "MutableHashTable", "MutableHashTableV2"], table),
+    (["LookupTableFind", "LookupTableFindV2"], find),
+    (["LookupTableSize", "LookupTableSizeV2"], size),
+    (["StringToHashBucketFast"], hashed),
+    (["Bucketize"], bucketize),
+)

@@ -1,0 +1,102 @@
+"""Runs a graph over abstract values, building the network as it goes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.importers.graphdef.emitter import Emitter
+from tb_featimp.importers.graphdef.graph import Graph, Operation, Tensor, in_position, needs, reach
+from tb_featimp.importers.graphdef.opaque import opaque_result
+from tb_featimp.importers.graphdef.values import (
+    DEAD,
+    CrossesRowsError,
+    Known,
+    Unknown,
+    UnsupportedError,
+    Value,
+)
+from tb_featimp.importers.graphdef.variables import Weight
+from tb_featimp.network.builder import MismatchError
+
+Result: TypeAlias = Value | list[Value] | None
+Handler: TypeAlias = Callable[..., Result]
+"""Takes the interpreter, the operation and its inputs' values. None passes it to the next handler."""
+
+# A handler that meets inputs or attributes unlike those it was written for fails in one of these ways.
+_MISFITS = (MismatchError, ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
+
+
+class Interpreter(Emitter):
+    def __init__(
+        self,
+        graph: Graph,
+        reader: Reader,
+        handlers: Mapping[str, Sequence[Handler]],
+        *,
+        weights: Mapping[Operation, Weight],
+        assets: Mapping[str, str],
+        settings: set[Operation],
+        batch_sizes: frozenset[int],
+    ) -> None:
+        super().__init__({key: info.shape for key, info in reader.tensors.items()}, batch_sizes)
+        self.graph, self.reader, self.weights = graph, reader, weights
+        self.assets, self.settings = assets, settings
+        self.columns: dict[str, Tensor] = {}
+        """Where each `Input` that has only a provisional name comes from."""
+        self.notes: list[str] = []
+        self.folded_values = 0
+        self._handlers = handlers
+        self._results: dict[Operation, list[Value]] = {}
+
+    def evaluate(self, tensor: Tensor) -> Value:
+        pending = reach([tensor.op], lambda op: () if op in self._results else needs(op))
+        with np.errstate(all="ignore"):
+            for op in in_position(pending):
+                if op not in self._results:
+                    self._results[op] = []  # So that a handler that looks ahead cannot come back here.
+                    self._results[op] = self._run(op)
+        return self.value(tensor)
+
+    def value(self, tensor: Tensor) -> Value:
+        results = self._results.get(tensor.op, [])
+        return results[tensor.port] if tensor.port < len(results) else Unknown()
+
+    def evaluated(self) -> list[Operation]:
+        return list(self._results)
+
+    def _run(self, op: Operation) -> list[Value]:
+        inputs = [self.value(tensor) for tensor in op.inputs]
+        if op.type != "Merge" and any(value is DEAD for value in (*inputs, *map(self.value, op.guards))):
+            return [DEAD] * self._result_count(op)
+        by_rows = True
+        try:
+            for handler in self._handlers.get(op.type, ()):
+                if (result := handler(self, op, *inputs)) is not None:
+                    return result if isinstance(result, list) else [result]
+        except UnsupportedError as error:
+            by_rows = not isinstance(error, CrossesRowsError)
+        except _MISFITS:
+            by_rows = False
+        ports = range(self._result_count(op))
+        return [opaque_result(self, Tensor(op, port), inputs, by_rows) for port in ports]
+
+    def _result_count(self, op: Operation) -> int:
+        users = self.graph.consumers[op]
+        return 1 + max((t.port for user in users for t in user.inputs if t.op is op), default=0)
+
+
+def known(value: Value) -> Array:
+    if not isinstance(value, Known):
+        raise UnsupportedError
+    return value.value
+
+
+def integers(value: Value) -> list[int]:
+    """A short constant, such as a list of axes."""
+    array = known(value)
+    if array.size > 1 << 16:
+        raise UnsupportedError
+    return [int(number) for number in array.flat]

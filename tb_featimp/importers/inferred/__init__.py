@@ -1,0 +1,1 @@
+"""Works out from the weights alone what no record says."""

@@ -1,0 +1,225 @@
+"""Functions applied to tensors between layers: `keras.ops` in Keras 3, TensorFlow's own in Keras 2."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, Literal
+
+from tb_featimp.importers.keras.call import Call, Tensor, UnsupportedError
+from tb_featimp.importers.keras.config import dtype_named, snake_case
+from tb_featimp.importers.keras.layers.activations import activation_op
+from tb_featimp.importers.keras.layers.merging import join
+from tb_featimp.importers.keras.layers.normalization import unit_length
+from tb_featimp.importers.keras.layers.pooling import pooled_embedding
+from tb_featimp.network import ops
+from tb_featimp.network.ops.arithmetic import OPERATORS
+
+_ALIASES = {
+    "absolute": "abs",
+    "clip_by_value": "clip",
+    "concat": "concatenate",
+    "eq": "equal",
+    "floordiv": "floor_divide",
+    "floormod": "modulo",
+    "gather": "take",
+    "getitem": "get_item",
+    "isnan": "is_nan",
+    "logical_and": "and",
+    "logical_not": "not",
+    "logical_or": "or",
+    "mod": "modulo",
+    "ne": "not_equal",
+    "pow": "power",
+    "true_divide": "divide",
+    "truediv": "divide",
+}
+
+
+def operation(call: Call) -> Any:
+    function = call.get("function") or snake_case(call.layer.kind)
+    name = function.rpartition(".")[2].removeprefix("reduce_")
+    name = _ALIASES.get(name, name)
+    if name in _RULES:
+        return _RULES[name](call)
+    if name in OPERATORS:
+        return call.combine(name, _operand(call, 0, "x", "x1"), _operand(call, 1, "y", "x2", "other"))
+    op = activation_op(name, call.shop.is_keras3)
+    settings = {**call.layer.settings, **call.keywords}
+    is_plain = all(
+        key in ("name", "dtype", "trainable", "function") for key in settings if settings[key] is not None
+    )
+    if op is None or not is_plain or len(call.arguments) != 1:
+        raise UnsupportedError
+    return call.add(op, call.input)
+
+
+def _argument(call: Call, position: int, *names: str, default: Any = None) -> Any:
+    """Keras 3 keeps some arguments in the config; Keras 2 passes all but the first by name."""
+    if position < len(call.arguments):
+        return call.arguments[position]
+    given = (
+        values[name] for values in (call.keywords, call.layer.settings) for name in names if name in values
+    )
+    return next((value for value in given if value is not None), default)
+
+
+def _operand(call: Call, position: int, *names: str) -> int:
+    value = _argument(call, position, *names)
+    return value.node if isinstance(value, Tensor) else call.constant(value)
+
+
+def _axis(call: Call, position: int, default: int | None = None) -> int:
+    (axis,) = call.axes(_argument(call, position, "axis", default=default))
+    return axis
+
+
+def _along(call: Call, axis: int, index: Any, extra: int = 0) -> int:
+    """Indexes one axis; `extra` is 1 where the index adds an axis."""
+    before = range(len(call.shape(call.input)) + extra)[axis]
+    return call.add(ops.Index((*[slice(None)] * before, index)), call.input)
+
+
+def _get_item(call: Call) -> int:
+    key = _argument(call, 1, "key", "slice_spec")
+    index = [slice(i["start"], i["stop"], i["step"]) if isinstance(i, dict) else i for i in _listed(key)]
+    if any(isinstance(i, Tensor) for i in index) or index[0] not in (..., slice(None)):
+        raise UnsupportedError
+    return call.add(ops.Index(tuple(index if index[0] is ... else index[1:])), call.input)
+
+
+def _take(call: Call) -> int:
+    positions = _argument(call, 1, "indices")
+    if not all(type(position) is int for position in _listed(positions)) or call.keywords.get("batch_dims"):
+        raise UnsupportedError
+    return _along(call, _axis(call, 2), positions)
+
+
+def _split(call: Call) -> list[int]:
+    axis = _axis(call, 2)
+    length = call.shape(call.input)[axis]
+    parts = _argument(call, 1, "indices_or_sections", "num_or_size_splits")
+    if length is None:
+        raise UnsupportedError
+    if isinstance(parts, int):
+        cuts = list(range(length // parts, length, length // parts))
+    elif call.layer.is_operation:
+        cuts = parts
+    else:
+        cuts = list(accumulate(length - sum(parts) - 1 if size == -1 else size for size in parts))[:-1]
+    return [_along(call, axis, slice(start, stop)) for start, stop in pairwise([0, *cuts, length])]
+
+
+def _unstack(call: Call) -> list[int]:
+    axis = _axis(call, 2)
+    return [_along(call, axis, i) for i in range(call.shape(call.input)[axis] or 0)]
+
+
+def _stack(call: Call) -> int:
+    axis = _axis(call, 1)
+    raised = [
+        _along(Call(call.shop, call.layer, [Tensor(node)]), axis, None, extra=1) for node in call.inputs
+    ]
+    return join(call, raised, axis)
+
+
+def _squeeze(call: Call) -> int:
+    shape, axes = call.shape(call.input), _argument(call, 1, "axis")
+    every = range(len(shape))
+    dropped = [i for i in every if shape[i] == 1] if axes is None else [every[a] for a in call.axes(axes)]
+    return call.add(ops.Index(tuple(0 if i in dropped else slice(None) for i in every)), call.input)
+
+
+def _reshape(call: Call) -> int:
+    batch, *sizes = _argument(call, 1, "newshape", "shape")
+    if (batch != -1 and not isinstance(batch, Tensor)) or not all(type(size) is int for size in sizes):
+        raise UnsupportedError
+    return call.add(ops.Reshape(tuple(sizes)), call.input)
+
+
+def _transpose(call: Call) -> int:
+    order = _argument(call, 1, "axes", "perm")
+    if not order or order[0] != 0:
+        raise UnsupportedError
+    return call.add(ops.Transpose(call.axes(order[1:])), call.input)
+
+
+def _reduce(method: Literal["sum", "mean", "max", "min", "prod"], call: Call) -> int:
+    axes, keep = call.axes(_argument(call, 1, "axis")), bool(_argument(call, 2, "keepdims"))
+    if call.get("initial") is not None:
+        raise UnsupportedError
+    if (method == "sum" or method == "mean") and axes in ((0,), (-2,)) and not keep:
+        return pooled_embedding(call, call.input, method) or call.add(ops.Reduce(method, axes), call.input)
+    return call.add(ops.Reduce(method, axes, keep), call.input)
+
+
+def _clip(call: Call) -> int:
+    floored = call.combine("maximum", call.input, _operand(call, 1, "x_min", "clip_value_min"))
+    return call.combine("minimum", floored, _operand(call, 2, "x_max", "clip_value_max"))
+
+
+def _cast(call: Call) -> int:
+    dtype = _argument(call, 1, "dtype")
+    if dtype == "bool":
+        return call.combine("not_equal", call.input, call.constant(0))
+    return call.add(ops.Cast(dtype_named(dtype)), call.input)
+
+
+def _where(call: Call) -> int:
+    return call.add(
+        ops.Select(), _operand(call, 0), _operand(call, 1, "x", "x1"), _operand(call, 2, "y", "x2")
+    )
+
+
+def _one_hot(call: Call) -> int:
+    others = (
+        call.keywords.get("on_value"),
+        call.keywords.get("off_value"),
+        _argument(call, 2, "axis", default=-1),
+    )
+    if others != (None, None, -1):
+        raise UnsupportedError
+    return call.add(ops.OneHot(int(_argument(call, 1, "num_classes", "depth"))), call.input)
+
+
+def _gelu(call: Call) -> int:
+    return call.add(ops.Apply("gelu_tanh" if _argument(call, 1, "approximate") else "gelu"), call.input)
+
+
+def _with_number(function: str, default: float, call: Call) -> int:
+    number = float(_argument(call, 1, "negative_slope", "alpha", default=default))
+    return call.add(ops.Apply(function, (number,)), call.input)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+_RULES: dict[str, Callable[[Call], Any]] = {
+    "cast": _cast,
+    "clip": _clip,
+    "concatenate": lambda call: join(call, call.inputs, _axis(call, 1)),
+    "convert_to_tensor": lambda call: call.input,
+    "elu": partial(_with_number, "elu", 1.0),
+    "expand_dims": lambda call: _along(call, _axis(call, 1), None, extra=1),
+    "gelu": _gelu,
+    "get_item": _get_item,
+    "identity": lambda call: call.input,
+    "l2_normalize": lambda call: unit_length(call, call.input, call.axes(_argument(call, 1, "axis"))),
+    "leaky_relu": partial(_with_number, "leaky_relu", 0.2),
+    "max": partial(_reduce, "max"),
+    "mean": partial(_reduce, "mean"),
+    "min": partial(_reduce, "min"),
+    "one_hot": _one_hot,
+    "prod": partial(_reduce, "prod"),
+    "reshape": _reshape,
+    "softmax": lambda call: call.add(ops.Rescale("softmax", (_axis(call, 1, -1),)), call.input),
+    "split": _split,
+    "squeeze": _squeeze,
+    "stack": _stack,
+    "stop_gradient": lambda call: call.input,
+    "sum": partial(_reduce, "sum"),
+    "take": _take,
+    "transpose": _transpose,
+    "unstack": _unstack,
+    "where": _where,
+}

@@ -1,0 +1,64 @@
+"""`.keras` and `.weights.h5` files, which file a layer by its class and order, and number its variables."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tb_featimp.importers.keras.config import snake_case
+from tb_featimp.importers.keras.places.base import Place
+from tb_featimp.importers.saved import Saved
+
+# Keras 2.13 and 2.14 walk this dict, which holds each layer with weights twice.
+_OLD_LAYERS = "_layer_checkpoint_dependencies"
+# The file sorts a layer's parts by name; Keras lists their weights in this order.
+_PART_ORDER = ("query", "key", "value", "forward")
+_NOT_LAYERS = ("optimizer", "metrics", "_metrics", "_compile_metrics", "_loss_tracker", "compiled_")
+
+
+@dataclass(frozen=True)
+class NumberedPlace(Place):
+    saved: Saved
+    path: str
+
+    def layers(self, members: Sequence[tuple[str, str]]) -> Sequence[Place]:
+        if self.attribute(_OLD_LAYERS).everything():
+            return self.collection(_OLD_LAYERS, members, step=2)
+        return self.collection("layers", members)
+
+    def attribute(self, name: str) -> "NumberedPlace":
+        return NumberedPlace(self.saved, f"{self.path}/{name}".lstrip("/"))
+
+    def collection(self, name: str, members: Sequence[tuple[str, str]], step: int = 1) -> Sequence[Place]:
+        places, counts = [], Counter[str]()
+        for kind in (snake_case(kind) for kind, _ in members):
+            places.append(
+                self.attribute(f"{name}/{kind}_{counts[kind]}" if counts[kind] else f"{name}/{kind}")
+            )
+            counts[kind] += step
+        return places
+
+    def variables(self, names: Sequence[str]) -> list[str]:
+        named = [key for name in names if (key := f"{self.path}/vars/{name}") in self.saved.reader.tensors]
+        return named or self.saved.numbered.get(self.path, [])
+
+    def everything(self) -> list[str]:
+        inside = [path for path in self.saved.beneath.get(self.path, ()) if not _is_training_state(path)]
+        inside.sort(key=lambda path: _rank(path.removeprefix(self.path)))
+        return [*self.variables(()), *(key for path in inside for key in self.saved.numbered[path])]
+
+    def may_be_called(self, name: str) -> bool:
+        return self.saved.name_of(self.path) in (None, name)
+
+    def vocabulary(self) -> Sequence[str] | None:
+        text = self.saved.reader.asset(f"assets/{self.path}/vocabulary.txt")
+        if text is None:
+            return None
+        return text.decode(errors="surrogateescape").replace("\r\n", "\n").split("\n")
+
+
+def _is_training_state(path: str) -> bool:
+    return any(part.startswith(_NOT_LAYERS) for part in path.split("/"))
+
+
+def _rank(path: str) -> int:
+    return next((i for i, part in enumerate(_PART_ORDER) if part in path), len(_PART_ORDER))

@@ -1,0 +1,130 @@
+"""Builds the nodes that take an entry's raw column to ids or numbers, and finds the variables it names."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tb_featimp.errors import UsageError
+from tb_featimp.importers.mapping.schema import KERAS_UNKNOWN_WORD, Entry
+from tb_featimp.importers.saved import VALUE_SUFFIX
+from tb_featimp.network import ops
+from tb_featimp.network.builder import NetworkBuilder
+from tb_featimp.network.description import Feature, Part, Variable
+from tb_featimp.phrases import nearest
+
+
+class Variables:
+    """A variable may be given by its key, with or without TensorFlow's suffix, or by its name's end."""
+
+    def __init__(self, variables: Mapping[str, Variable]) -> None:
+        self.all = variables
+        self.shapes = {key: variable.shape for key, variable in variables.items()}
+        self._named = defaultdict(set)
+        for key, variable in variables.items():
+            for name in variable.names:
+                self._named[name].add(key)
+
+    def find(self, given: str, what: str, rank: int | None = None) -> str:
+        exact = [key for key in (given, given + VALUE_SUFFIX) if key in self.all]
+        keys = exact or sorted(self._named.get(given, ())) or self._ending_in(given)
+        if not keys:
+            known = (short_key(key) for key, variable in self.all.items() if variable.role != "optimizer")
+            raise UsageError(f"The checkpoint has no {what} {given!r}.{nearest(given, known)}")
+        if len(keys) > 1:
+            raise UsageError(
+                f"Several variables are called {given!r}. Give the key, such as {short_key(keys[0])!r}."
+            )
+        variable = self.all[keys[0]]
+        if variable.role == "optimizer" or rank not in (None, len(variable.shape)):
+            kind = (
+                "an optimizer's state" if variable.role == "optimizer" else f"of shape {list(variable.shape)}"
+            )
+            raise UsageError(f"{given!r} cannot be a {what}: it is {kind}.")
+        return keys[0]
+
+    def _ending_in(self, given: str) -> list[str]:
+        return sorted(
+            {key for name, keys in self._named.items() if name.endswith(f"/{given}") for key in keys}
+        )
+
+
+class Encoder:
+    def __init__(self, variables: Variables) -> None:
+        self.builder, self._variables = NetworkBuilder(variables.shapes), variables
+        self._columns: dict[str, int] = {}
+
+    def number(self, entry: Entry, shape: ops.Shape) -> int:
+        values = self._column(entry, "float", shape)
+        if entry.mean is None or entry.variance is None:
+            return values
+        moments = self.value(entry.mean, "mean"), self.value(entry.variance, "variance")
+        return self.builder.add(ops.Standardize(least_deviation=1e-7), values, *moments)
+
+    def ids(self, entry: Entry, categories: int, shape: ops.Shape) -> int:
+        maker = id_maker(entry, categories)
+        if maker is None or entry.takes_ids:
+            return self._column(entry, "int", shape)
+        return self.builder.add(
+            maker, self._column(entry, "string" if entry.edges is None else "float", shape)
+        )
+
+    def value(self, given: str, what: str) -> int:
+        try:
+            return self.builder.constant(float(given))
+        except ValueError:
+            return self.builder.add(ops.Parameter(self._variables.find(given, what)))
+
+    def _column(self, entry: Entry, dtype: ops.DType, shape: ops.Shape) -> int:
+        if entry.name not in self._columns:
+            self._columns[entry.name] = self.builder.column(ops.Input(entry.name, dtype), shape)
+        node = self.builder.nodes[self._columns[entry.name]]
+        if (node.dtype, node.shape) != (dtype, shape):
+            raise entry.error("it is listed twice, for values of different types or widths.")
+        return self._columns[entry.name]
+
+
+def id_maker(entry: Entry, categories: int, dtype: ops.DType = "string") -> ops.Categorize | None:
+    if entry.categories not in (None, categories):
+        listed = "edges make" if entry.edges is not None else "vocabulary makes"
+        hint = " Count rows for unknown words in unknown_first or unknown_last." if entry.vocabulary else ""
+        raise entry.error(f"its {listed} {entry.categories:,} rows, but the model has {categories:,}.{hint}")
+    if entry.edges is not None:
+        return ops.Bucketize(entry.edges)
+    if entry.vocabulary is not None:
+        return _lookup(entry, entry.vocabulary, dtype)
+    return ops.Hash(categories) if entry.hashed and categories else None
+
+
+def labels_of(entry: Entry, categories: int) -> Mapping[int, str]:
+    maker = id_maker(entry, categories)
+    return maker.labels() if maker else {}
+
+
+def with_labels(features: Sequence[Feature], entries: Sequence[Entry]) -> tuple[Feature, ...]:
+    """Labels the rows of the parts that have as many as an entry of their feature's name describes."""
+    labelled = {(entry.name, entry.categories): entry for entry in entries if entry.categories}
+
+    def relabel(name: str, part: Part) -> Part:
+        entry = labelled.get((name, part.categories or 0))
+        return replace(part, labels=labels_of(entry, part.categories)) if entry and part.categories else part
+
+    return tuple(replace(f, parts=tuple(relabel(f.name, part) for part in f.parts)) for f in features)
+
+
+def short_key(key: str) -> str:
+    return key.removesuffix(VALUE_SUFFIX)
+
+
+def _lookup(entry: Entry, vocabulary: tuple[str, ...], dtype: ops.DType) -> ops.Lookup:
+    rows = list(enumerate(vocabulary, entry.unknown_first))
+    stop = entry.unknown_first + len(vocabulary)
+    unknown = range(entry.unknown_first) or range(stop, stop + entry.unknown_last)
+    if marked := [row for row, word in rows if word == KERAS_UNKNOWN_WORD]:
+        unknown = range(marked[0], marked[0] + len(marked))
+    try:
+        words = {
+            word if dtype == "string" else int(word): row for row, word in rows if word != KERAS_UNKNOWN_WORD
+        }
+    except ValueError as error:
+        raise entry.error("the model takes whole numbers here, so its vocabulary must hold them.") from error
+    return ops.Lookup(words, unknown, "hash" if dtype == "string" else "modulo")

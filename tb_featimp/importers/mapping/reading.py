@@ -1,0 +1,143 @@
+"""Reads a mapping file and checks all that can be checked without the model."""
+
+import os
+import re
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from tb_featimp.errors import LimitError, UsageError
+from tb_featimp.files.text import decode_text
+from tb_featimp.importers.mapping.schema import (
+    KERAS_UNKNOWN_WORD,
+    UNKNOWN,
+    VERSION,
+    Entry,
+    FeatureMapping,
+    Layer,
+)
+from tb_featimp.importers.mapping.syntax import parse
+from tb_featimp.limits import MAX_MAPPING_BYTES, MAX_VOCABULARY_WORDS
+from tb_featimp.phrases import nearest
+
+_Struct = TypeVar("_Struct", bound=msgspec.Struct)
+
+_FLAGS = ("hashed", "takes_ids")
+_KEYWORDS = ("activation", "kind", *_FLAGS)
+_YES_OR_NO = {"yes": "true", "no": "false"}
+
+
+def read_mapping(path: str | os.PathLike[str]) -> FeatureMapping:
+    file = Path(path).expanduser()
+    text = _text_of(file)
+    try:
+        return _mapping(parse(text), file.parent)
+    except UsageError as error:
+        raise UsageError(f"The mapping file {file} cannot be used. {error}") from error
+
+
+def _text_of(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_MAPPING_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{file} cannot be read: {getattr(error, 'strerror', error)}.") from error
+    if len(data) > MAX_MAPPING_BYTES:
+        raise LimitError(f"{file} is larger than {MAX_MAPPING_BYTES >> 20} MB.")
+    return decode_text(data, str(file))
+
+
+def _mapping(document: Any, folder: Path) -> FeatureMapping:
+    fields = document if isinstance(document, dict) else {"features": document}
+    if fields.get("version") not in (None, f"{VERSION}", f"{VERSION}.0"):
+        raise UsageError(f"It is of version {fields['version']}, and this release reads version {VERSION}.")
+    features, layers = fields.get("features"), fields.get("layers", [])
+    mapping = _struct(FeatureMapping, fields | {"features": [], "layers": []}, "At the top level")
+    if not features or not isinstance(features, list) or not isinstance(layers, list):
+        raise UsageError("It must list its features, and any layers, each on a line that starts with a dash.")
+    bare = Counter(item for item in features if isinstance(item, str))
+    if twice := [name for name, count in bare.items() if count > 1]:
+        raise UsageError(f"The name {twice[0]!r} is listed twice.")
+    return msgspec.structs.replace(
+        mapping,
+        features=tuple(_entry(item, number, folder) for number, item in enumerate(features, 1)),
+        layers=tuple(_layer(item, number) for number, item in enumerate(layers, 1)),
+    )
+
+
+def _entry(item: Any, number: int, folder: Path) -> Entry:
+    fields = dict(item) if isinstance(item, dict) else {"name": item}
+    where = f"Feature {fields.get('name', number)!r}"
+    if isinstance(rows := fields.get("rows"), str) and re.fullmatch("[0-9]{1,12}", rows):
+        fields["rows"] = [int(rows), int(rows) + 1]
+    if isinstance(edges := fields.get("edges"), list):
+        fields["edges"] = [_decimal(edge, where) for edge in edges]
+    fields |= {name: _decimal(fields[name], where) for name in ("mean", "variance") if name in fields}
+    entry = _struct(Entry, fields, where)
+    entry = msgspec.structs.replace(entry, name=entry.name.strip())
+    if entry.vocabulary_file:
+        if entry.vocabulary is not None:
+            raise entry.error("give vocabulary or vocabulary_file, not both.")
+        lines = _text_of(folder / Path(entry.vocabulary_file).expanduser()).rstrip("\n").split("\n")
+        entry = msgspec.structs.replace(entry, vocabulary=tuple(lines), vocabulary_file=None)
+    _check(entry)
+    return entry
+
+
+def _check(entry: Entry) -> None:
+    rows = entry.rows
+    are_valid = rows[0] < rows[1] if isinstance(rows, tuple) else rows in (None, UNKNOWN)
+    if not are_valid:
+        raise entry.error(
+            "rows must be one row, such as 3, or [start, stop] with stop left out, such as [3, 7]."
+        )
+    if (entry.vocabulary is not None) + (entry.edges is not None) + entry.hashed > 1:
+        raise entry.error("give only one of vocabulary, edges and hashed.")
+    if entry.edges and not all(low < high for low, high in pairwise(entry.edges)):
+        raise entry.error("its edges must rise.")
+    if (entry.mean is None) != (entry.variance is None) or (
+        entry.mean and (entry.is_categorical or entry.table)
+    ):
+        raise entry.error("mean and variance go together, and only on a number.")
+    if entry.unknown_first and entry.unknown_last:
+        raise entry.error("give unknown_first or unknown_last, not both.")
+    if (entry.categories or 0) > MAX_VOCABULARY_WORDS:
+        raise LimitError(f"Feature {entry.name!r} has more than {MAX_VOCABULARY_WORDS:,} words.")
+    words = Counter(word for word in entry.vocabulary or () if word != KERAS_UNKNOWN_WORD)
+    if twice := [word for word, count in words.items() if count > 1]:
+        raise entry.error(f"its vocabulary holds {twice[0]!r} twice.")
+
+
+def _layer(item: Any, number: int) -> Layer:
+    layer = _struct(Layer, item, f"Layer {number}")
+    if bool(layer.kernel) == bool(layer.mean or layer.variance) or bool(layer.mean) != bool(layer.variance):
+        raise UsageError(f"Layer {number} needs a kernel or, for batch normalization, a mean and a variance.")
+    if layer.kernel and layer.activation in (None, UNKNOWN):
+        raise UsageError(f"Layer {number} needs its activation, such as relu; write linear for none.")
+    return layer
+
+
+def _struct(kind: type[_Struct], fields: Any, where: str) -> _Struct:
+    if isinstance(fields, dict):
+        if name := next((name for name in fields if name not in kind.__struct_fields__), None):
+            raise UsageError(f"{where}: there is no field {name!r}.{nearest(name, kind.__struct_fields__)}")
+        words = {name: str(fields[name]).lower().replace("-", "_") for name in _KEYWORDS if name in fields}
+        fields = fields | {name: _YES_OR_NO.get(word, word) for name, word in words.items()}
+    try:
+        return msgspec.convert(fields, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{where}: {str(error).replace('$.', '')}.") from error
+
+
+def _decimal(text: Any, where: str) -> Any:
+    """Spells a number as JSON does, and leaves anything else alone."""
+    if not isinstance(text, str) or not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
+        return text
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+        raise UsageError(
+            f"{where}: the comma in {text} may mark decimals or thousands. Use a point or nothing."
+        )
+    return repr(float(text.replace(",", ".")))

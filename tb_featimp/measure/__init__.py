@@ -1,1 +1,0 @@
-"""Runs a model on the user's rows."""

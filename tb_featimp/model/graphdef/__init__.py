@@ -1,5 +1,0 @@
-"""Traces a TensorFlow GraphDef into the neutral network."""
-
-from tb_featimp.model.graphdef.tracer import trace_graph
-
-__all__ = ["trace_graph"]

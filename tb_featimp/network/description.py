@@ -1,0 +1,129 @@
+"""What is known about a model apart from the values of its weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from tb_featimp.network.graph import Network
+from tb_featimp.results.report import PartKind, Role
+from tb_featimp.results.statistics import Block
+
+SlotKind = Literal[
+    "momentum",  # a decaying mean of the gradient
+    "mean_square",  # a decaying mean of its square: Adam's v, RMSprop's rms
+    "sum_square",  # a running sum of its square: Adagrad's and Ftrl's accumulator
+    "other",
+]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Ties a variable to the weight for which an optimizer keeps it."""
+
+    weight: str
+    kind: SlotKind
+    optimizer: str | None
+    """Such as "Adam"; None where the files do not name it."""
+    initial: float | None = None
+    """Its value before training, where recorded."""
+    decay: float | None = None
+    """Its decay per step (beta, rho), where recorded."""
+    meaning: str | None = None
+    """Such as "second moment", where more can be said than `kind` does."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    shape: tuple[int, ...]
+    dtype: str
+    role: Role
+    explanation: str
+    slot: Slot | None = None
+    counts_updates: bool = False
+    """True for a global step or an optimizer's iteration counter."""
+    names: tuple[str, ...] = ()
+    """What training code calls it, such as "dense/kernel"; summary tags are matched against these."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One way in which a feature enters the network."""
+
+    kind: PartKind
+    kernel: str | None = None
+    rows: tuple[int, int] | None = None
+    table: str | None = None
+    """Its embedding table or linear weights. Where it equals `kernel`, the part owns only `rows` of it."""
+    categories: int | None = None
+    labels: Mapping[int, str] = field(default_factory=dict)
+    node: int | None = None
+    """Where the network makes it: an `Embed`, a `OneHot` or, for a number, the `Input`."""
+    axis: int = 0
+    """The kernel's input axis, along which `rows` run."""
+
+    @property
+    def kernel_block(self) -> Block | None:
+        return Block(self.kernel, self.rows, self.axis) if self.kernel and self.rows else None
+
+    @property
+    def table_block(self) -> Block | None:
+        if self.table is None:
+            return None
+        return self.kernel_block if self.table == self.kernel and self.rows else Block(self.table)
+
+    @property
+    def category_block(self) -> Block | None:
+        """Returns the weights that hold one row for each of the part's categories."""
+        return None if self.kind == "numeric" else self.table_block or self.kernel_block
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    name: str
+    parts: tuple[Part, ...]
+    nodes: tuple[int, ...] = ()
+    """What to shuffle to remove it: its `Input` or, for a cross, its `Cross` nodes."""
+    sources: tuple[str, ...] = ()
+    """The columns that a cross is made of."""
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    variables: Mapping[str, Variable]
+    features: tuple[Feature, ...]
+    network: Network | None
+    """None where the files do not record how the variables are joined."""
+    source: str
+    """A sentence on where the names and rows come from."""
+    notes: tuple[str, ...] = ()
+    """What could not be worked out, and how to supply it."""
+    cannot_run: str | None = None
+    """Why rows of data must not be run through `network`, such as an unsettled choice of dataset."""
+
+    def slot(self, weight: str, *kinds: SlotKind) -> tuple[str, Slot] | None:
+        """The key of a weight's optimizer slot of one of these kinds."""
+        for key, variable in self.variables.items():
+            if variable.slot and variable.slot.weight == weight and variable.slot.kind in kinds:
+                return key, variable.slot
+        return None
+
+    def blocks(self, feature: Feature) -> list[Block]:
+        """The weights that are this feature's own, each once."""
+        blocks = (block for part in feature.parts for block in (part.table_block, part.kernel_block))
+        return [block for block in dict.fromkeys(blocks) if block and block.variable in self.variables]
+
+    @cached_property
+    def own_blocks(self) -> tuple[Block, ...]:
+        """Those of all the features, each once."""
+        return tuple(dict.fromkeys(block for feature in self.features for block in self.blocks(feature)))
+
+    def shape(self, block: Block) -> tuple[int, int]:
+        """Returns how many rows a block has, and how many values each row holds."""
+        sizes = list(self.variables[block.variable].shape or (1,))
+        rows = sizes.pop(block.axis)
+        return block.rows[1] - block.rows[0] if block.rows else rows, math.prod(sizes)
+
+    def size(self, block: Block) -> int:
+        return math.prod(self.shape(block))

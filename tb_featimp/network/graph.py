@@ -1,0 +1,94 @@
+"""The neutral network: a typed graph from raw columns to logits, whatever framework recorded it."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from tb_featimp.arrays import Array
+from tb_featimp.network.ops import DType, Input, Op, Opaque, Shape
+
+Link = Literal["sigmoid", "softmax"]
+
+
+@dataclass(frozen=True)
+class Node:
+    op: Op
+    inputs: tuple[int, ...]
+    shape: Shape | None
+    """Of one row. None for a length that varies, and for the whole after an opaque node."""
+    dtype: DType
+
+    @property
+    def is_fixed(self) -> bool:
+        """Says whether every row has one known shape."""
+        return self.shape is not None and None not in self.shape
+
+    @property
+    def width(self) -> int:
+        """Counts the values in a row, taking a list of varying length to hold one."""
+        return math.prod(self.sizes())
+
+    def sizes(self, length: int = 1) -> tuple[int, ...]:
+        """Returns the shape of a row whose lists of varying length are `length` long."""
+        return tuple(length if size is None else size for size in self.shape or ())
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    node: int
+    """The raw output: before any final sigmoid or softmax."""
+    link: Link | None = None
+    loss: str | None = None
+    """The training loss under its Keras name, such as "mean_squared_error", where it is recorded."""
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Nodes come after their inputs and are named by their position."""
+
+    nodes: tuple[Node, ...]
+    outputs: tuple[Output, ...]
+    constants: Mapping[str, Array] = field(default_factory=dict)
+    """Tables and kernels that live in the graph, under keys that the checkpoint lacks."""
+    large_constants: Mapping[str, int] = field(default_factory=dict)
+    """The bytes of each constant of a megabyte or more in the recorded graph, whether used here or not."""
+
+    @cached_property
+    def inputs(self) -> dict[str, int]:
+        """The raw columns by name, a matrix's in order."""
+        return {node.op.name: i for i, node in enumerate(self.nodes) if isinstance(node.op, Input)}
+
+    @cached_property
+    def opaque(self) -> dict[int, Opaque]:
+        return {i: node.op for i, node in enumerate(self.nodes) if isinstance(node.op, Opaque)}
+
+    @cached_property
+    def consumers(self) -> tuple[tuple[int, ...], ...]:
+        found: list[list[int]] = [[] for _ in self.nodes]
+        for i, node in enumerate(self.nodes):
+            for source in set(node.inputs):
+                found[source].append(i)
+        return tuple(map(tuple, found))
+
+    def upstream(self, targets: Iterable[int], stop_at: Iterable[int] = ()) -> list[int]:
+        """The targets and all that they are computed from, in order, not looking behind `stop_at`."""
+        stops, found, waiting = set(stop_at), set(), list(targets)
+        while waiting:
+            i = waiting.pop()
+            if i not in found:
+                found.add(i)
+                waiting.extend(() if i in stops else self.nodes[i].inputs)
+        return sorted(found)
+
+    def downstream(self, sources: Iterable[int]) -> list[int]:
+        """The sources and all that is computed from them, in order."""
+        found, waiting = set(), list(sources)
+        while waiting:
+            i = waiting.pop()
+            if i not in found:
+                found.add(i)
+                waiting.extend(self.consumers[i])
+        return sorted(found)

@@ -1,0 +1,61 @@
+"""The operations of the neutral network."""
+
+from tb_featimp.network.ops.arithmetic import (
+    Apply,
+    Cast,
+    Combine,
+    Contract,
+    Reduce,
+    Rescale,
+    Select,
+    Standardize,
+)
+from tb_featimp.network.ops.base import ABSENT, DType, Op, Shape, Weights, Word
+from tb_featimp.network.ops.encodings import Embed, OneHot
+from tb_featimp.network.ops.ids import Bucketize, Categorize, Cross, Deal, Hash, Lookup
+from tb_featimp.network.ops.linear import Dense, Einsum, Linear
+from tb_featimp.network.ops.lists import Fill, Ignore, Length, Places, Restrict, Split
+from tb_featimp.network.ops.sources import Constant, Input, Opaque, Parameter
+from tb_featimp.network.ops.structure import Concat, Index, Reshape, Transpose
+
+__all__ = [
+    "ABSENT",
+    "Apply",
+    "Bucketize",
+    "Cast",
+    "Categorize",
+    "Combine",
+    "Concat",
+    "Constant",
+    "Contract",
+    "Cross",
+    "DType",
+    "Deal",
+    "Dense",
+    "Einsum",
+    "Embed",
+    "Fill",
+    "Hash",
+    "Ignore",
+    "Index",
+    "Input",
+    "Length",
+    "Linear",
+    "Lookup",
+    "OneHot",
+    "Op",
+    "Opaque",
+    "Parameter",
+    "Places",
+    "Reduce",
+    "Rescale",
+    "Reshape",
+    "Restrict",
+    "Select",
+    "Shape",
+    "Split",
+    "Standardize",
+    "Transpose",
+    "Weights",
+    "Word",
+]

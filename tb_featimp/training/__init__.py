@@ -1,0 +1,1 @@
+"""Measures a live model from inside the user's training code."""

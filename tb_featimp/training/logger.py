@@ -1,0 +1,134 @@
+"""Measures a model while it trains, and writes the result where the tab reads it."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tb_featimp.attribution.measurement.study import Options
+from tb_featimp.data.binding.columns import label_columns
+from tb_featimp.data.tables import read_table
+from tb_featimp.diagnostics.scan import describe_values, scan_checkpoint
+from tb_featimp.errors import FeatimpError
+from tb_featimp.importers.describe import describe
+from tb_featimp.importers.keras.live import LiveReader
+from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
+from tb_featimp.results.report import StepUnit
+from tb_featimp.results.statistics import Block
+from tb_featimp.summaries import ours
+from tb_featimp.training.adapters import function_box, keras_box
+from tb_featimp.training.black_box import BlackBoxExperiment
+
+_LOG = logging.getLogger("tb_featimp")
+
+
+def log_importance(
+    log_dir: str | os.PathLike[str],
+    predict: Callable[[Any], Any],
+    data: Any,
+    *,
+    step: int,
+    label: str | None = None,
+    feature_names: Sequence[str] | None = None,
+    tables: Mapping[str, Any] | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    task: Task | None = None,
+    loss: str | None = None,
+    repeats: int = DEFAULT_REPEATS,
+) -> Measurement | None:
+    """Measures permutation importance on `data` and logs it for the Feature Importance tab.
+
+    It never raises: on a failure it logs a warning and returns None, and training goes on.
+
+    Args:
+        log_dir: The summary goes into its subfolder `feature_importance`.
+        predict: A Keras model, or a function from a batch of inputs to outputs. A batch has the form of
+            `data`: a data frame, a matrix or a tuple of arrays, else a dict of arrays.
+        data: Held-back rows: a data frame, a dict of arrays, a `tf.data` dataset, a file or an (x, y) pair.
+        step: The training step.
+        label: The column that holds the label, where `data` is not a pair. With none, only the shift of
+            the output is measured.
+        feature_names: Names for the columns of a matrix.
+        tables: Embedding layers or their tables by feature, for histograms of a model that cannot be traced.
+        groups: Features to shuffle together, by the group's name.
+        task: "regression", "binary" or "multiclass"; inferred by default.
+        loss: By its Keras name; the task's usual loss by default.
+        repeats: Shuffles per feature.
+    """
+    with never_failing():
+        options = Options(task, loss, groups or {}, repeats)
+        return Recorder(predict, data, label, feature_names, tables, options).log(log_dir, int(step), "step")
+    return None
+
+
+@contextmanager
+def never_failing() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _LOG.warning(
+            "Feature importance was not logged: %s", error, exc_info=not isinstance(error, FeatimpError)
+        )
+
+
+class Recorder:
+    """Reads the rows and traces the model once, to log it at any number of steps."""
+
+    def __init__(
+        self,
+        predict: Any,
+        data: Any,
+        label: str | None,
+        names: Sequence[str] | None,
+        tables: Mapping[str, Any] | None,
+        options: Options,
+    ) -> None:
+        table = read_table(data)
+        labels = label_columns(table, label)
+        columns = [column for column in table.columns if column not in (*labels, *table.labels)]
+        self._model, self._tables = predict, tables or {}
+        if hasattr(predict, "predict_on_batch"):
+            box = keras_box(predict, describe(LiveReader(predict)), table, columns, names)
+        else:
+            box = function_box(predict, data, table, columns, names)
+        self._description = box.description
+        self._experiment = BlackBoxExperiment(box, table, labels, options)
+
+    def log(self, log_dir: str | os.PathLike[str], step: int, unit: StepUnit) -> Measurement:
+        measurement = replace(self._experiment.measure(), step=step)
+        logged = ours.Logged(measurement, unit, {}, {}, {})
+        with never_failing():
+            logged = self._with_given_tables(self._with_layout(logged))
+        ours.write(os.fspath(log_dir), step, logged)
+        return measurement
+
+    def _with_layout(self, logged: ours.Logged) -> ours.Logged:
+        description = self._description
+        if description is None:
+            return logged
+        blocks = list(
+            dict.fromkeys(b for feature in description.features for b in description.blocks(feature))
+        )
+        parts = {
+            feature.name: tuple(
+                ours.LoggedPart(p.kind, p.kernel, p.rows, p.table, p.categories, p.axis)
+                for p in feature.parts
+            )
+            for feature in description.features
+        }
+        shapes = {block.variable: description.variables[block.variable].shape for block in blocks}
+        return replace(
+            logged, parts=parts, shapes=shapes, weights=scan_checkpoint(LiveReader(self._model), blocks)
+        )
+
+    def _with_given_tables(self, logged: ours.Logged) -> ours.Logged:
+        parts, shapes, weights = dict(logged.parts), dict(logged.shapes), dict(logged.weights)
+        for feature, table in self._tables.items():
+            key, values = f"{feature}/embeddings", np.asarray(getattr(table, "embeddings", table), np.float32)
+            parts[feature] = (ours.LoggedPart("embedding", table=key, categories=len(values)),)
+            shapes[key], weights[Block(key)] = values.shape, describe_values(values)
+        return replace(logged, parts=parts, shapes=shapes, weights=weights)
