@@ -46,7 +46,12 @@ $(BIN)/uv:
 	$(INSTALL) -e ".[demo,fast]"
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/uv
+# pip, unlike uv, heeds pip's settings, which may offer PyTorch's CPU build in place of gigabytes of CUDA.
+.venv/.torch: | $(BIN)/uv
+	$(BIN)/pip install --quiet --no-deps --no-compile "torch~=2.13.0"
+	touch $@
+
+.venv/.dev: pyproject.toml | .venv/.torch
 	$(INSTALL) -e ".[dev]"
 	touch $@
 
