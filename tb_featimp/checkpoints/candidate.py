@@ -17,6 +17,8 @@ class Candidate:
     label: str
     """What the user called it: the path without the parts that the format adds."""
     files: tuple[FileInfo, ...]
+    is_guess: bool = False
+    """True where the name says nothing, so that only the content can tell."""
 
 
 class NoModelError(UnreadableError):

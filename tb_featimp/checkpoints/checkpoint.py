@@ -7,6 +7,14 @@ from tb_featimp.results.report import StepUnit
 
 
 @dataclass(frozen=True)
+class Progress:
+    """How far training had come, by each count that the file holds."""
+
+    epoch: int | None = None
+    updates: int | None = None
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     folder: Folder
     path: str
@@ -21,6 +29,8 @@ class Checkpoint:
     files: tuple[str, ...]
     exports: tuple[str, ...] = ()
     """The folders of the model's SavedModels, which hold copies of its vocabulary files."""
+    progress: Progress | None = None
+    """None for the formats whose own callbacks say what their summaries count."""
 
 
 @dataclass(frozen=True)

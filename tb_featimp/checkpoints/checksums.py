@@ -62,7 +62,7 @@ class Sealed(Window):
 
     def __init__(self, whole: Source, offset: int, size: int, kind: Crc, expected: int) -> None:
         super().__init__(whole, offset, size)
-        self._kind, self._expected = kind, expected
+        self._kind, self.expected = kind, expected
         self._lock = threading.Lock()
         self._found: int | None = None
 
@@ -71,7 +71,7 @@ class Sealed(Window):
             if self._found is None:
                 self._found = self._kind.of(self)
         self.check_unchanged()
-        if self._found != self._expected:
+        if self._found != self.expected:
             raise damaged(self.name, "its checksum does not match")
 
 

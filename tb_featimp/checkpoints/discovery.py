@@ -3,6 +3,7 @@
 import posixpath
 import re
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -82,10 +83,13 @@ class Finder:
         def look(candidate: Candidate) -> Probe | Problem | None:
             try:
                 result = (
-                    known[candidate] if candidate in known else self._probe(candidate, formats[candidate])
+                    known[candidate]
+                    if candidate in known
+                    else _probe(self._folder, candidate, formats[candidate])
                 )
             except AccessError as error:
-                return Problem(candidate.path, str(error))  # Not remembered, so the next look tries again.
+                # Not remembered, so the next look tries again.
+                return None if candidate.is_guess else Problem(candidate.path, str(error))
             except NoModelError:
                 result = None
             except UnreadableError as error:
@@ -100,31 +104,52 @@ class Finder:
         with ThreadPoolExecutor(_REMOTE_PROBES) as pool:
             return list(pool.map(look, formats))
 
-    def _probe(self, candidate: Candidate, format_name: str) -> Probe:
-        path, files = candidate.path, tuple(info.path for info in candidate.files)
-        with closing(FORMATS[format_name].open(self._folder, path, files)) as reader:
-            if not any(info.numeric for info in reader.tensors.values()):
-                raise UnreadableError(f"{path} holds no weights. Build or train the model before saving it.")
-            step, modified = reader.stored_step(), candidate.files[0].modified
-            checkpoint = Checkpoint(
-                self._folder, path, step, reader.fingerprint, modified, format_name, files
-            )
-            return Probe(
-                checkpoint,
-                candidate.label,
-                _signature(reader),
-                reader.usual_unit(),
-                reader.saves(),
-                reader.saved_at(),
-            )
+
+def _probe(folder: Folder, candidate: Candidate, format_name: str) -> Probe:
+    path, files = candidate.path, tuple(info.path for info in candidate.files)
+    try:
+        reader = FORMATS[format_name].open(folder, path, files)
+    except NoModelError:
+        other = FORMATS[format_name].otherwise
+        for claimed in FORMATS[other].claim({path: candidate.files[0]}) if other else ():
+            if other and isinstance(claimed, Candidate):
+                return _probe(folder, claimed, other)
+        raise
+    with closing(reader):
+        reader.require_weights()
+        step, modified = reader.stored_step(), candidate.files[0].modified
+        checkpoint = Checkpoint(
+            folder, path, step, reader.fingerprint, modified, format_name, files, progress=reader.progress()
+        )
+        return Probe(
+            checkpoint,
+            candidate.label,
+            _signature(reader),
+            reader.usual_unit(),
+            reader.saves(),
+            reader.saved_at(),
+            reader.stored_unit(),
+        )
+
+
+def _is_checkpoint(folder: Folder, candidate: Candidate, format_name: str) -> bool:
+    try:
+        return not candidate.is_guess or bool(_probe(folder, candidate, format_name))
+    except UnreadableError:
+        return False
 
 
 def has_checkpoints(folder: Folder, seconds: float) -> bool | None:
-    """A quick look by file names alone; None if time ran out. A remote listing is not interrupted."""
+    """A quick look, mostly by file names; None if time ran out. A remote listing is not interrupted."""
+    deadline = time.monotonic() + seconds
     try:
         for _, files in groupby(folder.walk(seconds=seconds), lambda info: posixpath.dirname(info.path)):
-            if any(_claim({info.path: info for info in files}, [])):
-                return True
+            claimed = _claim({info.path: info for info in files}, [])
+            for candidate, name in sorted(claimed, key=lambda pair: pair[0].is_guess):
+                if _is_checkpoint(folder, candidate, name):
+                    return True
+                if time.monotonic() >= deadline:
+                    return None
     except TimeoutError:
         return None
     except UnreadableError:

@@ -11,6 +11,7 @@ import numpy as np
 from tb_featimp import limits
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.assets import find_asset, folders_above
+from tb_featimp.checkpoints.checkpoint import Progress
 from tb_featimp.checkpoints.damage import damaged
 from tb_featimp.checkpoints.pieces import StoredTensor
 from tb_featimp.checkpoints.reader import Reader, Receipt, Visitor
@@ -54,6 +55,16 @@ class FileReader(Reader):
 
     def stored_step(self) -> int | None:
         return None
+
+    def stored_unit(self) -> StepUnit:
+        return "step"
+
+    def progress(self) -> Progress | None:
+        return None
+
+    def require_weights(self) -> None:
+        if not any(info.numeric for info in self.tensors.values()):
+            raise UnreadableError(f"{self.path} holds no weights. Build or train the model before saving it.")
 
     def saves(self) -> int | None:
         """How many checkpoints were written up to this one, where the format counts them."""

@@ -8,6 +8,7 @@ from tb_featimp.checkpoints.candidate import Candidate, Listing
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.keras import archive, sharded, single_file, unzipped
+from tb_featimp.checkpoints.pytorch import safetensors, saved
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.checkpoints.tensorflow import bundle, saved_model, v1
 from tb_featimp.files.folder import Folder
@@ -20,6 +21,8 @@ class Format:
     claim: Callable[[Listing], Iterable[Candidate | Problem]]
     """Picks its files by name, from those that no earlier format took."""
     open: Callable[[Folder, str, Sequence[str]], FileReader]
+    otherwise: str | None = None
+    """The format to try for a file that only has this one's name."""
 
 
 # Where one step is saved in two formats, the earlier one is read.
@@ -30,7 +33,9 @@ FORMATS: Mapping[str, Format] = {
     "keras_folder": Format(unzipped.claim, unzipped.UnzippedReader),
     "keras_shards": Format(sharded.claim, sharded.ShardedReader),
     "hdf5": Format(single_file.claim, single_file.SingleFileReader),
-    "v1": Format(v1.claim, v1.V1Reader),
+    "safetensors": Format(safetensors.claim, safetensors.SafetensorsReader),
+    "v1": Format(v1.claim, v1.V1Reader, otherwise="pytorch"),
+    "pytorch": Format(saved.claim, saved.SavedReader),  # It takes any name, so it comes last.
 }
 
 

@@ -25,6 +25,7 @@ class Probe:
     usual_unit: StepUnit
     saves: int | None
     saved_at: float | None
+    stored_unit: StepUnit = "step"
 
 
 SameWeights: TypeAlias = Callable[[Checkpoint, Checkpoint], bool]
@@ -69,7 +70,9 @@ def _as_series(name: str, members: Sequence[_Member]) -> Iterator[Series]:
     stored = [probe.checkpoint.step for probe, _ in members]
     # A step variable that training never raised says nothing.
     if None not in stored and (len(set(stored)) > 1 or len(members) == 1):
-        yield Series(name, tuple(probe.checkpoint for probe, _ in members), "step", signature)
+        yield Series(
+            name, tuple(probe.checkpoint for probe, _ in members), members[0][0].stored_unit, signature
+        )
         return
     numbered = [(probe, numbering) for probe, numbering in members if numbering.step is not None]
     if numbered:
@@ -80,18 +83,21 @@ def _as_series(name: str, members: Sequence[_Member]) -> Iterator[Series]:
         yield Series(name, checkpoints, unit, signature, counts_saves)
     for probe, numbering in members:
         if numbering.step is None:
-            unit = probe.usual_unit if probe.checkpoint.step is None else "step"
+            unit = probe.usual_unit if probe.checkpoint.step is None else probe.stored_unit
             yield Series(numbering.name or name, (probe.checkpoint,), unit, signature)
 
 
 def _merge_copies(series: Sequence[Series], same_weights: SameWeights) -> Iterator[Series]:
     """Within a folder, folds a series into another that holds the same saves under other names."""
     neighbours: dict[tuple[str, str], list[Series]] = defaultdict(list)
-    for one in sorted(series, key=lambda s: (s.checkpoints[0].step is None, _format_rank(s.checkpoints[0]))):
+    for one in sorted(series, key=_preference):
         kept = neighbours[posixpath.dirname(one.name), one.signature]
         for index, other in enumerate(kept):
             if _repeats(one, other, same_weights):
-                numbered = tuple(c for c in one.checkpoints if c.step is not None)
+                known = {(c.step, c.format) for c in other.checkpoints}
+                numbered = tuple(
+                    c for c in one.checkpoints if c.step is not None and (c.step, c.format) not in known
+                )
                 kept[index] = replace(other, checkpoints=other.checkpoints + numbered)
                 break
         else:
@@ -99,12 +105,27 @@ def _merge_copies(series: Sequence[Series], same_weights: SameWeights) -> Iterat
     return (one for kept in neighbours.values() for one in kept)
 
 
+def _preference(series: Series) -> tuple[bool, int, bool]:
+    """Sorts first the series whose name a copy should give way to."""
+    first = series.checkpoints[0]
+    return first.step is None, _format_rank(first), _is_lone(series)
+
+
+def _is_lone(series: Series) -> bool:
+    """True for a file such as `last.ckpt` or `best.pt`, which may repeat a numbered save."""
+    first, *others = series.checkpoints
+    return bool(first.progress) and not others and not names_a_step(posixpath.basename(first.path))
+
+
 def _repeats(one: Series, other: Series, same_weights: SameWeights) -> bool:
     last = max(one.checkpoints, key=lambda checkpoint: checkpoint.step or 0)
     if last.step is None and any(c.fingerprint == last.fingerprint for c in other.checkpoints):
         return other.checkpoints[0].step is not None  # `best.keras` is one of the numbered epochs.
     by_step = {c.step: c for c in other.checkpoints}
-    shared = [c for c in one.checkpoints if c.step in by_step and c.format != by_step[c.step].format]
+    is_lone = _is_lone(one) and not _is_lone(other) and one.step_unit == other.step_unit
+    shared = [
+        c for c in one.checkpoints if c.step in by_step and (is_lone or c.format != by_step[c.step].format)
+    ]
     latest = max(shared, key=lambda checkpoint: checkpoint.step or 0, default=None)
     return latest is not None and same_weights(latest, by_step[latest.step])
 

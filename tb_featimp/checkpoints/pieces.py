@@ -10,7 +10,7 @@ import numpy as np
 
 from tb_featimp import limits
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.checksums import CRC32C
+from tb_featimp.checkpoints.checksums import CRC32C, Crc
 from tb_featimp.checkpoints.damage import damaged
 from tb_featimp.checkpoints.reader import Receipt, Visitor
 from tb_featimp.files.folder import require_within
@@ -50,7 +50,8 @@ class Piece:
     source: Source
     offset: int
     crc: int | None = None
-    """Its own CRC-32C, in formats that have one."""
+    """Its own checksum, in formats that have one."""
+    crc_kind: Crc = CRC32C
 
 
 def tile_exactly(boxes: Sequence[Box], shape: tuple[int, ...]) -> bool:
@@ -100,7 +101,7 @@ class StoredTensor:
                     piece = self.pieces[index]
                     raw = self._fill(piece, low - span.start, chunk[low - first : high - first])
                     if piece.crc is not None:
-                        crcs[index] = CRC32C.update(raw, crcs.get(index, 0))
+                        crcs[index] = piece.crc_kind.update(raw, crcs.get(index, 0))
             visit(first, self._matrix(chunk))
         return [self._receipt(index, start, stop, crc) for index, crc in crcs.items()]
 
@@ -112,7 +113,7 @@ class StoredTensor:
             if piece.crc is None:
                 piece.source.verify()
             else:
-                self._check(piece, CRC32C.join((run.crc, run.length) for run in runs.get(index, ())))
+                self._check(piece, piece.crc_kind.join((run.crc, run.length) for run in runs.get(index, ())))
 
     def read(self) -> Array:
         """The whole tensor as a matrix, checked against its pieces' own checksums."""
@@ -123,7 +124,7 @@ class StoredTensor:
             if piece.crc is None:
                 piece.source.check_unchanged()
             else:
-                self._check(piece, CRC32C.update(raw, 0))
+                self._check(piece, piece.crc_kind.update(raw, 0))
         return self._matrix(result)
 
     def gather(self, rows: Array) -> Array:

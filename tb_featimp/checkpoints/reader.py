@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,7 @@ RecordName = Literal[
     "keras_training",  # JSON: the `training_config` attribute of a legacy `.h5`
     "keras_metadata",  # `keras_metadata.pb`
     "hdf5_attributes",  # JSON: {group path, "" for the root: {attribute: text or list of texts}}
+    "torch_contents",  # JSON: `pytorch.contents.Contents`
 ]
 
 Visitor: TypeAlias = Callable[[int, Array], None]
@@ -91,6 +92,13 @@ class Reader(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def extras(self) -> Mapping[str, Any]:
+        """Returns what was saved besides the model and its optimizer, such as column names or a scaler.
+
+        The values are as `files.pickles` reads them, with small tensors as arrays.
+        """
+        return {}
 
     def along(self, axis: int) -> "Reader":
         """Returns this checkpoint as it reads when `axis` of each tensor is taken for its rows."""

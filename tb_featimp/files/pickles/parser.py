@@ -249,6 +249,9 @@ class _Parser:
 
 
 def _instance(function: Any, args: Any, kwargs: Any) -> Instance:
+    if isinstance(function, PersistentId):  # PyTorch's older format stores a class with its source.
+        parts = _require(function.value, tuple)[:4]
+        function = next((part for part in parts if isinstance(part, Global)), None)
     if isinstance(function, Instance):  # The result of another call, such as a bound method.
         return Instance(function.module, "__call__", (function, _require(args, tuple)))
     _require(function, Global)
