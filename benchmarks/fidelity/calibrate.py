@@ -39,7 +39,9 @@ def examples() -> Iterator[Example]:
                     yield Example(clues, columns.mean(0), columns.std(0))
 
 
-def fit(errors: Callable[..., Array], found: list[Example], *starts: split.Weights) -> list[dict[str, float]]:
+def fit(
+    errors: Callable[..., Array], found: list[Example], *starts: split.Coefficients
+) -> list[dict[str, float]]:
     def unpack(values: Array) -> list[dict[str, float]]:
         left = iter(values.tolist())
         return [{name: next(left) for name in start} for start in starts]
@@ -54,12 +56,14 @@ def fit(errors: Callable[..., Array], found: list[Example], *starts: split.Weigh
     return unpack(best.x.round(2))
 
 
-def deviation_errors(example: Example, variation: split.Weights, correction: split.Weights) -> Array:
+def deviation_errors(
+    example: Example, variation: split.Coefficients, correction: split.Coefficients
+) -> Array:
     clues = example.clues
     return np.asarray(clues.size + clues.log_variation(variation, correction) - np.log(example.deviation))
 
 
-def mean_errors(example: Example, mean: split.Weights) -> Array:
+def mean_errors(example: Example, mean: split.Coefficients) -> Array:
     share = example.clues.mean_share(np.ones(len(example.mean)), mean)
     return np.asarray(share - example.mean / np.exp(example.clues.size))
 
@@ -69,7 +73,8 @@ def main() -> None:
     found = list(examples())
     variation, correction = fit(deviation_errors, found, split.VARIATION, split.CORRECTION)
     (mean,) = fit(mean_errors, found, split.MEAN)
-    print(f"VARIATION: Weights = {variation}\nCORRECTION: Weights = {correction}\nMEAN: Weights = {mean}")
+    for name, fitted in {"VARIATION": variation, "CORRECTION": correction, "MEAN": mean}.items():
+        print(f"{name}: Coefficients = {fitted}")
 
 
 if __name__ == "__main__":

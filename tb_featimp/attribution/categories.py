@@ -1,21 +1,27 @@
 """The categories of one feature: what each does to the output, and how far that can be trusted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
 
 from tb_featimp.arrays import Array, finite_or_none
+from tb_featimp.attribution.curves import responses
+from tb_featimp.attribution.measurement.objective import check_output, heads_of
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.evidence.blocks import map_rows, row_range
-from tb_featimp.data.evidence.lookups import Surveyor
+from tb_featimp.data.evidence.lookups import UsageFinder
 from tb_featimp.data.inference import NO_USAGE, Inputs, RowUsage
-from tb_featimp.data.simulation.simulator import MISFITS, Simulator
-from tb_featimp.errors import UsageError
+from tb_featimp.data.simulation.result import CategorySetter
+from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.network.description import Description, Feature, Part
-from tb_featimp.network.evaluation import one_blas_thread
 from tb_featimp.results.categories import CategoryOrder, CategoryPage
+from tb_featimp.runtime.budget import affordable_rows
+from tb_featimp.runtime.rows import Rows
+from tb_featimp.runtime.runner import Runner
+from tb_featimp.runtime.weights import CheckpointWeights
+from tb_featimp.threads import one_blas_thread
 
 _MOST_LISTED = 1 << 21
 _MOST_SIMULATED = 1024
@@ -38,7 +44,8 @@ class CategoryTable:
     ) -> None:
         block = part.category_block
         self._block = block if block and block.variable in reader.tensors else None
-        self._total = len(row_range(reader, self._block)) if self._block else part.categories or 0
+        self._table = BlockReader(reader, self._block) if self._block else None
+        self._total = self._table.rows if self._table else part.categories or 0
         if part.kind == "numeric":
             raise UsageError(f"This part of {feature.name!r} is a number, which has no categories.")
         self._reader, self._part = reader, part
@@ -95,7 +102,7 @@ class CategoryTable:
             self._notes.append(f"Rough figures: {usage.basis.text}.")
         if usage is NO_USAGE or usage.complete or not self._block:
             return usage
-        fuller = Surveyor(description, [self._reader]).usage(self._block, _MOST_LISTED)
+        fuller = UsageFinder(description, [self._reader]).usage(self._block, _MOST_LISTED)
         return fuller if fuller and fuller.basis.counts and len(fuller.rows) > len(usage.rows) else usage
 
     def _listed_rows(self) -> Array:
@@ -108,29 +115,27 @@ class CategoryTable:
         return rows
 
     def _of_vectors(self, function: Callable[[Array], Array]) -> Array:
-        if not self._block or not self._total:
+        if not self._table or not self._total:
             return np.full(len(self._rows), np.nan)
         if len(self._rows) == self._total:
-            return map_rows(
-                self._reader, self._block.variable, row_range(self._reader, self._block), function
-            )
+            return self._table.map(function)
         runs = range(0, len(self._rows), _GATHERED_AT_ONCE)
         return np.concatenate([function(self._vectors(slice(i, i + _GATHERED_AT_ONCE))) for i in runs])
 
     def _vectors(self, places: Array | slice) -> Array:
-        assert self._block
-        start = row_range(self._reader, self._block).start
-        return self._reader.gather(self._block.variable, start + self._rows[places]).astype(np.float32)
+        assert self._table
+        return self._table.gather(self._rows[places])
 
     def _find_effects(self, description: Description, inputs: Inputs, feature: Feature, output: int) -> Array:
         effects = np.full(len(self._rows), np.nan)
-        simulate = self._simulation(description, inputs, feature, output)
+        chosen, simulate = self._worth_simulating(), None
+        with suppress(CannotRunError):  # The ranking's note gives the reason.
+            simulate = self._simulation(description, inputs, feature, output)
         if not simulate:
             self._notes.append(
                 "Effects are not shown, because the network behind this feature cannot be simulated."
             )
             return effects
-        chosen = self._worth_simulating()
         effects[chosen] = simulate(chosen)
         if len(chosen) < len(effects) and self._block:
             effects = self._extend(effects, simulate)
@@ -141,27 +146,18 @@ class CategoryTable:
     def _simulation(
         self, description: Description, inputs: Inputs, feature: Feature, output: int
     ) -> Callable[[Array], Array] | None:
-        """From places in the list to the mean output with each one's category."""
-        node, sample = self._part.node, inputs.sample
-        dials = sample.dials.get((feature.name, node)) if sample and node is not None else None
-        if not (description.network and sample and dials and self._total):
+        """Returns a function from places in the list to the mean output with each one's category."""
+        network, node, simulation = description.network, self._part.node, inputs.simulation
+        setters = simulation.setters.get((feature.name, node)) if simulation and node is not None else None
+        if not (network and simulation and setters and self._total):
             return None
-        rows = _SIMULATED_ROWS_IN_ALL // min(self._total, _MOST_SIMULATED)
-        with suppress(*MISFITS):
-            simulator = Simulator(description.network, self._reader, sample, rows)
-            if simulator.unknown_layers:
-                return None
-            if not 0 <= output < simulator.output.shape[1]:
-                raise UsageError(f"There is no output {output}; the model has {simulator.output.shape[1]}.")
-            sound = np.isfinite(simulator.output[:, output])
-
-            def means(places: Array) -> Iterator[float]:
-                for row in self._rows[places].tolist():
-                    outputs = simulator.with_category(dials, row)[sound, output]
-                    yield outputs.sum(dtype=np.float64) / sound.sum()
-
-            return lambda places: np.fromiter(means(places), np.float64)
-        return None
+        runner, rows = Runner(network, CheckpointWeights(self._reader, network.constants)), simulation.rows
+        runs = min(self._total, _MOST_SIMULATED)
+        rows = rows.take(slice(_SIMULATED_ROWS_IN_ALL // runs))
+        rows = rows.take(slice(affordable_rows(runner, rows, runs)))
+        check_output(output, heads_of(runner, rows))
+        sound = rows.take(np.flatnonzero(np.isfinite(runner.outputs(rows)[:, output])))
+        return lambda places: _mean_outputs(runner, sound, setters, self._rows[places], output)
 
     def _worth_simulating(self) -> Array:
         """The most frequent rows, and others from all over the table."""
@@ -192,3 +188,24 @@ class CategoryTable:
             f"{miss:.2g}."
         )
         return effects
+
+
+def _mean_outputs(
+    runner: Runner, rows: Rows, setters: Sequence[CategorySetter], categories: Array, output: int
+) -> Array:
+    """Returns the mean output when every row has a category, and it alone where the feature is a list."""
+    means = np.full(len(categories), np.nan)
+    if not len(rows):
+        return means
+    example = runner.values(rows.take(slice(1)), [setter.location.node for setter in setters])
+
+    def values(setter: CategorySetter, chosen: Array) -> Array:
+        like = setter.location.read(example[setter.location.node])
+        ids = np.where(np.arange(like.size) == 0, chosen[:, None] - setter.rows.start, -1)
+        return setter.values(ids).astype(like.dtype).reshape(len(chosen), *like.shape[1:])
+
+    for span in {setter.rows for setter in setters}:
+        if (inside := (categories >= span.start) & (categories < span.stop)).any():
+            points = {s.location: values(s, categories[inside]) for s in setters if s.rows == span}
+            means[inside] = responses(runner, rows, points, output).mean(axis=0, dtype=np.float64)
+    return means

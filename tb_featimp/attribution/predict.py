@@ -3,14 +3,14 @@
 import numpy as np
 
 from tb_featimp.arrays import Array, finite_or_none
-from tb_featimp.attribution.engine import Engine
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.binding.flaws import Flaw, Tally
-from tb_featimp.data.binding.inputs import Binding, take, usable
+from tb_featimp.data.binding.flaws import Flaw, FlawCounter
+from tb_featimp.data.binding.inputs import Binding, usable
 from tb_featimp.data.tables import Table
 from tb_featimp.network.description import Description
 from tb_featimp.phrases import listed
 from tb_featimp.results.prediction import Predictions
+from tb_featimp.runtime.runner import Runner
 from tb_featimp.runtime.weights import CheckpointWeights
 
 Answer = float | tuple[float | None, ...] | None
@@ -21,15 +21,15 @@ def predict_rows(
 ) -> Predictions:
     """A row that the model cannot take gets None, and a note says why."""
     binding = Binding(description, table, label)
-    network, tally = binding.network, Tally(table)
-    engine, weights = Engine(binding), CheckpointWeights(reader, network.constants)
+    network, tally = binding.network, FlawCounter(table)
+    runner = Runner(network, CheckpointWeights(reader, network.constants))
     answers: list[Answer] = []
     for rows in table.chunks():
         feeds, flaws = binding.read(rows)
         kept = usable(flaws, len(rows))
         found: dict[int, Answer] = {}
         if len(kept):
-            outputs = engine.run(weights, take(feeds, kept))
+            outputs = runner.outputs(binding.rows(feeds).take(kept))
             found = dict(zip(kept.tolist(), _answers(outputs), strict=True))
             broken = np.isin(np.arange(len(rows)), kept[~np.isfinite(outputs).all(axis=1)])
             flaws += [Flaw("not_finite", "the output", "is NaN or infinite", broken)] if broken.any() else []

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tb_featimp.arrays import Array, finite_or_none
-from tb_featimp.attribution.engine import Engine
+from tb_featimp.arrays import Array, finite_means, finite_or_none
+from tb_featimp.attribution.curves import responses
 from tb_featimp.attribution.measurement.losses import linked
-from tb_featimp.attribution.measurement.objective import Head, spans
+from tb_featimp.attribution.measurement.objective import Head, check_output, heads_of, spans
+from tb_featimp.attribution.shapley import shapley_values
 from tb_featimp.data.binding.columns import input_at
 from tb_featimp.data.binding.fields import field_of, scalar, value_of
-from tb_featimp.data.binding.flaws import Tally
+from tb_featimp.data.binding.flaws import FlawCounter
 from tb_featimp.data.binding.inputs import Binding, Feeds, take, usable
 from tb_featimp.data.binding.labels import read_labels
 from tb_featimp.data.tables import Table
@@ -23,10 +24,12 @@ from tb_featimp.network.ops import Weights
 from tb_featimp.network.ops.base import present
 from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.prediction import Contribution, Dependence, Field, Form, Scalar, Value, WhatIf
+from tb_featimp.runtime.precompute import precompute
+from tb_featimp.runtime.rows import Location, Rows
+from tb_featimp.runtime.runner import Runner
 
-_BACKGROUND_ROWS = 256
-_ROWS_PER_ANSWER = 6000
-_CURVE_POINTS = 25
+_BACKGROUND_ROWS = 256  # A mean over these has a sixteenth of one row's spread.
+_CURVE_POINTS = 25  # Enough for a line to look smooth, and for labels to fit.
 
 
 class Explorer:
@@ -34,16 +37,12 @@ class Explorer:
 
     def __init__(self, description: Description, table: Table, label: str | None) -> None:
         self._binding = binding = Binding(description, table, label)
-        self._engine, self._inputs = Engine(binding), binding.network.inputs
-        self._players = {
-            listed(names, str): [node for name in names for node in self._engine.prepared[self._inputs[name]]]
-            for names in map(binding.lists.together_with, self._inputs)
-        }
+        self._network, self._inputs = binding.network, binding.network.inputs
         self._raw = binding.convert(table.sample)[0]
         feeds, flaws = binding.complete(self._raw)
         rows = np.random.default_rng(0).permutation(usable(flaws, len(table.sample)))
         if not len(rows):
-            tally = Tally(table)
+            tally = FlawCounter(table)
             tally.add(flaws, table.sample.places)
             raise tally.refusal("no row that the model can answer for")
         self._labels = read_labels(table, binding.labels)[0]
@@ -61,20 +60,21 @@ class Explorer:
         self, weights: Weights, row: int, changes: Mapping[str, Value] | None, output: int | None
     ) -> WhatIf:
         pool, warnings = self._pool(row, changes or {})
-        own, heads = self._engine.run(weights, take(pool, slice(1))), self._engine.heads(weights, pool)
+        runner = Runner(self._network, weights)
+        own, heads = runner.outputs(pool.take(slice(1))), heads_of(runner, pool)
         if output is None:
             output = int(own[0, : heads[0].width].argmax()) if heads[0].link == "softmax" else 0
-        _check_output(output, own)
-        baseline, shares = self._contributions(weights, pool, output)
+        check_output(output, heads)
+        shapley = shapley_values(runner, pool, output)
         contributions = [
-            Contribution(name, finite_or_none(v)) for name, v in zip(self._players, shares, strict=True)
+            Contribution(listed(sorted(names), str), finite_or_none(v)) for names, v in shapley.values.items()
         ]
         return WhatIf(
             outputs=_values(own[0]),
             output_names=_output_names(heads),
             probabilities=_probabilities(heads, own),
             explained=output,
-            baseline=finite_or_none(baseline),
+            baseline=finite_or_none(shapley.baseline),
             contributions=tuple(sorted(contributions, key=lambda c: -abs(c.value or 0))),
             warnings=warnings,
         )
@@ -92,44 +92,22 @@ class Explorer:
         grid = _grid(field, is_amount, value_of(self._binding, node, raw[node]))
         points = self._typed(node, grid)
         pool, _ = self._pool(row, {**(changes or {}), column: grid[0]})
-        count = len(next(iter(pool.values())))
-        feeds = take(pool, np.tile(np.arange(count), len(grid)))
-        feeds |= take(self._engine.prepare({node: points}), np.repeat(np.arange(len(grid)), count))
-        outputs = self._engine.run(weights, feeds)
-        _check_output(output, outputs)
-        curves = outputs[:, output].reshape(len(grid), count)
+        runner = Runner(self._network, weights)
+        check_output(output, heads_of(runner, pool))
+        prepared = precompute(self._network, Rows({node: points}, ragged=pool.ragged)).values
+        curves = responses(runner, pool, {Location(i): values for i, values in prepared.items()}, output)
         return Dependence(
-            column, tuple(grid), is_amount, _values(curves[:, 0]), _values(_mean(curves[:, 1:].T))
+            column, tuple(grid), is_amount, _values(curves[0]), _values(finite_means(curves[1:]))
         )
 
-    def _contributions(self, weights: Weights, pool: Feeds, output: int) -> tuple[float, Array]:
-        """Sampled Shapley values: each background row turns into this one, column by column in random order.
-
-        The steps of each walk add up to the whole difference, so the contributions do too.
-        """
-        columns, background = len(self._players), len(next(iter(pool.values()))) - 1
-        walks = max(2, min(_BACKGROUND_ROWS, _ROWS_PER_ANSWER // (columns + 1)))
-        turns = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (walks, 1)), axis=1)
-        # Pairs of opposite orders cancel much of the error.
-        turns[1::2] = columns - 1 - turns[: walks - 1 : 2]
-        starts, steps = 1 + np.arange(walks)[:, None] % background, np.arange(columns + 1)
-        feeds: Feeds = {}
-        for turn, nodes in zip(turns.T, self._players.values(), strict=True):
-            rows = np.where(steps > turn[:, None], 0, starts).ravel()
-            feeds |= {node: pool[node].take(rows, axis=0) for node in nodes}
-        paths = self._engine.run(weights, feeds)[:, output].reshape(walks, columns + 1).astype(np.float64)
-        with np.errstate(invalid="ignore"):
-            means = _mean(np.c_[paths[:, 0], np.take_along_axis(np.diff(paths), turns, axis=1)])
-        return float(means[0]), means[1:]
-
-    def _pool(self, row: int, changes: Mapping[str, Value]) -> tuple[Feeds, tuple[str, ...]]:
-        """The changed row and then the background, preprocessed; and what to warn of."""
+    def _pool(self, row: int, changes: Mapping[str, Value]) -> tuple[Rows, tuple[str, ...]]:
+        """Returns the changed row followed by the background, and what to warn of."""
         feeds, flaws = self._binding.complete(self._changed(row, changes))
         if fatal := [str(flaw) for flaw in flaws if flaw.is_fatal]:
             raise UsageError(f"{' '.join(fatal)} Enter a value that the model can take.")
         warnings = [*map(str, flaws), *self._outside_the_data(feeds, changes)]
         pool = {i: _stacked(feeds[i], self._background[i]) for i in feeds}
-        return self._engine.prepare(pool), tuple(warnings)
+        return precompute(self._network, self._binding.rows(pool)), tuple(warnings)
 
     def _outside_the_data(self, feeds: Feeds, changes: Mapping[str, Value]) -> list[str]:
         warnings = []
@@ -188,19 +166,8 @@ def _stacked(first: Array, rest: Array) -> Array:
     return both
 
 
-def _mean(rows: Array) -> Array:
-    """Of the rows that are finite throughout."""
-    finite = rows[np.isfinite(rows).all(axis=1)]
-    return np.asarray(finite.mean(axis=0)) if len(finite) else np.full(rows.shape[1], np.nan)
-
-
 def _values(numbers: Array) -> tuple[float | None, ...]:
     return tuple(map(finite_or_none, numbers.tolist()))
-
-
-def _check_output(output: int, outputs: Array) -> None:
-    if not 0 <= output < outputs.shape[1]:
-        raise UsageError(f"There is no output {output}. The outputs run from 0 to {outputs.shape[1] - 1}.")
 
 
 def _output_names(heads: Sequence[Head]) -> tuple[str, ...]:

@@ -2,24 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.evidence.blocks import probe, row_range
 from tb_featimp.data.evidence.layer import FirstLayer
-from tb_featimp.data.evidence.lookups import Surveyor
+from tb_featimp.data.evidence.lookups import UsageFinder
 from tb_featimp.data.evidence.moments import from_gradients
 from tb_featimp.data.evidence.slots import Slots
 from tb_featimp.data.evidence.usage import NO_USAGE, RowUsage
 from tb_featimp.data.simulation.drawing import Drawing
 from tb_featimp.data.simulation.numeric import ASSUMED, Moments
-from tb_featimp.data.simulation.sample import Sample, Scale
-from tb_featimp.data.simulation.simulator import MISFITS
+from tb_featimp.data.simulation.result import Scale, Simulation
+from tb_featimp.errors import CannotRunError
 from tb_featimp.importers.inferred.graphless import dense_stack
 from tb_featimp.network.description import Description, Part
+from tb_featimp.network.ops import Dense
 from tb_featimp.results.statistics import Block
 
 __all__ = ["NO_USAGE", "Inputs", "RowUsage", "infer_inputs"]
@@ -33,23 +33,27 @@ class Inputs:
     """Training data rarely changes, so one of these serves every checkpoint of a model."""
 
     usages: Mapping[Block, RowUsage]
-    sample: Sample | None
+    simulation: Simulation | None
     """Simulated rows; None where there is no network to run them through."""
     numbers: Mapping[Block, Sequence[Moments]]
-    """In place of a sample: what enters each numeric part's kernel rows."""
+    """In place of those: what enters each numeric part's kernel rows."""
+    obstacle: str | None = None
+    """Why there are no simulated rows."""
 
     @property
     def evidence(self) -> str:
         """The kinds of evidence used. Estimates are comparable where this is equal."""
         bases = [usage.basis for usage in self.usages.values()]
         bases += [each.basis for moments in self.numbers.values() for each in moments]
-        bases += [basis for found in self.sample.bases.values() for basis in found] if self.sample else []
+        bases += (
+            [basis for found in self.simulation.bases.values() for basis in found] if self.simulation else []
+        )
         return "; ".join(sorted({basis.text for basis in bases}))
 
     @property
     def scales(self) -> Mapping[str, Scale]:
         """By feature, the size of a number as the first layer gets it, where there is evidence."""
-        return self.sample.scales if self.sample else {}
+        return self.simulation.scales if self.simulation else {}
 
     def usage(self, part: Part) -> RowUsage | None:
         """None for a number, and where the files hold no trace of the lookups."""
@@ -61,18 +65,21 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
     """`earlier` holds up to two checkpoints, the first and the one before the newest, in that order."""
     parts = [part for feature in description.features for part in feature.parts]
     readers = _before_divergence(parts, [*earlier, newest])
-    surveyor = Surveyor(description, readers)
+    finder = UsageFinder(description, readers)
     blocks = [block for block in dict.fromkeys(part.category_block for part in parts) if block]
     limit = min(_LISTED_ROWS_PER_TABLE, _LISTED_ROWS_IN_ALL // max(len(blocks), 1))
-    usages = {block: usage for block in blocks if (usage := surveyor.usage(block, limit))}
+    usages = {block: usage for block in blocks if (usage := finder.usage(block, limit))}
     if readers[-1] is not newest:
         usages = {block: replace(usage, seen=None) for block, usage in usages.items()}
+    obstacle = "The files do not record how the layers are joined"
     with np.errstate(all="ignore"):
         if description.network:
-            with suppress(*MISFITS):
-                drawing = Drawing(description.network, description.features, usages, surveyor.slots, readers)
+            try:
+                drawing = Drawing(description.network, description.features, usages, finder.slots, readers)
                 return Inputs(usages, drawing.draw(), {})
-        return Inputs(usages, None, _numbers_by_rows(description, parts, surveyor.slots, readers))
+            except CannotRunError as error:
+                obstacle = f"The network cannot be run on simulated rows ({str(error).rstrip('.')})"
+        return Inputs(usages, None, _numbers_by_rows(description, parts, finder.slots, readers), obstacle)
 
 
 def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Reader]:
@@ -80,7 +87,7 @@ def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Rea
     keys = [part.kernel for part in parts if part.kernel] or [part.table for part in parts if part.table]
 
     def is_sound(reader: Reader) -> bool:
-        probes = (probe(reader, Block(key)) for key in keys[:1] if key in reader.tensors)
+        probes = (BlockReader(reader, Block(key)).probe() for key in keys[:1] if key in reader.tensors)
         return all(2 * np.isfinite(values).sum() >= values.size for values in probes)
 
     return next(
@@ -91,15 +98,18 @@ def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Rea
 def _numbers_by_rows(
     description: Description, parts: Sequence[Part], slots: Slots, readers: Sequence[Reader]
 ) -> dict[Block, Sequence[Moments]]:
-    by_kernel: dict[str, list[Block]] = defaultdict(list)
+    by_kernel: dict[tuple[str, int], list[Block]] = defaultdict(list)
     for block in (part.kernel_block for part in parts if part.kind == "numeric"):
         if block and block.variable in readers[-1].tensors:
-            by_kernel[block.variable].append(block)
+            by_kernel[block.variable, block.axis].append(block)
     biases = {dense.kernel: dense.bias for dense in dense_stack(description.variables)} if by_kernel else {}
     found: dict[Block, Sequence[Moments]] = {}
-    for kernel, blocks in by_kernel.items():
-        ranges = [row_range(readers[-1], block) for block in blocks]
-        layer, rows = FirstLayer(kernel, biases.get(kernel), slots, readers), np.concatenate(ranges)
+    for (kernel, axis), blocks in by_kernel.items():
+        ranges = [range(*block.rows) for block in blocks if block.rows]
+        layer, rows = (
+            FirstLayer(Dense(kernel, biases.get(kernel), axis), slots, readers),
+            np.concatenate(ranges),
+        )
         moments = iter(from_gradients(layer, rows, [Moments(0, 1, ASSUMED)] * len(rows)))
         found |= {block: [next(moments) for _ in own] for block, own in zip(blocks, ranges, strict=True)}
     return found

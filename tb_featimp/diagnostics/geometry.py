@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.evidence.blocks import row_range
 from tb_featimp.data.inference import NO_USAGE, RowUsage
 from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Part
@@ -49,8 +49,10 @@ class Components:
 
 def has_vectors(reader: Reader, part: Part) -> bool:
     """False for a number, a one-hot, a single linear weight per category and a table outside the file."""
-    info = reader.tensors.get(part.table or "")
-    return part.kind != "numeric" and info is not None and info.numeric and info.rows > 0 and info.width > 1
+    info, block = reader.tensors.get(part.table or ""), part.table_block
+    if part.kind == "numeric" or not (block and info and info.numeric and info.size):
+        return False
+    return BlockReader(reader, block).width > 1
 
 
 def components(reader: Reader, part: Part, usage: RowUsage | None) -> Components:
@@ -80,8 +82,8 @@ def geometry(reader: Reader, part: Part, usage: RowUsage | None) -> Geometry:
 def neighbours(reader: Reader, part: Part, usage: RowUsage | None, row: int) -> tuple[Neighbour, ...]:
     """The nearest other rows by cosine, nearest first. A zero or non-finite vector has and is none."""
     table = _Table(reader, part, usage)
-    if not 0 <= row < len(table.span):
-        raise UsageError(f"There is no row {row}: the table's rows are 0 to {len(table.span) - 1}.")
+    if not 0 <= row < table.rows:
+        raise UsageError(f"There is no row {row}: the table's rows are 0 to {table.rows - 1}.")
     query = table.vectors(np.array([row]))[0]
     best: list[tuple[float, int, float]] = []
 
@@ -108,17 +110,15 @@ class _Table:
             raise UsageError(
                 "This part of the feature has no embedding in the checkpoint to compare rows in."
             )
-        info = reader.tensors[block.variable]
-        self._reader, self._key = reader, block.variable
-        self.span = row_range(reader, block)
-        self.width = info.width
+        self._reader = BlockReader(reader, block)
+        self.rows, self.width = self._reader.rows, self._reader.width
         self.usage = usage or NO_USAGE
-        self._rows_at_once = max(_VALUES_AT_ONCE // info.width, 2)
-        self._listed = len(self.usage.rows) > 0 and self.usage.seen != len(self.span)
+        self._rows_at_once = max(_VALUES_AT_ONCE // self.width, 2)
+        self._listed = len(self.usage.rows) > 0 and self.usage.seen != self.rows
         """Whether to keep to the rows that `usage` lists."""
 
     def vectors(self, rows: Array) -> Array:
-        return self._reader.gather(self._key, rows + self.span.start).astype(np.float64)
+        return self._reader.gather(rows, np.float64)
 
     def finite_vectors(self, rows: Array) -> tuple[Array, Array]:
         vectors = self.vectors(rows)
@@ -127,7 +127,7 @@ class _Table:
 
     def components(self) -> Components:
         rows = self._spread_rows(min(_SPECTRUM_ROWS, self._rows_at_once))
-        approximate = len(rows) != (self.usage.seen if self._listed else len(self.span))
+        approximate = len(rows) != (self.usage.seen if self._listed else self.rows)
         _, vectors = self.finite_vectors(rows)
         if not len(vectors):
             return Components(0, approximate, np.zeros(self.width), np.empty(0), np.empty((0, self.width)))
@@ -153,11 +153,11 @@ class _Table:
             return
 
         def visit_chunk(first: int, chunk: Array) -> None:
-            visitor(np.arange(len(chunk)) + first - self.span.start, chunk.astype(np.float64))
+            visitor(np.arange(len(chunk)) + first, chunk.astype(np.float64))
 
-        self._reader.stream(self._key, self.span.start, self.span.stop, visit_chunk)
+        self._reader.stream(visit_chunk)
 
     def _spread_rows(self, count: int) -> Array:
-        total = len(self.usage.rows) if self._listed else len(self.span)
+        total = len(self.usage.rows) if self._listed else self.rows
         places = np.sort(np.random.default_rng(0).choice(total, min(count, total), replace=False))
         return self.usage.rows[places] if self._listed else places

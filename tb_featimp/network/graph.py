@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from tb_featimp.arrays import Array
-from tb_featimp.network.ops import DType, Input, Op, Opaque, Shape
+from tb_featimp.network.ops import Cast, DType, Ignore, Input, Op, Opaque, Reshape, Restrict, Shape
+from tb_featimp.network.provenance import Provenance
 
 Link = Literal["sigmoid", "softmax"]
 
@@ -24,6 +25,10 @@ class Node:
     def is_fixed(self) -> bool:
         """Says whether every row has one known shape."""
         return self.shape is not None and None not in self.shape
+
+    @property
+    def is_vector(self) -> bool:
+        return self.is_fixed and len(self.shape or ()) == 1
 
     @property
     def width(self) -> int:
@@ -72,6 +77,22 @@ class Network:
             for source in set(node.inputs):
                 found[source].append(i)
         return tuple(map(tuple, found))
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance(self)
+
+    def names_of(self, columns: Iterable[int]) -> list[str]:
+        """Returns the names of some `Input` nodes, in the network's order."""
+        ops = (self.nodes[i].op for i in sorted(columns))
+        return [op.name for op in ops if isinstance(op, Input)]
+
+    def ids_source(self, encoder: int) -> int:
+        """Returns the node that makes the ids for an `Embed` or `OneHot`, before casts and reshapes."""
+        node = self.nodes[encoder].inputs[0]
+        while isinstance(self.nodes[node].op, Cast | Reshape | Ignore | Restrict):
+            node = self.nodes[node].inputs[0]
+        return node
 
     def upstream(self, targets: Iterable[int], stop_at: Iterable[int] = ()) -> list[int]:
         """The targets and all that they are computed from, in order, not looking behind `stop_at`."""

@@ -14,7 +14,7 @@ from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Description
 from tb_featimp.network.ops import DType
 from tb_featimp.network.ops.base import present
-from tb_featimp.training.black_box import BlackBox, Place
+from tb_featimp.training.black_box import BlackBox, Column
 
 
 def function_box(
@@ -101,9 +101,9 @@ def _untyped_box(
     return BlackBox(lambda inputs: predict(packed(inputs)), inputs, _features(widths, names))
 
 
-def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[str, Place]:
+def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[str, Column]:
     """An input with a width is a matrix, and each of its columns a feature."""
-    places: dict[str, Place] = {}
+    places: dict[str, Column] = {}
     for key, width in widths.items():
         places |= {f"{key}[{i}]": (key, i) for i in range(width)} if width else {key: (key, None)}
     if names is None:
@@ -113,7 +113,7 @@ def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[st
     return dict(zip(map(str, names), places.values(), strict=True))
 
 
-def _renamed(description: Description, features: Mapping[str, Place]) -> Description | None:
+def _renamed(description: Description, features: Mapping[str, Column]) -> Description | None:
     """None where the traced inputs are not the ones that are shuffled."""
     if description.network is None:
         return None

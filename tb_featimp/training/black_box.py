@@ -1,8 +1,8 @@
 """Permutation importance of any predict function."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,19 +10,23 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.attribution.measurement.losses import are_chances, unlinked
 from tb_featimp.attribution.measurement.objective import Head
-from tb_featimp.attribution.measurement.study import Options, Sample, Study
-from tb_featimp.attribution.shuffling import Names, Shuffle
+from tb_featimp.attribution.measurement.study import Settings, Study
 from tb_featimp.data.binding.domains import Domains
+from tb_featimp.data.binding.labelled import labelled_rows
 from tb_featimp.data.tables import Table
 from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Link
+from tb_featimp.network.ops.base import NO_WEIGHTS
 from tb_featimp.results.measurement import Measurement
+from tb_featimp.runtime.function import function_network
+from tb_featimp.runtime.rows import Location, Rows
+from tb_featimp.runtime.runner import Runner
 
-Place: TypeAlias = tuple[str, int | None]
+Column: TypeAlias = tuple[str, int | None]
 """A feature's input and, in a matrix, its position."""
 
-_BLOCK_ROWS = 4096
+_PROBED_ROWS = 4096  # Enough to see whether outputs are probabilities.
 
 
 @dataclass(frozen=True)
@@ -31,30 +35,34 @@ class BlackBox:
 
     predict: Callable[[dict[str, Array]], Any]
     inputs: Mapping[str, Array]
-    features: Mapping[str, Place]
+    features: Mapping[str, Column]
     description: Description | None = None
     """Where the model's structure is known, under the names of `features`."""
 
 
 class BlackBoxExperiment:
-    def __init__(self, box: BlackBox, table: Table, labels: Sequence[str], options: Options) -> None:
-        columns = {name: box.inputs[key][_within(at)] for name, (key, at) in box.features.items()}
-        sample = Sample(table, labels, columns, ())
-        self._box = replace(box, inputs={key: values[sample.rows] for key, values in box.inputs.items()})
+    def __init__(self, box: BlackBox, table: Table, labels: Sequence[str], settings: Settings) -> None:
+        nodes = {key: i for i, key in enumerate(box.inputs)}
+        locations = {
+            name: Location(nodes[key], None if at is None else (at,))
+            for name, (key, at) in box.features.items()
+        }
+        rows = Rows(dict(enumerate(box.inputs.values())), {name: (at,) for name, at in locations.items()})
+        columns = {name: at.read(rows.values[at.node]) for name, at in locations.items()}
+        sample = labelled_rows(table, labels, rows, columns, ())
+        self._box = replace(box, inputs=dict(zip(box.inputs, sample.rows.values.values(), strict=True)))
         self._network = network = box.description.network if box.description else None
         categorical: set[str] = set()
         if box.description and network:
             ids = Domains(box.description, network).categorical
             categorical = {name for name, i in network.inputs.items() if i in ids}
-        self._study = Study(
-            list(columns), sample, options, categorical=categorical, description=box.description
-        )
-        self._is_regression = options.task == "regression"
+        self._study = Study(sample, settings, categorical=categorical, description=box.description)
+        self._is_regression = settings.task == "regression"
         self._is_two_way = bool(sample.labels) and all(len(np.unique(x.values)) <= 2 for x in sample.labels)
 
     def measure(self) -> Measurement:
         first = _call(
-            self._box, {key: values[:_BLOCK_ROWS].copy() for key, values in self._box.inputs.items()}
+            self._box, {key: values[:_PROBED_ROWS].copy() for key, values in self._box.inputs.items()}
         )
         known = {output.name: output for output in self._network.outputs} if self._network else {}
         if len(known) == len(first) and set(known) != set(first):
@@ -66,7 +74,8 @@ class BlackBoxExperiment:
             links.append(link if are_chances(values) else None)
             if links[-1] and name not in known:
                 notes.append(f"The values of {name} are taken as probabilities; shifts are of their logits.")
-        measurement = self._study.measure(heads, _Subject(self._box, links))
+        network = function_network(partial(_raw_outputs, self._box, links), self._box.inputs)
+        measurement = self._study.measure(Runner(network, NO_WEIGHTS), heads)
         return replace(measurement, notes=(*notes, *measurement.notes))
 
     def _guess_link(self, values: Array) -> Link | None:
@@ -77,35 +86,10 @@ class BlackBoxExperiment:
         return "sigmoid" if self._is_two_way else None
 
 
-@dataclass(frozen=True)
-class _Subject:
-    box: BlackBox
-    links: Sequence[Link | None]
-    """To undo, for each output."""
-    block_rows = _BLOCK_ROWS
-
-    def outputs(self, rows: Array) -> Array:
-        blocks = np.array_split(rows, math.ceil(len(rows) / _BLOCK_ROWS))
-        return np.concatenate([self._raw(self._take(block)) for block in blocks])
-
-    def batch(self, rows: Array) -> Shuffle:
-        def shuffle(names: Names, donors: Array) -> Array:
-            inputs = self._take(np.resize(rows, len(donors)))
-            for key, at in map(self.box.features.__getitem__, names):
-                inputs[key][_within(at)] = self.box.inputs[key][_within(at)][rows[donors]]
-            return self._raw(inputs)
-
-        return shuffle
-
-    def map(self, work: Callable[[Array], Array], blocks: Sequence[Array]) -> list[Array]:
-        return [work(block) for block in blocks]
-
-    def _take(self, rows: Array) -> dict[str, Array]:
-        return {key: values[rows] for key, values in self.box.inputs.items()}
-
-    def _raw(self, inputs: dict[str, Array]) -> Array:
-        pairs = zip(_call(self.box, inputs).values(), self.links, strict=True)
-        return np.hstack([unlinked(values, link) for values, link in pairs])
+def _raw_outputs(box: BlackBox, links: Sequence[Link | None], inputs: dict[str, Array]) -> Array:
+    """Calls the function and undoes each output's link."""
+    pairs = zip(_call(box, inputs).values(), links, strict=True)
+    return np.hstack([unlinked(values, link) for values, link in pairs])
 
 
 def _call(box: BlackBox, inputs: dict[str, Array]) -> dict[str, Array]:
@@ -120,7 +104,3 @@ def _call(box: BlackBox, inputs: dict[str, Array]) -> dict[str, Array]:
             raise UsageError(f"For {count:,} rows the model gave {name} of shape {list(values.shape)}.")
         outputs[str(name)] = values.reshape(count, -1)
     return outputs
-
-
-def _within(position: int | None) -> tuple[slice | int, ...]:
-    return (slice(None),) if position is None else (slice(None), position)

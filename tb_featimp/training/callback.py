@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from tb_featimp.attribution.measurement.study import Options
+from tb_featimp.attribution.measurement.study import Settings
 from tb_featimp.errors import UsageError
 from tb_featimp.results.measurement import DEFAULT_REPEATS, Task
 from tb_featimp.training.logger import Recorder, never_failing
@@ -51,7 +51,7 @@ class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
             label,
             feature_names,
             tables,
-            Options(task, loss, groups or {}, repeats),
+            Settings(task, loss, groups or {}, repeats),
         )
         self._recorder: Recorder | None = None
 

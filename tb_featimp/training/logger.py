@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tb_featimp.attribution.measurement.study import Options
+from tb_featimp.attribution.measurement.study import Settings
 from tb_featimp.data.binding.columns import label_columns
 from tb_featimp.data.tables import read_table
 from tb_featimp.diagnostics.scan import describe_values, scan_checkpoint
@@ -60,8 +60,8 @@ def log_importance(
         repeats: Shuffles per feature.
     """
     with never_failing():
-        options = Options(task, loss, groups or {}, repeats)
-        return Recorder(predict, data, label, feature_names, tables, options).log(log_dir, int(step), "step")
+        settings = Settings(task, loss, groups or {}, repeats)
+        return Recorder(predict, data, label, feature_names, tables, settings).log(log_dir, int(step), "step")
     return None
 
 
@@ -85,7 +85,7 @@ class Recorder:
         label: str | None,
         names: Sequence[str] | None,
         tables: Mapping[str, Any] | None,
-        options: Options,
+        settings: Settings,
     ) -> None:
         table = read_table(data)
         labels = label_columns(table, label)
@@ -96,7 +96,7 @@ class Recorder:
         else:
             box = function_box(predict, data, table, columns, names)
         self._description = box.description
-        self._experiment = BlackBoxExperiment(box, table, labels, options)
+        self._experiment = BlackBoxExperiment(box, table, labels, settings)
 
     def log(self, log_dir: str | os.PathLike[str], step: int, unit: StepUnit) -> Measurement:
         measurement = replace(self._experiment.measure(), step=step)

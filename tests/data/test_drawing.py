@@ -10,7 +10,7 @@ ROOT_2 = math.sqrt(2)
 
 
 def drawn(subject, name):
-    return subject.inputs.sample.feeds[subject.description.network.inputs[name]]
+    return subject.inputs.simulation.values[subject.description.network.inputs[name]]
 
 
 def test_stated_moments_reach_back_through_a_logarithm():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tb_featimp.data.evidence.lookups import Surveyor
+from tb_featimp.data.evidence.lookups import UsageFinder
 from tb_featimp.network.description import Description
 from tb_featimp.results.statistics import Block
 from tests.worked import checkpoint, variables_of
@@ -13,7 +13,7 @@ LIVE = np.arange(0, ROWS, 10)
 
 def survey(*checkpoints, limit=1000, rows=None):
     readers = [checkpoint(arrays) for arrays in checkpoints]
-    return Surveyor(Description(variables_of(readers[-1]), (), None, ""), readers).usage(
+    return UsageFinder(Description(variables_of(readers[-1]), (), None, ""), readers).usage(
         Block("t", rows), limit
     )
 

@@ -69,7 +69,7 @@ def test_standardised_columns_are_recognised_and_match_real_shuffling(tmp_path):
     x[:, 2] = np.sign(x[:, 2])  # Its square is constant.
     model, subject = fit_matrix(x, x @ [1, 1, 0.5, 0.2, 0] + random.normal(size=ROWS), tmp_path)
     assert {score.basis for score in scores(subject).values()} == {"standardised, by Adam's state"}
-    drawn = np.corrcoef(np.hstack(list(subject.inputs.sample.feeds.values())).T)
+    drawn = np.corrcoef(np.hstack(list(subject.inputs.simulation.values.values())).T)
     assert drawn[0, 1] > 0.8
     assert abs(drawn[3, 4]) < 0.1
     for i, value in enumerate(values(subject).values()):

@@ -3,9 +3,9 @@ import pytest
 
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MismatchError, NetworkBuilder
-from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.network.graph import Output
 from tb_featimp.network.layout import derive_features
+from tb_featimp.runtime.incremental import IncrementalEvaluation
 from tb_featimp.runtime.weights import CheckpointWeights
 from tests.memory import MemoryReader
 
@@ -75,7 +75,7 @@ def test_recomputing_a_change_equals_a_fresh_run(network, reader, column):
     feeds[network.inputs["m"]] = rng.choice(np.array(["x", "y", "other", None], object), (50, 3))
     weights, node = CheckpointWeights(reader), network.inputs[column]
     change = {node: feeds[node][::-1]}
-    base = Evaluation(network, weights, feeds)
-    fresh = Evaluation(network, weights, feeds | change).output
+    base = IncrementalEvaluation(network, weights, feeds)
+    fresh = IncrementalEvaluation(network, weights, feeds | change).output
     assert not np.allclose(fresh, base.output)
     np.testing.assert_allclose(base.with_changes(change), fresh, atol=1e-4)

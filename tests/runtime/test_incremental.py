@@ -4,6 +4,7 @@ import pytest
 from tb_featimp.network import ops
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.runtime import weights as weights_module
+from tb_featimp.runtime.incremental import IncrementalEvaluation
 from tb_featimp.runtime.weights import CheckpointWeights
 from tests.attribution.models import build, numbers
 from tests.memory import MemoryReader
@@ -31,7 +32,7 @@ def test_versions_of_a_batch_equal_fresh_runs_and_leave_the_base_alone(rows, ver
     changes = {
         network.inputs[name]: rng.normal(size=(rows * versions, 1)).astype("float32") for name in columns
     }
-    base = Evaluation(network, model.weights, feeds)
+    base = IncrementalEvaluation(network, model.weights, feeds)
     before = {i: value.copy() for i, value in base.values.items()}
     fresh = Evaluation(
         network, model.weights, {i: np.tile(v, (versions, 1)) for i, v in feeds.items()} | changes

@@ -4,11 +4,13 @@ import threading
 import numpy as np
 import pytest
 
+from tb_featimp.attribution.methods import rank
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.runtime.worker import check_recipe, client, run_opaque
 from tb_featimp.runtime.worker.client import Worker
 from tests.attribution.models import build, by_name, normal_columns, numbers
+from tests.worked import Model
 
 
 def graph_op(name, compute, dtype="float32"):
@@ -35,6 +37,37 @@ def test_a_graph_op_is_predicted_and_measured():
     assert model.predict({"a": [1], "b": [2]}).outputs == ((1, 3),)
     found = by_name(model.measure(normal_columns("ab")))
     assert (found["a"].output_shift, found["b"].output_shift) == pytest.approx((2**0.5, 1), rel=0.06)
+
+
+def estimated(op, hidden):
+    """Ranks a model of two numbers, in which an operation comes after the first layer or before it."""
+    model = Model({"first": [[1, 0], [0, 1]], "last": [[0], [1]] if hidden else [[2], [1]]})
+    columns = model.number("a"), model.number("b")
+    given = model.dense("first", *columns) if hidden else model.add(ops.Concat(), *columns)
+    return rank("simulation", model.subject(model.dense("last", model.opaque(op, [given], (2,)))))
+
+
+@pytest.mark.parametrize(("hidden", "slopes"), [(True, (1, 1)), (False, (3, 1))])
+def test_the_estimate_runs_what_measuring_can(hidden, slopes):
+    ranking = estimated(graph_op("Cumsum", lambda tf, x: tf.cumsum(x, axis=1)), hidden)
+    assert [score.value / 2**0.5 for score in ranking.scores] == pytest.approx(slopes, rel=0.05)
+    assert ranking.stand_in is None
+
+
+def test_the_estimate_runs_no_code_and_says_why(tmp_path):
+    def write(tf, x):
+        with tf.control_dependencies([tf.io.write_file(str(tmp_path / "written"), "x")]):
+            return tf.identity(x)
+
+    ranking = estimated(graph_op("Identity", write), hidden=True)
+    assert ranking.stand_in.title == "Effect on the first layer"
+    assert "WriteFile is refused" in ranking.notes[0]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_result_of_another_shape_than_was_traced_is_refused():
+    ranking = estimated(graph_op("Tile", lambda tf, x: tf.tile(x, [1, 2])), hidden=True)
+    assert "Tile gives rows of shape [4], where [2] was traced" in ranking.notes[0]
 
 
 def test_text_reaches_tensorflow_and_comes_back_as_text():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from tb_featimp.attribution.shuffling import Names
+from tb_featimp.attribution.permutation import Names
 from tb_featimp.network.description import Description
 from tb_featimp.phrases import listed
 from tb_featimp.results.measurement import DropAdvice, MeasuredFeature

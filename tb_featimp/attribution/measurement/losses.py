@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tb_featimp.arrays import Array
+from tb_featimp.arrays import Array, row_means
 from tb_featimp.errors import UsageError
 from tb_featimp.network.graph import Link
 from tb_featimp.network.ops.arithmetic import sigmoid, softmax
@@ -19,11 +19,6 @@ _LEAST_CHANCE = 1e-7
 
 def are_chances(values: Array) -> bool:
     return not ((values < 0) | (values > 1)).any()
-
-
-def row_means(values: Array) -> Array:
-    # NumPy is slow to reduce a short last axis.
-    return values[:, 0] if values.shape[1] == 1 else np.einsum("ij->i", values) / values.shape[1]
 
 
 def linked(raw: Array, link: Link | None) -> Array:

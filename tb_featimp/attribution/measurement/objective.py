@@ -14,6 +14,8 @@ from tb_featimp.errors import UsageError
 from tb_featimp.network.graph import Link
 from tb_featimp.phrases import listed
 from tb_featimp.results.measurement import Task
+from tb_featimp.runtime.rows import Rows
+from tb_featimp.runtime.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,18 @@ class Head:
     width: int
     link: Link | None = None
     trained_with: str | None = None
+
+
+def heads_of(runner: Runner, rows: Rows) -> list[Head]:
+    """Returns the outputs of a network, as wide as they turn out to be for the first row."""
+    _, row = next(rows.take(slice(1)).unpadded())
+    values = runner.values(row, runner.targets)
+    return [Head(o.name, values[o.node].size, o.link, o.loss) for o in runner.network.outputs]
+
+
+def check_output(output: int, heads: Sequence[Head]) -> None:
+    if not 0 <= output < (count := sum(head.width for head in heads)):
+        raise UsageError(f"There is no output {output}. The outputs run from 0 to {count - 1}.")
 
 
 def spans(heads: Sequence[Head]) -> list[slice]:

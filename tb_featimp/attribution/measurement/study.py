@@ -1,32 +1,29 @@
 """From the effects of shuffling to a `Measurement`: error bars, verdicts, groups and advice."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-
-import numpy as np
+from functools import partial
 
 from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.attribution.measurement.advice import advise
 from tb_featimp.attribution.measurement.losses import check_choice
 from tb_featimp.attribution.measurement.objective import Head, Objective
-from tb_featimp.attribution.measurement.verdicts import Judge
-from tb_featimp.attribution.shuffling import Effect, Names, Subject, Trial
+from tb_featimp.attribution.measurement.verdicts import SignificanceTest
+from tb_featimp.attribution.permutation import Effect, Names, Permutation
 from tb_featimp.data import association
-from tb_featimp.data.binding.flaws import Flaw, Tally
-from tb_featimp.data.binding.inputs import usable
-from tb_featimp.data.binding.labels import read_labels
-from tb_featimp.data.tables import Table
+from tb_featimp.data.binding.labelled import LabelledRows
 from tb_featimp.data.tables.table import plain
 from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.network.description import Description
 from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.measurement import DEFAULT_REPEATS, MeasuredFeature, Measurement, Task
+from tb_featimp.runtime.runner import Runner
 
 _MAX_REPEATS = 1000
 
 
 @dataclass(frozen=True)
-class Options:
+class Settings:
     task: Task | None = None
     loss: str | None = None
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -39,112 +36,113 @@ class Options:
             raise UsageError(f"repeats must be from 1 to {_MAX_REPEATS:,}, not {self.repeats}.")
 
 
-class Sample:
-    """The rows of a table that can be measured, with their labels."""
-
-    def __init__(
-        self, table: Table, labels: Sequence[str], columns: Mapping[str, Array], flaws: Sequence[Flaw]
-    ) -> None:
-        read, label_flaws = read_labels(table, labels)
-        self.rows = usable([*flaws, *label_flaws], len(table.sample))
-        """Their places in the table's sample. A `Subject` holds these rows alone."""
-        self.labels = [label.take(self.rows) for label in read]
-        self.columns = {name: values[self.rows] for name, values in columns.items()}
-        tally = Tally(table)
-        tally.add([*flaws, *label_flaws], table.sample.places)
-        self.notes = tally.notes("Such rows are left out.")
-        if len(self.rows) < 2:
-            raise tally.refusal("fewer than two rows to shuffle")
-        if table.count > len(table.sample):
-            self.notes.append(f"{table.name} has {table.count:,} rows; {len(table.sample):,} were sampled.")
-
-
-class Study:
-    """What stays the same from one checkpoint to the next."""
+class _Trial:
+    """Shuffles some rows through one set of weights, and scores the outputs against their labels."""
 
     def __init__(
         self,
-        features: Sequence[str],
-        held: Sample,
-        options: Options,
+        runner: Runner,
+        data: LabelledRows,
+        heads: Sequence[Head],
+        settings: Settings,
+        objective: Objective | None = None,
+    ) -> None:
+        self._permutation = Permutation(runner, data.rows, settings.repeats, settings.seed)
+        self.outputs = self._permutation.outputs
+        if len(self.outputs) < 2:
+            raise CannotRunError("The model's outputs are NaN or infinite. Check its weights and the data.")
+        labels = [label.take(self._permutation.order) for label in data.labels]
+        if labels and objective is None:
+            objective = Objective(heads, labels, self.outputs, settings.task, settings.loss)
+        self.objective, self.targets = objective, objective.targets(labels) if objective else []
+
+    def effects(self, sets: Sequence[Names]) -> list[Effect]:
+        return self._permutation.effects(sets, self._losses if self.objective else None)
+
+    def _losses(self, rows: Array) -> Callable[[Array], Array]:
+        assert self.objective
+        return partial(self.objective.losses, targets=[target[rows] for target in self.targets])
+
+
+class Study:
+    """Holds what stays the same from one checkpoint to the next, and measures each."""
+
+    def __init__(
+        self,
+        held: LabelledRows,
+        settings: Settings,
         *,
         categorical: Collection[str] = (),
-        train: Sample | None = None,
+        train: LabelledRows | None = None,
         description: Description | None = None,
     ) -> None:
-        if not held.labels and (train or options.task or options.loss):
+        if not held.labels and (train or settings.task or settings.loss):
             raise UsageError("A task, a loss and training rows are of use only with a label. Name the label.")
-        self._held, self._train, self._options, self._description = held, train, options, description
-        self._features = list(features)
+        self._held, self._train, self._settings, self._description = held, train, settings, description
+        self._features = list(held.rows.features)
         self._constant = {name for name, values in held.columns.items() if association.is_constant(values)}
         self._partners = association.partners(held.columns, categorical)
-        self._groups = {name: self._members(name, members) for name, members in options.groups.items()}
+        self._groups = {name: self._members(name, members) for name, members in settings.groups.items()}
         for cluster in association.clusters(
             (name, *others) for name, others in self._partners.items() if others
         ):
             if set(cluster) not in map(set, self._groups.values()):
                 self._groups[listed(cluster, str, limit=4)] = cluster
 
-    def measure(self, heads: Sequence[Head], held: Subject, train: Subject | None = None) -> Measurement:
-        """With no checkpoint or step filled in."""
-        trial = self._trial(held, self._held, heads)
+    def measure(self, runner: Runner, heads: Sequence[Head]) -> Measurement:
+        """Returns a measurement with no checkpoint or step filled in."""
+        trial = _Trial(runner, self._held, heads, self._settings)
         sets = [*((name,) for name in self._features), *self._groups.values()]
-        effects = trial.effects(sets)
-        on_train: Sequence[Effect | None] = [None] * len(sets)
-        if train and self._train:
-            on_train = self._trial(train, self._train, heads, trial.objective).effects(sets)
-        judge = Judge(trial)
-        results = {s: self._result(s, e, t, judge) for s, e, t in zip(sets, effects, on_train, strict=True)}
+        effects = dict(zip(sets, trial.effects(sets), strict=True))
+        on_train: dict[Names, Effect] = {}
+        if self._train:
+            training = _Trial(runner, self._train, heads, self._settings, trial.objective)
+            on_train = dict(zip(sets, training.effects(sets), strict=True))
+        test = SignificanceTest(trial.objective, trial.outputs, trial.targets)
+        results = {names: self._result(names, effects[names], on_train.get(names), test) for names in sets}
         features = _ranked(
             replace(results[n,], correlated_with=self._partners.get(n, ())) for n in self._features
         )
         groups = _ranked(replace(results[s], name=name, columns=s) for name, s in self._groups.items())
-        idle = (
-            [feature for feature in features if judge.is_idle(feature) or self._never_varied(feature)]
-            if judge.has_learned
-            else []
-        )
+        # Each must be harmless alone too, or a noisy companion could hide its harm.
+        idle = [
+            feature
+            for feature in (features if test.has_learned else ())
+            if self._never_varied(feature)
+            or (
+                feature.verdict in ("not_useful", "memorised")
+                and test.is_harmless(effects[feature.name,].loss)
+            )
+        ]
         return Measurement(
             checkpoint=None,
             step=None,
-            rows=len(trial.rows),
-            repeats=trial.repeats,
+            rows=len(trial.outputs),
+            repeats=self._settings.repeats,
             task=trial.objective.task if trial.objective else None,
             loss=trial.objective.name if trial.objective else None,
-            baseline_loss=finite_or_none(judge.baseline),
+            baseline_loss=finite_or_none(test.baseline),
             features=features,
             groups=groups,
-            advice=advise(idle, judge.is_harmless, self._description),
-            notes=(*judge.notes, *self._notes(trial)),
+            advice=advise(
+                idle, lambda names: test.is_harmless(trial.effects([names])[0].loss), self._description
+            ),
+            notes=(*test.notes, *self._notes(trial)),
         )
 
-    def _trial(
-        self, subject: Subject, sample: Sample, heads: Sequence[Head], objective: Objective | None = None
-    ) -> Trial:
-        rows = np.random.default_rng(self._options.seed).permutation(len(sample.rows))
-        outputs = subject.outputs(rows)
-        finite = np.isfinite(outputs).all(axis=1)
-        if finite.sum() < 2:
-            raise CannotRunError("The model's outputs are NaN or infinite. Check its weights and the data.")
-        rows, outputs = rows[finite], outputs[finite]
-        labels = [label.take(rows) for label in sample.labels]
-        if labels and objective is None:
-            objective = Objective(heads, labels, outputs, self._options.task, self._options.loss)
-        targets = objective.targets(labels) if objective else []
-        return Trial(subject, rows, outputs, objective, targets, self._options.repeats)
-
     def _result(
-        self, members: Names, effect: Effect, on_train: Effect | None, judge: Judge
+        self, members: Names, effect: Effect, on_train: Effect | None, test: SignificanceTest
     ) -> MeasuredFeature:
         loss, train_loss = effect.loss, on_train.loss if on_train else None
+        is_finite = effect.finite_share == 1
         return MeasuredFeature(
             name=members[0],
-            output_shift=finite_or_none(effect.shift.value),
-            output_shift_error=finite_or_none(effect.shift.error),
+            output_shift=finite_or_none(effect.shift.value) if is_finite else None,
+            output_shift_error=finite_or_none(effect.shift.error) if is_finite else None,
             loss_increase=finite_or_none(loss.value) if loss else None,
             loss_increase_error=finite_or_none(loss.error) if loss else None,
-            noise_floor=finite_or_none(judge.floor(loss)) if loss else None,
-            verdict="constant" if self._constant.issuperset(members) else judge.verdict(loss, train_loss),
+            noise_floor=finite_or_none(test.floor(loss)) if loss else None,
+            verdict="constant" if self._constant.issuperset(members) else test.verdict(loss, train_loss),
             train_loss_increase=finite_or_none(train_loss.value) if train_loss else None,
         )
 
@@ -166,9 +164,9 @@ class Study:
             members.append(member)
         return tuple(dict.fromkeys(members))
 
-    def _notes(self, trial: Trial) -> list[str]:
+    def _notes(self, trial: _Trial) -> list[str]:
         notes = [*self._held.notes, *(self._train.notes if self._train else ())]
-        if lost := len(self._held.rows) - len(trial.rows):
+        if lost := len(self._held.rows) - len(trial.outputs):
             notes.append(f"The output is NaN or infinite for {lost:,} row(s), which are left out.")
         if any(self._partners.values()):
             notes.append(

@@ -18,12 +18,12 @@ from tb_featimp.attribution.methods import (
 from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject
 from tb_featimp.data.evidence.slots import BARELY_TRAINED_UPDATES, count_updates
 from tb_featimp.errors import UsageError
-from tb_featimp.network.evaluation import one_blas_thread
 from tb_featimp.results.importance import TRUST_LEVELS, Method, Ranking, Score, Trust
+from tb_featimp.threads import one_blas_thread
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 
-VERSION = 1
+VERSION = 2
 """Raise it when any method's figures change, so that stored ones are computed again."""
 
 _MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)

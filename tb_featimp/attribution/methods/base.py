@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.evidence.blocks import row_range
 from tb_featimp.data.inference import NO_USAGE, Inputs
 from tb_featimp.network.description import Description, Feature, Part
 from tb_featimp.network.graph import Network
@@ -84,9 +84,9 @@ def drawn_rows(subject: Subject, part: Part) -> tuple[Array, Array] | None:
     block = part.category_block
     if block is None or block.variable not in subject.reader.tensors:
         return None
-    rows = row_range(subject.reader, block)
-    if not rows:
+    table = BlockReader(subject.reader, block)
+    if not table.rows:
         return None
-    ids, weights = (subject.inputs.usage(part) or NO_USAGE).draw(len(rows), DRAWN_ROWS)
-    vectors = subject.reader.gather(block.variable, rows.start + ids).astype(np.float64)
+    ids, weights = (subject.inputs.usage(part) or NO_USAGE).draw(table.rows, DRAWN_ROWS)
+    vectors = table.gather(ids, np.float64)
     return vectors - weights @ vectors, weights

@@ -4,8 +4,8 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.attribution.methods.base import Estimates, Subject
-from tb_featimp.attribution.methods.paths import each_row, follow_paths
-from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.attribution.methods.paths import follow_paths
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.results.importance import Method
 
 METHOD = Method(
@@ -20,7 +20,7 @@ def estimate(subject: Subject) -> Estimates:
     return follow_paths(subject, _divide, lambda figures: float(figures.mean()))
 
 
-def _divide(reader: Reader, kernel: str, figures: Array) -> Array:
-    totals = each_row(reader, kernel, lambda rows: np.abs(rows).sum(0, keepdims=True)).sum(0)
+def _divide(kernel: BlockReader, figures: Array) -> Array:
+    totals = kernel.map(lambda rows: np.abs(rows).sum(0, keepdims=True)).sum(0)
     per_weight = (figures / np.where(totals == 0, 1, totals)[:, None]).astype(np.float32)
-    return each_row(reader, kernel, lambda rows: np.abs(rows) @ per_weight)
+    return kernel.map(lambda rows: np.abs(rows) @ per_weight)

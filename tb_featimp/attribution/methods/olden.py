@@ -4,8 +4,8 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.attribution.methods.base import Estimates, Subject
-from tb_featimp.attribution.methods.paths import each_row, follow_paths
-from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.attribution.methods.paths import follow_paths
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.results.importance import Method
 
 METHOD = Method(
@@ -22,6 +22,6 @@ def estimate(subject: Subject) -> Estimates:
     return follow_paths(subject, _multiply, lambda figures: float(figures[np.abs(figures).argmax()]))
 
 
-def _multiply(reader: Reader, kernel: str, figures: Array) -> Array:
+def _multiply(kernel: BlockReader, figures: Array) -> Array:
     factors = figures.astype(np.float32)
-    return each_row(reader, kernel, lambda rows: rows @ factors)
+    return kernel.map(lambda rows: rows @ factors)

@@ -6,17 +6,18 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, output_names
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.evidence.blocks import map_rows
 from tb_featimp.network import ops
 from tb_featimp.network.description import Feature
 from tb_featimp.network.graph import Network
+from tb_featimp.results.statistics import Block
 
-Step = Callable[[Reader, str, Array], Array]
+BackStep = Callable[[BlockReader, Array], Array]
 """Carries [units, outputs] figures back through a kernel, to [inputs, outputs]."""
 
 
-def follow_paths(subject: Subject, step: Step, over_outputs: Callable[[Array], float]) -> Estimates:
+def follow_paths(subject: Subject, step: BackStep, over_outputs: Callable[[Array], float]) -> Estimates:
     """Each feature's figure is the sum over its kernel rows. Activations and normalization are ignored."""
     network, features = subject.description.network, subject.description.features
     names = output_names(network) if network else ()
@@ -39,11 +40,7 @@ def follow_paths(subject: Subject, step: Step, over_outputs: Callable[[Array], f
     return Estimates([estimate(feature) for feature in features], outputs=names if len(names) > 1 else ())
 
 
-def each_row(reader: Reader, kernel: str, function: Callable[[Array], Array]) -> Array:
-    return map_rows(reader, kernel, range(reader.tensors[kernel].rows), function)
-
-
-def _walk_back(network: Network, reader: Reader, step: Step, outputs: int) -> dict[str, Array]:
+def _walk_back(network: Network, reader: Reader, step: BackStep, outputs: int) -> dict[str, Array]:
     reaching: dict[int, Array] = {}
     start = 0
     for output in network.outputs:
@@ -58,9 +55,11 @@ def _walk_back(network: Network, reader: Reader, step: Step, outputs: int) -> di
             continue
         op = network.nodes[i].op
         if isinstance(op, ops.Dense):
-            if op.kernel not in reader.tensors or reader.tensors[op.kernel].width != len(figures):
+            if op.kernel not in reader.tensors:
                 continue
-            figures = step(reader, op.kernel, figures)
+            if (kernel := BlockReader(reader, Block(op.kernel, axis=op.axis))).width != len(figures):
+                continue
+            figures = step(kernel, figures)
             by_kernel[op.kernel] = by_kernel.get(op.kernel, 0) + figures
         for source, share in _sources(network, i, figures):
             reaching[source] = reaching.get(source, 0) + share

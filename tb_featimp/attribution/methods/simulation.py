@@ -1,18 +1,23 @@
-"""The default: shuffle each feature of simulated rows and see how far the output moves."""
+"""The default method, which measures the shift of the output on simulated rows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tb_featimp.arrays import Array
 from tb_featimp.attribution.methods import without_network
 from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, least_trust, output_names
-from tb_featimp.data.simulation.sample import Sample
-from tb_featimp.data.simulation.simulator import MISFITS, Simulator
+from tb_featimp.attribution.permutation import Effect, Permutation
+from tb_featimp.data.simulation.result import Simulation
+from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network
 from tb_featimp.results.importance import Method
+from tb_featimp.runtime.budget import affordable_rows, opaque_nodes
+from tb_featimp.runtime.rows import Rows
+from tb_featimp.runtime.runner import Runner
+from tb_featimp.runtime.weights import CheckpointWeights
 
 METHOD = Method(
     "simulation",
@@ -22,81 +27,94 @@ METHOD = Method(
     "It shows what the model uses, not what is useful: a memorised random id scores high.",
 )
 
-_MULTIPLICATIONS = 4e10
-_FEWEST_ROWS = 250
-_LEAST_FINITE = 0.5
+_LEAST_FINITE = 0.5  # Where most rows give no finite output, the rest say nothing about the model.
+_NEARLY_ALL = 0.99
 
 
 def estimate(subject: Subject) -> Estimates:
-    network, sample = subject.description.network, subject.inputs.sample
-    if network is None:
-        return without_network.estimate(subject, "The files do not record how the layers are joined")
-    if sample is None:
-        return without_network.estimate(subject, "The recorded network cannot be run on simulated rows")
-    names = [feature.name for feature in subject.description.features]
+    """Runs the whole network or, where a layer cannot be run, as far as the first dense layers."""
+    network, simulation = subject.description.network, subject.inputs.simulation
+    if network is None or simulation is None:
+        return without_network.estimate(subject, subject.inputs.obstacle or "")
+    weights, rows = CheckpointWeights(subject.reader, network.constants), simulation.rows
+    runner = Runner(network, weights)
+    unknown = opaque_nodes(runner, rows)
     try:
-        simulator = Simulator(network, subject.reader, sample, _affordable_rows(network, len(names)))
-        found = [_estimate(simulator, sample, name) for name in names]
-    except MISFITS as error:
-        return without_network.estimate(subject, f"The network cannot be simulated ({error})")
-    notes, outputs = list(_notes(simulator, sample)), output_names(network)
-    if simulator.unknown_layers:
-        found = [replace(each, trust="low", basis=_on_first_layer(each)) for each in found]
-    if simulator.unknown_layers or len(outputs) != simulator.output.shape[1] or len(outputs) < 2:
-        found, outputs = [replace(each, per_output=None) for each in found], ()
-    stand_in = without_network.FIRST_LAYER if simulator.unknown_layers else None
-    return Estimates(found, tuple(notes), outputs, stand_in)
+        return _shuffled(subject, simulation, runner, rows, output_names(network))
+    except CannotRunError as error:
+        obstacle = str(error)
+    try:
+        first, rows = _first_layers(network, rows, unknown, obstacle)
+        found = _shuffled(subject, simulation, Runner(network, weights, first), rows, ())
+    except CannotRunError as error:
+        return without_network.estimate(
+            subject, f"The network cannot be simulated ({str(error).rstrip('.')})"
+        )
+    names = ", ".join(sorted({network.opaque[i].name for i in unknown}))
+    note = f"{names} cannot be simulated, so scores are effects on the first dense layer, not on the output."
+    scores = [_on_first_layer(each) for each in found.features]
+    return Estimates(scores, (f"{note} {obstacle}", *found.notes), stand_in=without_network.FIRST_LAYER)
 
 
-def _affordable_rows(network: Network, features: int) -> int:
-    """Fewer rows for a very large model. Each score's error shows the cost."""
-    dense = [i for i, node in enumerate(network.nodes) if isinstance(node.op, ops.Dense)]
-    later = set(network.downstream(j for i in dense for j in network.consumers[i]))
-    sizes = (
-        network.nodes[i].width * network.nodes[network.nodes[i].inputs[0]].width for i in later & {*dense}
-    )
-    return max(_FEWEST_ROWS, int(_MULTIPLICATIONS / max(features * sum(sizes), 1)))
+def _shuffled(
+    subject: Subject, simulation: Simulation, runner: Runner, rows: Rows, outputs: tuple[str, ...]
+) -> Estimates:
+    reached = set(runner.network.upstream(runner.targets, stop_at=rows.values))
+    names = [name for name, locations in rows.features.items() if any(at.node in reached for at in locations)]
+    names = [name for name in names if name and name not in simulation.hidden]
+    rows = rows.take(slice(affordable_rows(runner, rows, runs=len(names))))
+    permutation = Permutation(runner, rows)
+    finite_share = len(permutation.order) / len(rows)
+    effects: dict[str, Effect] = {}
+    if finite_share >= _LEAST_FINITE:
+        effects = dict(zip(names, permutation.effects([(name,) for name in names]), strict=True))
+    outputs = outputs if len(outputs) == permutation.outputs.shape[1] > 1 else ()
+
+    def estimate(name: str) -> Estimate:
+        if name not in scored:
+            return Estimate(None, simulation.hidden.get(name, "it reaches no layer that can be simulated"))
+        bases, effect = simulation.bases[name], effects.get(name)
+        text = "; ".join(dict.fromkeys(basis.text for basis in bases))
+        if effect is None or (share := finite_share * effect.finite_share) < _LEAST_FINITE:
+            return Estimate(math.nan, text)
+        trust = least_trust(*(basis.trust for basis in bases)) if share > _NEARLY_ALL else "low"
+        return Estimate(
+            effect.shift.value, text, trust, effect.shift.error, effect.per_output if outputs else None
+        )
+
+    scored = set(names)
+    found = [estimate(feature.name) for feature in subject.description.features]
+    return Estimates(found, tuple(_notes(simulation, finite_share)), outputs)
 
 
-def _estimate(simulator: Simulator, sample: Sample, feature: str) -> Estimate:
-    if feature in sample.hidden:
-        return Estimate(None, sample.hidden[feature])
-    if not simulator.reaches(feature):
-        return Estimate(None, "it reaches no layer that can be simulated")
-    bases = sample.bases[feature]
-    text = "; ".join(dict.fromkeys(basis.text for basis in bases))
-    trust = least_trust(*(basis.trust for basis in bases))
-    squares = np.square(simulator.shuffled(feature) - simulator.output, dtype=np.float64)
-    finite = np.isfinite(squares).all(1)
-    if finite.mean() < _LEAST_FINITE:
-        return Estimate(math.nan, text)
-    value, error = _root_mean(squares[finite].mean(1))
-    per_output = np.sqrt(squares[finite].mean(0)).tolist()
-    return Estimate(value, text, trust if finite.mean() > 0.99 else "low", error, per_output)
+def _first_layers(
+    network: Network, rows: Rows, unknown: Sequence[int], obstacle: str
+) -> tuple[list[int], Rows]:
+    """Returns the first dense layers, and rows with zeros for the unknown layers that feed them too."""
+    needed = network.upstream((output.node for output in network.outputs), stop_at=rows.values)
+    layers = [i for i in needed if isinstance(network.nodes[i].op, ops.Linear)]
+    later = network.downstream(j for i in layers for j in network.consumers[i])
+    shapeless = network.downstream(i for i in unknown if network.nodes[i].shape is None)
+    first = sorted(set(layers) - set(later) - set(shapeless))
+    if not unknown or not first:
+        raise CannotRunError(obstacle)
+    zeros = {i: np.zeros((len(rows), *network.nodes[i].sizes()), np.float32) for i in unknown}
+    return first, rows.with_values(zeros)
 
 
-def _root_mean(squares: Array) -> tuple[float, float]:
-    """With its standard error, by the delta method."""
-    value = math.sqrt(squares.mean())
-    return value, float(squares.std()) / math.sqrt(len(squares)) / (2 * value) if value else 0.0
+def _on_first_layer(found: Estimate) -> Estimate:
+    basis = found.basis if found.value is None else f"effect on the first layer; {found.basis}"
+    return replace(found, trust="low", basis=basis)
 
 
-def _on_first_layer(found: Estimate) -> str:
-    return found.basis if found.value is None else f"effect on the first layer; {found.basis}"
-
-
-def _notes(simulator: Simulator, sample: Sample) -> list[str]:
+def _notes(simulation: Simulation, finite_share: float) -> list[str]:
     notes = []
-    if simulator.unknown_layers:
+    if _LEAST_FINITE <= finite_share < 1:
         notes.append(
-            f"{', '.join(simulator.unknown_layers)} cannot be simulated, so scores are effects on the first "
-            "dense layer, not on the output. Measuring on data runs the whole model."
+            f"{1 - finite_share:.1%} of the simulated rows give an output that is not finite "
+            "and were left out."
         )
-    if 0 < (broken := 1 - np.isfinite(simulator.output).all(1).mean()) < _LEAST_FINITE:
-        notes.append(
-            f"{broken:.1%} of the simulated rows give an output that is not finite and were left out."
-        )
-    doubtful = [name for name, bases in sample.bases.items() if name and any(b.trust == "low" for b in bases)]
+    doubtful = [name for name, own in simulation.bases.items() if name and any(b.trust == "low" for b in own)]
     if doubtful:
         notes.append(
             f"The files say little about the values of {len(doubtful)} of the features, so their scores "

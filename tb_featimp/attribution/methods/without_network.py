@@ -12,7 +12,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.attribution.methods import spread
 from tb_featimp.attribution.methods.base import DRAWN_ROWS, Estimate, Estimates, Subject, drawn_rows
-from tb_featimp.data.evidence.blocks import probe, row_range
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.data.evidence.slots import Slots
 from tb_featimp.data.inference import NO_USAGE
 from tb_featimp.data.simulation.numeric import ASSUMED, Moments
@@ -38,8 +38,8 @@ def estimate(subject: Subject, reason: str) -> Estimates:
     features, slots = subject.description.features, Slots(subject.description, subject.reader)
     parts = [part for feature in features for part in feature.parts]
     if parts and sum(_has_rows(subject, part) for part in parts) > len(parts) / 2:
-        kernels = {part.kernel for part in parts if part.kernel and _has_rows(subject, part)}
-        units = {kernel: _unit_weights(subject, slots, kernel) for kernel in kernels}
+        kernels = {Block(p.kernel, axis=p.axis) for p in parts if p.kernel and _has_rows(subject, p)}
+        units = {kernel.variable: _unit_weights(subject, slots, kernel) for kernel in kernels}
         found = [_on_first_layer(subject, feature, units) for feature in features]
         stand_in = FIRST_LAYER
     else:
@@ -52,11 +52,13 @@ def _has_rows(subject: Subject, part: Part) -> bool:
     return part.kernel_block is not None and part.kernel in subject.reader.tensors
 
 
-def _unit_weights(subject: Subject, slots: Slots, kernel: str) -> Array:
+def _unit_weights(subject: Subject, slots: Slots, kernel: Block) -> Array:
     """How much each unit of a first layer counts; sums to 1."""
-    units = subject.reader.tensors[kernel].width
-    if squares := slots.squares(kernel):
-        gradients = np.maximum(probe(subject.reader, Block(squares.key)) - squares.initial, 0)
+    units = BlockReader(subject.reader, kernel).width
+    if squares := slots.squares(kernel.variable):
+        gradients = np.maximum(
+            BlockReader(subject.reader, replace(kernel, variable=squares.key)).probe() - squares.initial, 0
+        )
         weights = gradients.sum(0, dtype=np.float64)
         if weights.sum() > 0:
             return np.asarray(weights / weights.sum())
@@ -68,16 +70,16 @@ def _on_first_layer(subject: Subject, feature: Feature, units: dict[str, Array])
     for part in feature.parts:
         if not (block := part.kernel_block) or block.variable not in units:
             continue
-        rows = np.array(row_range(subject.reader, block))
+        own = BlockReader(subject.reader, block)
         if part.kind == "numeric":
-            kernel = subject.reader.gather(block.variable, rows).astype(np.float64)
+            kernel = own.map().astype(np.float64)
             moments = subject.inputs.numbers.get(block) or [Moments(0, 1, ASSUMED)] * len(kernel)
             variances = np.square([each.deviation for each in moments]) @ np.square(kernel)
             bases += [each.basis.text for each in moments]
         elif drawn := drawn_rows(subject, part):
             vectors, weights = drawn
             if part.table not in (None, part.kernel):
-                kernel = subject.reader.gather(block.variable, rows).astype(np.float64)
+                kernel = own.map().astype(np.float64)
                 if len(kernel) != vectors.shape[1]:
                     continue
                 vectors = vectors @ kernel
@@ -118,11 +120,9 @@ def _weighed_variance(subject: Subject, slots: Slots, part: Part) -> float:
     drawn = drawn_rows(subject, part)
     if not (squares and usage and drawn and part.table_block):
         return math.nan
-    rows = row_range(subject.reader, part.table_block)
-    ids, weights = usage.draw(len(rows), DRAWN_ROWS)
-    gradients = np.maximum(
-        subject.reader.gather(squares.key, rows.start + ids).astype(np.float64) - squares.initial, 0
-    )
+    slot = BlockReader(subject.reader, replace(part.table_block, variable=squares.key))
+    ids, weights = usage.draw(slot.rows, DRAWN_ROWS)
+    gradients = np.maximum(slot.gather(ids, np.float64) - squares.initial, 0)
     # A row's slot is its frequency times the squared gradient of one lookup.
     per_lookup = (weights / usage.frequency_of(ids)) @ gradients
     return float(weights @ np.square(drawn[0]) @ per_lookup) if per_lookup.any() else math.nan

@@ -11,11 +11,10 @@ from tb_featimp.data.binding.columns import input_at
 from tb_featimp.data.binding.flaws import Flaw, any_in_row
 from tb_featimp.data.tables.table import objects, plain
 from tb_featimp.network import ops
-from tb_featimp.network.builder import Blanks
 from tb_featimp.network.description import Description
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.network.graph import Network, Node
-from tb_featimp.network.ops.base import present
+from tb_featimp.network.ops.base import NO_WEIGHTS, present
 from tb_featimp.phrases import listed, nearest
 
 _WORDS_COMPARED = 10_000
@@ -96,7 +95,7 @@ class Domains:
                 complaint = f"holds {word!r}, which is not in the vocabulary"
                 yield Flaw("unknown", self._name(node), complaint, any_in_row(rows), vocabulary.hint(word))
         for (node, valid), inputs in self._id_checks.items():
-            ids = Evaluation(self._network, Blanks({}), feeds, targets=[node]).output
+            ids = Evaluation(self._network, NO_WEIGHTS, feeds, targets=[node]).output
             outside = present(ids) & ((ids <= valid.start - 1) | (ids >= valid.stop))
             if outside.any():
                 place = np.unravel_index(outside.argmax(), outside.shape)
@@ -142,7 +141,7 @@ class Domains:
         """Numbers may be cast to text before the lookup."""
         wants_text = isinstance(next(iter(self.vocabularies[node].words), None), str)
         return (
-            ops.Cast("string").run([values], Blanks({})) if wants_text and values.dtype != object else values
+            ops.Cast("string").run([values], NO_WEIGHTS) if wants_text and values.dtype != object else values
         )
 
     def _name(self, node: int) -> str:

@@ -43,7 +43,7 @@ def any_in_row(marks: Array) -> Array:
     return np.asarray(marks.reshape(len(marks), -1).any(axis=1))
 
 
-class Tally:
+class FlawCounter:
     """Flaws over the chunks of a table."""
 
     def __init__(self, table: Table) -> None:

@@ -1,6 +1,7 @@
 """Turns a table's rows into the values that a network takes, and says what was amiss in them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ from tb_featimp.data.binding.columns import Source, input_at, label_columns, mat
 from tb_featimp.data.binding.domains import Domains
 from tb_featimp.data.binding.flaws import Flaw, any_in_row
 from tb_featimp.data.binding.lists import Lists
-from tb_featimp.data.tables import Rows, Table
+from tb_featimp.data.tables import Chunk, Table
 from tb_featimp.data.tables.cells import CellError, convert
 from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.network import ops
@@ -18,6 +19,8 @@ from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Network
 from tb_featimp.network.ops.base import present
 from tb_featimp.phrases import listed
+from tb_featimp.runtime import backends
+from tb_featimp.runtime.rows import Location, Rows
 
 Feeds: TypeAlias = dict[int, Array]
 
@@ -45,6 +48,7 @@ class Binding:
         self.lists = Lists(self.network)
         self._sources = match_columns(self.network, table, self.labels)
         self._tolerant = _inputs_that_take_gaps(self.network)
+        backends.check(self.network, self.network.opaque)
 
     @property
     def notes(self) -> list[str]:
@@ -55,13 +59,25 @@ class Binding:
             return []
         return [f"The model names no columns. They are taken to be, in order, {listed(guessed, str, 20)}."]
 
-    def read(self, rows: Rows) -> tuple[Feeds, list[Flaw]]:
+    def read(self, rows: Chunk) -> tuple[Feeds, list[Flaw]]:
         """The rows, as the network takes them."""
         feeds, flaws = self.convert(rows)
         filled, more = self.complete(feeds)
         return filled, flaws + more
 
-    def convert(self, rows: Rows) -> tuple[Feeds, list[Flaw]]:
+    def rows(self, feeds: Mapping[int, Array]) -> Rows:
+        """Returns values that the network can take as rows to run it on."""
+        return Rows(feeds, self._locations, self.lists.ragged)
+
+    @cached_property
+    def _locations(self) -> dict[str, tuple[Location, ...]]:
+        nodes = {feature.name: feature.nodes for feature in self.description.features if feature.nodes}
+        return {
+            name: tuple(Location(i) for other in self.lists.together_with(name) for i in nodes.get(other, ()))
+            for name in nodes
+        }
+
+    def convert(self, rows: Chunk) -> tuple[Feeds, list[Flaw]]:
         """Values of the right type and shape, with gaps still open."""
         feeds: Feeds = {}
         flaws: list[Flaw] = []

@@ -13,8 +13,8 @@ from tb_featimp.data.association import clusters
 from tb_featimp.data.binding.flaws import Flaw
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network, Node
-from tb_featimp.network.ops.base import present
 from tb_featimp.phrases import listed
+from tb_featimp.runtime.rows import list_lengths
 
 
 class Lists:
@@ -26,14 +26,16 @@ class Lists:
         for i in network.downstream(self._names):
             node = network.nodes[i]
             padded = [j for j in node.inputs if _varies(network.nodes[j])]
-            sources = [j for j in network.upstream(padded) if j in self._names]
+            sources = self._names.keys() & {
+                column for j in padded for column in network.provenance.columns[j]
+            }
             if len(padded) > 1 and len(sources) > 1 and _pairs_items(node):
                 meetings.append([self._names[j] for j in sources])
                 sensitive.update(sources)
             elif not _skips_padding(node.op):
                 sensitive.update(sources)
-        self.sensitive = sorted(sensitive)
-        """Those whose padding could change an answer."""
+        self.ragged = {i: self._axis(i) for i in sorted(sensitive)}
+        """Those whose padding could change an answer, with the axis that it runs along."""
         self.paired = clusters(meetings)
         """Lists that go together item by item, such as ids and their weights."""
 
@@ -49,23 +51,8 @@ class Lists:
                     "unequal", listed(names, str), "go together item by item, but differ in length", rows
                 )
 
-    def by_length(self, feeds: Mapping[int, Array]) -> list[Array]:
-        """The rows, in sets whose sensitive lists are equally long."""
-        if not self.sensitive:
-            return [np.arange(len(next(iter(feeds.values()))))]
-        lengths = np.column_stack([self._lengths(feeds, i) for i in self.sensitive])
-        kinds = np.unique(lengths, axis=0, return_inverse=True)[1].ravel()
-        return [np.flatnonzero(kinds == kind) for kind in range(kinds.max() + 1)]
-
-    def trimmed(self, feeds: Mapping[int, Array]) -> dict[int, Array]:
-        """One such set, without its padding."""
-        cut = {i: feeds[i].take(np.arange(self._lengths(feeds, i)[0]), self._axis(i)) for i in self.sensitive}
-        return {**feeds, **cut}
-
     def _lengths(self, feeds: Mapping[int, Array], column: int) -> Array:
-        items = np.moveaxis(present(feeds[column]), self._axis(column), 1)
-        filled = items.reshape(*items.shape[:2], -1).any(axis=2)
-        return np.asarray((filled * np.arange(1, items.shape[1] + 1)).max(axis=1))
+        return list_lengths(feeds[column], self._axis(column))
 
     def _axis(self, column: int) -> int:
         return 1 + (self._network.nodes[column].shape or ()).index(None)

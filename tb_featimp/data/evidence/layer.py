@@ -5,18 +5,20 @@ squared-gradient slots estimates the mean square of input i.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.data.evidence.slots import Slots
 from tb_featimp.data.evidence.split import Clues, find_clues
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network
+from tb_featimp.results.statistics import Block
 
 _ROUNDING_STEPS = 32
 """A sum that has grown by fewer float32 steps than this has lost much of what was added."""
@@ -26,8 +28,8 @@ _MOST_ADDITIONS = 16
 
 @dataclass(eq=False)
 class FirstLayer:
-    kernel: str
-    bias: str | None
+    op: ops.Dense
+    """Its bias may be one that the network adds in a later step."""
     slots: Slots
     readers: Sequence[Reader]
     """Oldest first."""
@@ -39,25 +41,29 @@ class FirstLayer:
     @property
     def state(self) -> str:
         """Such as "Adam's state"."""
-        squares = self.slots.squares(self.kernel)
+        squares = self.slots.squares(self.op.kernel)
         return f"{squares.owner} state" if squares else "no optimizer state"
 
     def weights(self, rows: Array) -> Array:
         """NaN for a kernel that is a constant of the graph."""
-        if self.kernel not in self.readers[-1].tensors:
+        if self.op.kernel not in self.readers[-1].tensors:
             return np.full((len(rows), 1), np.nan)
-        return self.readers[-1].gather(self.kernel, rows).astype(np.float64)
+        return self._rows(self.readers[-1], self.op.kernel, rows)
 
     def squares(self, rows: Array) -> Array | None:
         """[rows, units]: the recent squared gradients of the kernel."""
-        return self._squares(self.kernel, rows)
+        return self._squares(Block(self.op.kernel, axis=self.op.axis), rows)
 
     @cached_property
     def bias_squares(self) -> Array | None:
         """[units]; None where there is nothing to divide by."""
-        if self.bias is None or self.normalizer is not None or self.bias not in self.readers[-1].tensors:
+        if (
+            self.op.bias is None
+            or self.normalizer is not None
+            or self.op.bias not in self.readers[-1].tensors
+        ):
             return None
-        found = self._squares(self.bias, np.arange(self.readers[-1].tensors[self.bias].rows))
+        found = self._squares(Block(self.op.bias), np.arange(self.readers[-1].tensors[self.op.bias].rows))
         return None if found is None else found.ravel()
 
     @cached_property
@@ -77,33 +83,39 @@ class FirstLayer:
 
     def momenta(self, rows: Array) -> tuple[Array, Array] | None:
         """[checkpoints, rows, units] of the kernel and [checkpoints, units] of the bias."""
-        keys = self.slots.momentum(self.kernel), self.slots.momentum(self.bias or "")
+        keys = self.slots.momentum(self.op.kernel), self.slots.momentum(self.op.bias or "")
         readers = [reader for reader in self.readers if all(key in reader.tensors for key in keys)]
         if not (keys[0] and keys[1] and readers):
             return None
-        kernel = np.stack([reader.gather(keys[0], rows) for reader in readers]).astype(np.float64)
+        kernel = np.stack([self._rows(reader, keys[0], rows) for reader in readers])
         bias = np.stack([reader.read(keys[1]).ravel() for reader in readers]).astype(np.float64)
         sound = np.isfinite(kernel).all((1, 2)) & np.isfinite(bias).all(1) & kernel.any((1, 2))
         return (kernel[sound], bias[sound]) if sound.any() else None
 
     def changes(self, rows: Array) -> tuple[Array, Array] | None:
         """Like `momenta`, for the weights' changes from each checkpoint to the next."""
-        keys = self.kernel, self.bias or ""
+        keys = self.op.kernel, self.op.bias or ""
         readers = [reader for reader in self.readers if all(key in reader.tensors for key in keys)]
         if len(readers) < 2:
             return None
-        kernel = np.diff([reader.gather(keys[0], rows).astype(np.float64) for reader in readers], axis=0)
+        kernel = np.diff([self._rows(reader, keys[0], rows) for reader in readers], axis=0)
         bias = np.diff([reader.read(keys[1]).ravel().astype(np.float64) for reader in readers], axis=0)
         return (
             (kernel, bias) if np.isfinite(kernel).all() and np.isfinite(bias).all() and bias.any() else None
         )
 
-    def _squares(self, weight: str, rows: Array) -> Array | None:
-        if not (slot := self.slots.squares(weight)):
+    def _rows(self, reader: Reader, key: str, rows: Array) -> Array:
+        """Reads rows of the kernel, or of a slot that has its shape."""
+        return BlockReader(reader, Block(key, axis=self.op.axis)).gather(rows, np.float64)
+
+    def _squares(self, weight: Block, rows: Array) -> Array | None:
+        if not (slot := self.slots.squares(weight.variable)):
             return None
         with np.errstate(all="ignore"):
             found = [
-                r.gather(slot.key, rows).astype(np.float64) for r in self.readers if slot.key in r.tensors
+                BlockReader(r, replace(weight, variable=slot.key)).gather(rows, np.float64)
+                for r in self.readers
+                if slot.key in r.tensors
             ]
         # After training has diverged, an earlier checkpoint still tells.
         found = [values for values in found if np.isfinite(values).all()]
@@ -127,7 +139,7 @@ def layer_at(network: Network, node: int, slots: Slots, readers: Sequence[Reader
     bias = op.bias or next(filter(None, map(_bias_in, terms)), None)
     behind = (j for i in sums for j in network.consumers[i])
     normalizer = next((j for j in behind if isinstance(network.nodes[j].op, ops.Standardize)), None)
-    return FirstLayer(op.kernel, bias, slots, readers, normalizer)
+    return FirstLayer(replace(op, bias=bias), slots, readers, normalizer)
 
 
 def normalized_activation(network: Network, node: int) -> tuple[ops.Apply, int] | None:

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.evidence.blocks import map_rows, probe, row_range, spans
+from tb_featimp.data.evidence.row_changes import find_shrinkage, fresh_bound, is_penalised
 from tb_featimp.data.evidence.sampler import RowSampler
 from tb_featimp.data.evidence.slots import Slots, Squares, count_updates
-from tb_featimp.data.evidence.traces import find_shrinkage, fresh_bound, is_penalised
 from tb_featimp.data.evidence.usage import Basis, RowUsage
 from tb_featimp.network.description import Description
 from tb_featimp.results.importance import Trust
@@ -29,7 +29,7 @@ _BY_SIZE = Basis("rows that left their initial range, assumed equally frequent",
 _FEWEST_OUTLIERS = 8
 
 
-class Surveyor:
+class UsageFinder:
     """`readers` come oldest first."""
 
     def __init__(self, description: Description, readers: Sequence[Reader]) -> None:
@@ -41,7 +41,7 @@ class Surveyor:
     def usage(self, block: Block, limit: int) -> RowUsage | None:
         """Lists at most `limit` rows. None where the files hold no trace of the lookups."""
         info = self._newest.tensors.get(block.variable)
-        if info is None or not info.size or not row_range(self._newest, block):
+        if info is None or not info.size or not BlockReader(self._newest, block).rows:
             return None
         readers = [reader for reader in self._readers if reader.tensors.get(block.variable) == info]
         squares = self.slots.squares(block.variable)
@@ -62,16 +62,16 @@ class Surveyor:
             return by_movement or by_slot or self._by_size(block, limit)
 
     def _by_slot(self, block: Block, squares: Squares, limit: int) -> RowUsage | None:
-        sampler, faint = RowSampler(limit), 0
-        rounding = float(np.spacing(np.float32(squares.initial))) * self._newest.tensors[squares.key].width
+        sampler, faint, table = RowSampler(limit), 0, BlockReader(self._newest, block)
+        rounding = float(np.spacing(np.float32(squares.initial))) * table.width
         faint_below = max(_ABOUT_TO_UNDERFLOW, _FEW_ROUNDING_STEPS * rounding)
-        for rows in spans(self._newest, block):
-            scores = _slot_scores(self._newest, squares, rows)
+        for rows in table.spans():
+            scores = _slot_scores(self._newest, block, squares, rows)
             faint += int(np.count_nonzero(scores) - np.count_nonzero(scores >= faint_below))
             sampler.add(scores)
         # Where some rows are close to vanishing from the slot, others have vanished.
         clear = faint <= _MISSED_SHARE * sampler.live
-        exact = clear or sampler.live == len(row_range(self._newest, block))
+        exact = clear or sampler.live == table.rows
         trust: Trust = "high" if clear and not squares.forgetful else "medium"
         usage = sampler.usage(exact, Basis(f"frequencies from {squares.owner} state", trust))
         # A slot that has all but forgotten every row but one would make the feature look constant.
@@ -81,18 +81,22 @@ class Surveyor:
         return usage
 
     def _is_penalised(self, block: Block, squares: Squares) -> bool:
-        slot = probe(self._newest, replace(block, variable=squares.key)) - np.float32(squares.initial)
+        slot = BlockReader(self._newest, replace(block, variable=squares.key)).probe() - np.float32(
+            squares.initial
+        )
         if squares.from_one or np.mean(slot.any(1)) < _NEARLY_ALL:
             return False
-        return is_penalised(probe(self._newest, block), slot, summed=squares.summed)
+        return is_penalised(BlockReader(self._newest, block).probe(), slot, summed=squares.summed)
 
     def _swamped(self, block: Block, squares: Squares, readers: Sequence[Reader]) -> bool:
         """Whether rows moved by gradients too small to change a sum that started far above them."""
         if not squares.initial:
             return False
-        before, after = probe(readers[0], block), probe(self._newest, block)
+        before, after = BlockReader(readers[0], block).probe(), BlockReader(self._newest, block).probe()
         moved = find_shrinkage(before, after).movement(before, after) > 0
-        marked = (probe(self._newest, replace(block, variable=squares.key)) > squares.initial).any(1)
+        marked = (
+            BlockReader(self._newest, replace(block, variable=squares.key)).probe() > squares.initial
+        ).any(1)
         return bool((moved & ~marked).any())
 
     def _by_movement(
@@ -104,18 +108,23 @@ class Surveyor:
         limit: int,
     ) -> RowUsage | None:
         """Rows that moved between checkpoints, with those that any checkpoint's slot marks."""
-        shrinkages = [find_shrinkage(*pair) for pair in pairwise(probe(reader, block) for reader in readers)]
+        shrinkages = [
+            find_shrinkage(*pair)
+            for pair in pairwise(BlockReader(reader, block).probe() for reader in readers)
+        ]
         sampler, latecomers, slot_weight = RowSampler(limit), 0, 0.0
-        for rows in spans(self._newest, block):
-            tables = pairwise(map_rows(reader, block.variable, rows) for reader in readers)
+        for rows in BlockReader(self._newest, block).spans():
+            tables = pairwise(BlockReader(reader, block).map(rows=rows) for reader in readers)
             moves = np.array([each.movement(*pair) for each, pair in zip(shrinkages, tables, strict=True)])
-            marks = np.array([_slot_scores(reader, squares if by_slot else None, rows) for reader in readers])
+            marks = np.array(
+                [_slot_scores(reader, block, squares if by_slot else None, rows) for reader in readers]
+            )
             moves, marks = np.nan_to_num(moves, posinf=0), np.nan_to_num(marks, posinf=0)
             earlier = moves[:-1].any(0) | marks[:-1].any(0)
             latecomers += int(np.count_nonzero((moves[-1] > 0) & ~earlier))
             moved, marked = np.sqrt(moves.sum(0, dtype=np.float64)), marks.sum(0, dtype=np.float64)
             if squares and not slot_weight and moved.any() and marked.any():
-                slot_weight = _say_of(squares) * moved.sum() / marked.sum()
+                slot_weight = _slot_weight(squares) * moved.sum() / marked.sum()
             sampler.add(moved + (slot_weight or 1) * marked)
         exact = bool(squares and not squares.summed and by_slot and by_slot.seen is not None)
         basis = (
@@ -130,7 +139,7 @@ class Surveyor:
 
         They are about as many as those that appear only after the last but one.
         """
-        unmoved = len(row_range(self._newest, block)) - live
+        unmoved = BlockReader(self._newest, block).rows - live
         if min(latecomers, unmoved) <= _MISSED_SHARE * live:
             return True
         if self._updates is None or self._first_updates is None:
@@ -139,28 +148,28 @@ class Surveyor:
         return self._first_updates <= 1 or between >= max(self._first_updates, _STEPS_PER_ROW * live)
 
     def _by_size(self, block: Block, limit: int) -> RowUsage | None:
-        bound = fresh_bound(probe(self._newest, block))
+        bound = fresh_bound(BlockReader(self._newest, block).probe())
         if bound is None:
             return None
         sampler = RowSampler(limit)
-        for rows in spans(self._newest, block):
+        for rows in BlockReader(self._newest, block).spans():
             sampler.add(
-                map_rows(self._newest, block.variable, rows, lambda w: 1.0 * (np.abs(w).max(1) > bound))
+                BlockReader(self._newest, block).map(lambda w: 1.0 * (np.abs(w).max(1) > bound), rows)
             )
         return sampler.usage(False, _BY_SIZE) if sampler.live >= _FEWEST_OUTLIERS or not bound else None
 
 
-def _say_of(squares: Squares) -> float:
+def _slot_weight(squares: Squares) -> float:
     """A slot's weight against movement's. A forgetful one is only noisy, but a swamped one is biased."""
     return 0.01 if squares.from_one else 1 if squares.summed else 30
 
 
-def _slot_scores(reader: Reader, squares: Squares | None, rows: range) -> Array:
+def _slot_scores(reader: Reader, block: Block, squares: Squares | None, rows: range) -> Array:
+    """Returns for each row what its slot holds beyond its initial value, which grows with its lookups."""
     if squares is None or squares.key not in reader.tensors:
         return np.zeros(len(rows), np.float32)
+    slot = BlockReader(reader, replace(block, variable=squares.key))
     if squares.from_one:
-        return map_rows(reader, squares.key, rows, lambda v: (v != 1).any(1).astype(np.float32))
-    ones, initial = np.ones(reader.tensors[squares.key].width, np.float32), np.float32(squares.initial)
-    return map_rows(
-        reader, squares.key, rows, lambda v: np.maximum((v - initial if initial else v) @ ones, 0)
-    )
+        return slot.map(lambda v: (v != 1).any(1).astype(np.float32), rows)
+    ones, initial = np.ones(slot.width, np.float32), np.float32(squares.initial)
+    return slot.map(lambda v: np.maximum((v - initial if initial else v) @ ones, 0), rows)

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.evidence.blocks import probe
 from tb_featimp.network.description import Description, Slot
 from tb_featimp.results.statistics import Block
 
@@ -58,7 +58,7 @@ class Slots:
         forgetful = usually_forgetful if slot.decay is None else slot.decay < _LONG_MEMORY
         from_one = not summed and slot.initial == 1
         if forgetful and slot.initial is None:
-            from_one = bool((probe(self._reader, Block(key)) == 1).all(1).any())
+            from_one = bool((BlockReader(self._reader, Block(key)).probe() == 1).all(1).any())
         return Squares(key, _owner(slot), summed, float(np.float32(initial)), forgetful, from_one)
 
     def momentum(self, weight: str) -> str | None:
@@ -76,7 +76,7 @@ class Slots:
         for kinds in self._by_weight.values():
             if "sum_square" in kinds:
                 key, slot = kinds["sum_square"]
-                values = probe(self._reader, Block(key)).astype(np.float64)
+                values = BlockReader(self._reader, Block(key)).probe().astype(np.float64)
                 lowest[slot.optimizer] = np.fmin.reduce(values, None, initial=lowest[slot.optimizer])
         return {optimizer: _initial_below(value) for optimizer, value in lowest.items()}
 

@@ -13,10 +13,10 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.network.ops.arithmetic import sigmoid
 
-Weights = Mapping[str, float]
+Coefficients = Mapping[str, float]
 
-VARIATION: Weights = {"one": 1.54, "disagreement": 0.81, "near_one": 0.37}
-CORRECTION: Weights = {
+VARIATION: Coefficients = {"one": 1.54, "disagreement": 0.81, "near_one": 0.37}
+CORRECTION: Coefficients = {
     "one": 0.14,
     "usual": -0.3,
     "size": -0.22,
@@ -24,7 +24,7 @@ CORRECTION: Weights = {
     "swing": -0.57,
     "reach": -0.43,
 }
-MEAN: Weights = {"one": -6.25, "variation": -6.07, "usual": -1.6, "tilt": 4.62, "influence": -0.27}
+MEAN: Coefficients = {"one": -6.25, "variation": -6.07, "usual": -1.6, "tilt": 4.62, "influence": -0.27}
 
 _FEWEST_UNITS = 5
 _USUAL_DISAGREEMENT, _USUAL_REACH = -2.0, 0.2
@@ -51,17 +51,19 @@ class Clues:
     tilt: Array
     """Positive if units that weigh it up see more of it, as they do when its mean is positive."""
 
-    def log_variation(self, variation: Weights = VARIATION, correction: Weights = CORRECTION) -> Array:
+    def log_variation(
+        self, variation: Coefficients = VARIATION, correction: Coefficients = CORRECTION
+    ) -> Array:
         """Of the deviation over `size`."""
         return np.asarray(self._weigh(correction) - np.logaddexp(0, -self._weigh(variation)))
 
-    def mean_share(self, signs: Array, mean: Weights = MEAN) -> Array:
+    def mean_share(self, signs: Array, mean: Coefficients = MEAN) -> Array:
         """The mean over `size`, given its sign."""
         return np.asarray(
             signs * sigmoid(self._weigh(mean, variation=self.log_variation(), tilt=signs * self.tilt))
         )
 
-    def _weigh(self, weights: Weights, **others: Array) -> Array:
+    def _weigh(self, weights: Coefficients, **others: Array) -> Array:
         terms = {**vars(self), "one": 1, "near_one": np.exp(-8 * np.square(self.size + 0.1)), **others}
         return np.asarray(sum(weight * terms[name] for name, weight in weights.items()))
 

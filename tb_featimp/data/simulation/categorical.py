@@ -1,5 +1,6 @@
 """Draws categorical columns: as raw words where the encoding can be undone, and otherwise as ids."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -7,18 +8,17 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.evidence.usage import NO_USAGE, Basis, RowUsage
-from tb_featimp.data.simulation.sample import Dial, Place, Sample, strata
-from tb_featimp.data.simulation.simulator import MISFITS
-from tb_featimp.data.simulation.wiring import Wiring
+from tb_featimp.data.simulation.result import CategorySetter, Simulation, strata
 from tb_featimp.data.simulation.words import Ids, words_of
+from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.network.description import Feature, Part
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.network.graph import Network
-from tb_featimp.network.layout import ids_source
 from tb_featimp.network.ops.base import NUMPY_TYPES
 from tb_featimp.results.importance import TRUST_LEVELS
 from tb_featimp.results.statistics import Block
+from tb_featimp.runtime.rows import Location
 
 _ONE_VALUE = "training met only one value"
 _AGREEING = 0.98
@@ -48,23 +48,25 @@ class Encoding:
         return np.asarray(rows[order][np.searchsorted(passed, shares * passed[-1])])
 
 
-def encodings_of(feature: Feature, wiring: Wiring, usages: Mapping[Block, RowUsage]) -> list[Encoding]:
-    network, found = wiring.network, []
+def encodings_of(feature: Feature, network: Network, usages: Mapping[Block, RowUsage]) -> list[Encoding]:
+    found = []
     for part in feature.parts:
         if part.node is not None and part.categories and part.kind != "numeric":
             block = part.category_block
             usage = usages.get(block, NO_USAGE) if block else NO_USAGE
             found.append(_encoding(network, part.node, part.categories, usage, part))
     if not found and not feature.sources:
-        makers = ((i, network.nodes[i].op) for i in wiring.encoders_of(feature.nodes))
+        makers = ((i, network.nodes[i].op) for i in network.downstream(feature.nodes))
         found = [
-            Encoding(i, range(op.categories), NO_USAGE) for i, op in makers if isinstance(op, ops.Categorize)
+            Encoding(i, range(op.categories), NO_USAGE)
+            for i, op in makers
+            if isinstance(op, ops.Lookup | ops.Bucketize)
         ]
     return found
 
 
 def _encoding(network: Network, encoder: int, categories: int, usage: RowUsage, part: Part) -> Encoding:
-    i, op = ids_source(network, encoder), network.nodes[encoder].op
+    i, op = network.ids_source(encoder), network.nodes[encoder].op
     if network.nodes[i].op == ops.Combine("add"):
         # A linear model buckets a wide column and adds an offset to each value's id.
         for j in network.nodes[i].inputs:
@@ -75,9 +77,9 @@ def _encoding(network: Network, encoder: int, categories: int, usage: RowUsage, 
 
 
 class CategoricalColumns:
-    def __init__(self, wiring: Wiring, weights: ops.Weights, sample: Sample) -> None:
-        self._wiring, self._weights, self._sample = wiring, weights, sample
-        self._nodes = wiring.network.nodes
+    def __init__(self, network: Network, weights: ops.Weights, simulation: Simulation) -> None:
+        self._network, self._weights, self._simulation = network, weights, simulation
+        self._nodes = network.nodes
 
     def draw(
         self, feature: Feature, encodings: list[Encoding], length: float, random: np.random.Generator
@@ -88,7 +90,9 @@ class CategoricalColumns:
         lead = max(encodings, key=lambda e: (isinstance(self._nodes[e.node].op, ops.Lookup), self._rank(e)))
         shares = self._shares(lead, column, length, random)
         basis = lead.usage.basis
-        self._sample.bases[name].append(replace(basis, text=_ONE_VALUE) if lead.usage.seen == 1 else basis)
+        self._simulation.bases[name].append(
+            replace(basis, text=_ONE_VALUE) if lead.usage.seen == 1 else basis
+        )
         if not self._draw_words(name, column, lead, shares, encodings):
             for node in dict.fromkeys(encoding.node for encoding in encodings):
                 alike = [e for e in encodings if self._same_ids(e.node, node)]
@@ -106,9 +110,9 @@ class CategoricalColumns:
 
     def _shares(self, lead: Encoding, column: int, length: float, random: np.random.Generator) -> Array:
         """A quantile for each place in a row's list, NaN past its end."""
-        rows, node = self._sample.rows, self._nodes[lead.node]
+        rows, node = self._simulation.count, self._nodes[lead.node]
         if node.is_fixed:
-            longest = len(self._wiring.positions_from(lead.node, column)) or node.width
+            longest = len(self._network.provenance.positions_from(lead.node, column)) or node.width
             lengths = 1 + random.binomial(longest - 1, min(1, (length - 1) / max(longest - 1, 1)), rows)
         else:
             lengths = np.minimum(1 + random.poisson(length - 1, rows), _LONGEST_LIST)
@@ -117,14 +121,16 @@ class CategoricalColumns:
         return np.where(np.arange(longest) < lengths[:, None], shares, np.nan)
 
     def _ids(self, encoding: Encoding, shares: Array) -> Array:
-        padding = padding_of(encoding, self._wiring) if self._nodes[encoding.node].is_fixed else None
+        padding = padding_of(encoding, self._network) if self._nodes[encoding.node].is_fixed else None
         ids = encoding.quantiles(np.nan_to_num(shares))
         return np.where(np.isnan(shares), -1 if padding is None else padding, ids)
 
     def _values_for(self, encoding: Encoding, column: int) -> Callable[[Array], Array] | None:
         """From ids to the column's raw values, where those can be told."""
         op, source = self._nodes[encoding.node].op, self._nodes[column]
-        if not isinstance(source.op, ops.Input) or not self._wiring.only_from(encoding.node, column):
+        if not isinstance(source.op, ops.Input) or not self._network.provenance.only_from(
+            encoding.node, column
+        ):
             return None
         if isinstance(op, ops.Lookup):
             return words_of(op, source.dtype)
@@ -137,48 +143,53 @@ class CategoricalColumns:
         if not (values := self._values_for(lead, column)):
             return False
         ids = self._ids(lead, shares)
+        shape = self._nodes[column].sizes(ids.shape[1])
+        if math.prod(shape) != ids.shape[1]:
+            return False
+        words = values(ids).reshape(len(ids), *shape)
         try:
-            words = values(ids).reshape(len(ids), *self._nodes[column].sizes(ids.shape[1]))
-            made = Evaluation(
-                self._wiring.network, self._weights, {column: words}, targets=[lead.node]
-            ).output
-        except MISFITS:
+            made = Evaluation(self._network, self._weights, {column: words}, targets=[lead.node]).output
+        except CannotRunError:
             return False
         if made.shape != ids.shape or np.mean(np.maximum(made, -1) == ids) < _AGREEING:
             return False
-        place = Place(column)
-        self._sample.feeds[column] = words
-        self._sample.places[name].append(place)
+        location = Location(column)
+        self._simulation.values[column] = words
+        self._simulation.locations[name].append(location)
         for encoding in encodings:
             if encoding.part and encoding.part.node is not None:
                 own = values if encoding.node == lead.node else self._values_for(encoding, column)
-                dial = Dial(place, own) if own else Dial(Place(encoding.node), Ids("int"))
-                self._sample.dials[name, encoding.part.node] = [dial]
+                setter = (
+                    CategorySetter(location, own)
+                    if own
+                    else CategorySetter(Location(encoding.node), Ids("int"))
+                )
+                self._simulation.setters[name, encoding.part.node] = [setter]
         return True
 
     def _draw_ids(
         self, name: str, column: int, i: int, encoding: Encoding, shares: Array, alike: list[Encoding]
     ) -> None:
-        node, rows = self._nodes[i], self._sample.rows
-        positions = self._wiring.positions_from(i, column)
+        node, rows = self._nodes[i], self._simulation.count
+        positions = self._network.provenance.positions_from(i, column)
         shared = 0 < len(positions) < node.width
         if shared:
             encoding = replace(encoding, ids=self._own_ids(i, int(positions[0]), encoding.ids))
-        place = Place(i, positions if shared else None)
+        location = Location(i, tuple(positions.tolist()) if shared else None)
         empty: Array = np.full((rows, *node.sizes(shares.shape[1])), -1, NUMPY_TYPES[node.dtype])
-        flat = self._sample.feeds.setdefault(i, empty).reshape(rows, -1)
+        flat = self._simulation.values.setdefault(i, empty).reshape(rows, -1)
         own = positions if shared else np.arange(flat.shape[1])
         flat[:, own] = self._ids(encoding, shares[:, np.arange(len(own)) % shares.shape[1]])
-        self._sample.places[name].append(place)
+        self._simulation.locations[name].append(location)
         for node_of_part in {e.part.node for e in alike if e.part and e.part.node is not None}:
-            self._sample.dials[name, node_of_part].append(Dial(place, Ids(node.dtype)))
+            self._simulation.setters[name, node_of_part].append(CategorySetter(location, Ids(node.dtype)))
         if shared and len(encoding.ids) == len(alike[0].ids):
-            self._sample.bases[name].append(Basis("one table's frequencies for several columns", "low"))
+            self._simulation.bases[name].append(Basis("one table's frequencies for several columns", "low"))
 
     def _own_ids(self, i: int, position: int, ids: range) -> range:
         """Columns that share one table often add an offset each, which gives each a range of its rows."""
-        network = self._wiring.network
-        columns = [j for j in network.upstream([i]) if j in self._wiring.sources]
+        network = self._network
+        columns = [j for j in network.upstream([i]) if j in self._network.provenance.sources]
         if self._nodes[i].op != ops.Combine("add") or any(self._nodes[j].dtype == "string" for j in columns):
             return ids
         zeros = {j: np.zeros((1, *self._nodes[j].sizes()), np.int64) for j in columns}
@@ -190,21 +201,21 @@ class CategoricalColumns:
         """A weighted column has a second list, which must be as long as the first."""
         if not encoding.part or encoding.part.node is None:
             return
-        network = self._wiring.network
+        network = self._network
         for weights in self._nodes[encoding.part.node].inputs[1:]:
             for name, i in network.inputs.items():
-                if self._nodes[i].dtype == "float" and self._wiring.only_from(weights, i):
-                    shape = (self._sample.rows, *self._nodes[i].sizes(length))
-                    self._sample.feeds[i] = random.uniform(0.5, 1.5, shape).astype(np.float32)
-                    self._sample.places[name] = [Place(i)]
-                    self._sample.bases[name] = [Basis("weights assumed near 1", "low")]
+                if self._nodes[i].dtype == "float" and self._network.provenance.only_from(weights, i):
+                    shape = (self._simulation.count, *self._nodes[i].sizes(length))
+                    self._simulation.values[i] = random.uniform(0.5, 1.5, shape).astype(np.float32)
+                    self._simulation.locations[name] = [Location(i)]
+                    self._simulation.bases[name] = [Basis("weights assumed near 1", "low")]
 
 
-def padding_of(encoding: Encoding, wiring: Wiring) -> int | None:
+def padding_of(encoding: Encoding, network: Network) -> int | None:
     """The id that fills up a list of fixed length, if masking keeps it from being trained."""
     if not encoding.part or encoding.part.node is None:
         return None
-    op = wiring.network.nodes[encoding.part.node].op
+    op = network.nodes[encoding.part.node].op
     if not isinstance(op, ops.Embed):
         return None
     if op.padding is not None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.simulation.categorical import Encoding
-from tb_featimp.data.simulation.sample import Sample, strata
-from tb_featimp.data.simulation.simulator import MISFITS
+from tb_featimp.data.simulation.result import Simulation, strata
+from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.network.graph import Network
@@ -20,7 +20,7 @@ _LEAST_SEEN = 0.02
 def fit_to_crosses(
     network: Network,
     weights: ops.Weights,
-    sample: Sample,
+    simulation: Simulation,
     crosses: Sequence[Encoding],
     columns: Sequence[str],
     random: np.random.Generator,
@@ -30,13 +30,13 @@ def fit_to_crosses(
     Columns drawn one by one form pairs that never occur, whose buckets hold untrained weights. Returns False,
     and changes nothing, where the crosses cannot be computed from the columns' values.
     """
-    count = _CANDIDATES_PER_ROW * sample.rows
-    picks = {name: random.permutation(count) % sample.rows for name in columns}
-    nodes = {place.node: name for name in columns for place in sample.places[name]}
-    candidates = {i: sample.feeds[i][picks[name]] for i, name in nodes.items()}
+    count = _CANDIDATES_PER_ROW * simulation.count
+    picks = {name: random.permutation(count) % simulation.count for name in columns}
+    nodes = {location.node: name for name in columns for location in simulation.locations[name]}
+    candidates = {i: simulation.values[i][picks[name]] for i, name in nodes.items()}
     try:
         values = Evaluation(network, weights, candidates, targets=[cross.node for cross in crosses]).values
-    except MISFITS:
+    except CannotRunError:
         return False
     known = [cross for cross in crosses if cross.usage.basis.trust != "low" and cross.usage.complete]
     buckets = [values[cross.node].reshape(count, -1)[:, 0] for cross in known]
@@ -45,8 +45,8 @@ def fit_to_crosses(
         return False
     if known:
         passed = np.cumsum(_proportional_fit(buckets, wanted))
-        chosen = np.searchsorted(passed, strata(sample.rows, random) * passed[-1])
-        sample.feeds.update({i: value[chosen] for i, value in candidates.items()})
+        chosen = np.searchsorted(passed, strata(simulation.count, random) * passed[-1])
+        simulation.values.update({i: value[chosen] for i, value in candidates.items()})
     return True
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,15 +18,16 @@ from tb_featimp.data.simulation.categorical import CategoricalColumns, Encoding,
 from tb_featimp.data.simulation.crosses import fit_to_crosses
 from tb_featimp.data.simulation.lists import list_lengths
 from tb_featimp.data.simulation.numeric import STATED, Moments, Number, NumericColumns, stated_moments
-from tb_featimp.data.simulation.sample import Dial, Place, Sample
-from tb_featimp.data.simulation.simulator import Simulator
-from tb_featimp.data.simulation.wiring import Wiring
+from tb_featimp.data.simulation.result import CategorySetter, Simulation
 from tb_featimp.data.simulation.words import Ids
 from tb_featimp.network import ops
 from tb_featimp.network.description import Feature
-from tb_featimp.network.graph import Network, Output
+from tb_featimp.network.graph import Network
 from tb_featimp.network.ops.base import NUMPY_TYPES
 from tb_featimp.results.statistics import Block
+from tb_featimp.runtime import backends
+from tb_featimp.runtime.rows import Location
+from tb_featimp.runtime.runner import Runner
 from tb_featimp.runtime.weights import CheckpointWeights
 
 _ROWS = 2000
@@ -36,7 +36,7 @@ _VALUES_IN_MEMORY = 1 << 23
 
 
 class Drawing:
-    """`readers` come oldest first. Drawing may raise one of `MISFITS`."""
+    """Draws the rows for one network. `readers` come oldest first."""
 
     def __init__(
         self,
@@ -47,19 +47,20 @@ class Drawing:
         readers: Sequence[Reader],
     ) -> None:
         self._network, self._features, self._slots, self._readers = network, features, slots, readers
-        self._wiring = Wiring(network)
+        self._steps = _steps_drawn_by_result(network)
         self._weights = CheckpointWeights(readers[-1], network.constants)
         self._random = np.random.default_rng(0)
-        self._encodings = {f.name: encodings_of(f, self._wiring, usages) for f in features}
-        row_size = sum(network.nodes[i].width for i in self._wiring.sources)
-        self._sample = Sample(min(_ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1))))
-        self._categorical = CategoricalColumns(self._wiring, self._weights, self._sample)
-        self._numeric = NumericColumns(self._wiring, self._weights, self._sample, self._random)
+        self._encodings = {f.name: encodings_of(f, self._network, usages) for f in features}
+        row_size = sum(network.nodes[i].width for i in self._network.provenance.sources)
+        self._simulation = Simulation(min(_ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // max(row_size, 1))))
+        self._categorical = CategoricalColumns(self._network, self._weights, self._simulation)
+        self._numeric = NumericColumns(self._network, self._weights, self._simulation, self._random)
         self._true_to_life: set[str] = set()
         """Columns whose simulated values, or ids, are ones that a cross could really have met."""
 
-    def draw(self) -> Sample:
-        lengths = list_lengths(self._wiring, self._weights, self._encodings, self._layer)
+    def draw(self) -> Simulation:
+        """Raises `CannotRunError` where the network does not take the values drawn."""
+        lengths = list_lengths(self._network, self._weights, self._encodings, self._layer)
         columns = [feature for feature in self._features if not feature.sources and feature.nodes]
         for feature in columns:
             self._draw_column(feature, lengths)
@@ -77,7 +78,7 @@ class Drawing:
             self._fit_to_normalizer(layer, [number for number in _unstated(numbers) if not number.ranges])
         for number in self._numeric.numbers:
             self._numeric.report(number)
-        return self._sample
+        return self._simulation
 
     def _note_shared_tables(self) -> None:
         users = defaultdict(set)
@@ -86,39 +87,37 @@ class Drawing:
                 users[encoding.usage].add(name)
         for names in (names for usage, names in users.items() if len(names) > 1 and usage is not NO_USAGE):
             for name in names:
-                self._sample.bases[name].append(Basis("its table is shared", "medium"))
+                self._simulation.bases[name].append(Basis("its table is shared", "medium"))
 
     def _fill_the_rest(self) -> None:
         """A column that is simulated further on may still be asked which places of its list hold a value."""
-        feeds, nodes = self._sample.feeds, self._network.nodes
-        for i in self._wiring.sources - feeds.keys():
+        feeds, nodes = self._simulation.values, self._network.nodes
+        for i in {*self._network.inputs.values(), *self._steps} - feeds.keys():
             later = (feeds[j] for j in self._network.downstream([i]) if j in feeds and not nodes[j].is_fixed)
-            shape = (self._sample.rows, *nodes[i].sizes(next((ids[0].size for ids in later), 1)))
+            shape = (self._simulation.count, *nodes[i].sizes(next((ids[0].size for ids in later), 1)))
             feeds[i] = np.full(shape, "0" if nodes[i].dtype == "string" else 0, NUMPY_TYPES[nodes[i].dtype])
 
     def _layer(self, node: int) -> FirstLayer:
         layer, network = layer_at(self._network, node, self._slots, self._readers), self._network
-        if layer.bias and (found := normalized_activation(network, node)):
+        if layer.op.bias and (found := normalized_activation(network, node)):
             activation, normalizer = found
             moments = stated_moments(
-                self._wiring, self._weights, normalizer, network.nodes[node].sizes()[-1:]
+                self._network, self._weights, normalizer, network.nodes[node].sizes()[-1:]
             )
             layer.bias_share = surviving_share(activation, *moments)
         return layer
 
     def _fit_to_normalizer(self, layer: FirstLayer, numbers: Sequence[Number]) -> None:
-        if layer.normalizer is None or not numbers:
+        if layer.normalizer is None or not numbers or not self._network.nodes[layer.normalizer].is_vector:
             return
         node = self._network.nodes[layer.normalizer]
         for number in numbers:
-            self._numeric.put(number, number.curve.inverse(np.zeros(1)))
-        before = replace(self._network, outputs=(Output("", node.inputs[0]),))
-        simulator = Simulator(before, self._readers[-1], self._sample, self._sample.rows)
-        mean, variance = stated_moments(self._wiring, self._weights, layer.normalizer, node.sizes())
-        if not simulator.unknown_layers:
-            _set_moments(
-                numbers, from_normalizer(layer, _kernel_rows(numbers), mean, variance, simulator.output)
-            )
+            self._numeric.put(number, number.transform.inverse(np.zeros(1)))
+        needed = self._network.upstream(node.inputs[:1], stop_at=self._simulation.values)
+        if self._network.opaque.keys().isdisjoint(set(needed) - self._simulation.values.keys()):
+            others = Runner(self._network, self._weights, node.inputs[:1]).outputs(self._simulation.rows)
+            moments = stated_moments(self._network, self._weights, layer.normalizer, node.sizes())
+            _set_moments(numbers, from_normalizer(layer, _kernel_rows(numbers), *moments, others))
         for number in numbers:
             self._numeric.draw(number)
 
@@ -128,31 +127,36 @@ class Drawing:
         if words := [encoding for encoding in encodings if encoding not in ranges]:
             self._categorical.draw(feature, words, lengths[feature.name], self._random)
         is_number = ranges or any(part.kind == "numeric" for part in feature.parts)
-        if is_number and column not in self._sample.feeds and self._network.nodes[column].dtype != "string":
+        if (
+            is_number
+            and column not in self._simulation.values
+            and self._network.nodes[column].dtype != "string"
+        ):
             self._numeric.add(feature.name, column, ranges)
         if encodings:
             self._true_to_life.add(feature.name)
 
     def _buckets_a_number(self, encoding: Encoding, column: int) -> bool:
         is_ranges = isinstance(self._network.nodes[encoding.node].op, ops.Bucketize)
-        return is_ranges and len(self._wiring.positions_from(encoding.node, column)) > 0
+        return is_ranges and len(self._network.provenance.positions_from(encoding.node, column)) > 0
 
     def _draw_unknown_steps(self) -> None:
         """Preprocessing that cannot be run is simulated by its results."""
         outputs = (output.node for output in self._network.outputs)
-        steps = self._wiring.sources & self._network.opaque.keys()
+        steps = self._steps
         crosses = {e.node for f in self._features if f.sources for e in self._encodings[f.name]}
-        needed = self._network.upstream(outputs, stop_at=[*steps, *crosses, *self._sample.feeds])
-        columns = {i: name for name, i in self._network.inputs.items()}
-        for i in sorted(steps.intersection(needed) - crosses - self._sample.feeds.keys()):
-            owners = [columns[j] for j in self._network.upstream([i]) if j in columns]
+        needed = self._network.upstream(outputs, stop_at=[*steps, *crosses, *self._simulation.values])
+        for i in sorted(steps.intersection(needed) - crosses - self._simulation.values.keys()):
+            owners = self._network.names_of(self._network.provenance.columns[i])
             reason = f"it passes through {self._network.opaque[i].name}, which cannot be simulated"
             if len(owners) == 1:
                 if self._network.inputs[owners[0]] not in needed:
                     self._numeric.numbers = [n for n in self._numeric.numbers if n.feature != owners[0]]
-                self._sample.bases[owners[0]].append(Basis(f"after {self._network.opaque[i].name}", "medium"))
+                self._simulation.bases[owners[0]].append(
+                    Basis(f"after {self._network.opaque[i].name}", "medium")
+                )
             else:
-                self._sample.hidden.update(dict.fromkeys(owners, reason))
+                self._simulation.hidden.update(dict.fromkeys(owners, reason))
             if self._network.nodes[i].dtype != "string":
                 self._numeric.add(owners[0] if len(owners) == 1 else "", i)
 
@@ -169,7 +173,7 @@ class Drawing:
         columns = sorted({name for cross in computed for name in cross.sources})
         encodings = list({e.node: e for f in computed for e in self._encodings[f.name]}.values())
         if not computed or not fit_to_crosses(
-            self._network, self._weights, self._sample, encodings, columns, self._random
+            self._network, self._weights, self._simulation, encodings, columns, self._random
         ):
             computed = []
         for cross in group:
@@ -179,29 +183,48 @@ class Drawing:
                 self._draw_alone(cross, lengths[cross.name])
 
     def _can_compute(self, cross: Feature) -> bool:
-        places = [place for name in cross.sources for place in self._sample.places.get(name, ())]
-        behind = self._network.upstream(cross.nodes, stop_at=[place.node for place in places])
+        locations = [
+            location for name in cross.sources for location in self._simulation.locations.get(name, ())
+        ]
+        behind = self._network.upstream(cross.nodes, stop_at=[location.node for location in locations])
         return (
             bool(self._encodings[cross.name])
             and self._true_to_life.issuperset(cross.sources)
-            and all(place.positions is None for place in places)
-            and all(i in {place.node for place in places} for i in behind if i in self._wiring.sources)
+            and all(location.positions is None for location in locations)
+            and all(
+                i in {location.node for location in locations}
+                for i in behind
+                if i in self._network.provenance.sources
+            )
         )
 
     def _note_computed(self, cross: Feature) -> None:
         for encoding in self._encodings[cross.name]:
-            place = Place(encoding.node)
-            self._sample.places[cross.name].append(place)
-            self._sample.bases[cross.name].append(encoding.usage.basis)
+            location = Location(encoding.node)
+            self._simulation.locations[cross.name].append(location)
+            self._simulation.bases[cross.name].append(encoding.usage.basis)
             if encoding.part and encoding.part.node is not None:
-                self._sample.dials[cross.name, encoding.part.node] = [Dial(place, Ids("int"))]
+                self._simulation.setters[cross.name, encoding.part.node] = [
+                    CategorySetter(location, Ids("int"))
+                ]
 
     def _draw_alone(self, cross: Feature, length: float) -> None:
         """With no way to compute it, a cross gets ids of its own, and any change to a source redraws them."""
         self._categorical.draw(cross, self._encodings[cross.name], length, self._random)
         for name in cross.sources:
-            self._sample.places[name] += self._sample.places[cross.name]
-            self._sample.bases[name].append(Basis("its crosses drawn apart from it", "medium"))
+            self._simulation.locations[name] += self._simulation.locations[cross.name]
+            self._simulation.bases[name].append(Basis("its crosses drawn apart from it", "medium"))
+
+
+def _steps_drawn_by_result(network: Network) -> set[int]:
+    """Returns the unknown preprocessing steps whose results are drawn, since that is what the slots describe.
+
+    One that mixes columns would hide them all, so it is run instead where a back end can.
+    """
+    steps = network.provenance.sources & network.opaque.keys()
+    if backends.runnable(network) != network.opaque.keys():
+        return steps
+    return {i for i in steps if len(network.provenance.columns[i]) < 2}
 
 
 def _read_gradients(layer: FirstLayer, numbers: Sequence[Number]) -> None:
@@ -219,7 +242,7 @@ def _unstated(numbers: Sequence[Number]) -> list[Number]:
 
 
 def _kernel_rows(numbers: Sequence[Number]) -> Array:
-    return np.array([number.tap.position for number in numbers if number.tap])
+    return np.array([number.use.position for number in numbers if number.use])
 
 
 def _set_moments(numbers: Sequence[Number], found: Sequence[Moments] | None) -> None:

@@ -8,8 +8,8 @@ from tb_featimp.arrays import Array
 from tb_featimp.data.evidence.layer import FirstLayer
 from tb_featimp.data.evidence.usage import NO_USAGE
 from tb_featimp.data.simulation.categorical import Encoding, padding_of
-from tb_featimp.data.simulation.wiring import Wiring
 from tb_featimp.network import ops
+from tb_featimp.network.graph import Network
 
 _LENGTHS = np.geomspace(1, 32, 21)
 _CLEAR_FACTOR = 1.5
@@ -18,24 +18,24 @@ _PROBES = (np.arange(512) + 0.5) / 512
 
 
 def list_lengths(
-    wiring: Wiring,
+    network: Network,
     weights: ops.Weights,
     encodings: Mapping[str, Sequence[Encoding]],
     layer_at: Callable[[int], FirstLayer],
 ) -> dict[str, float]:
     """The mean length of each feature's lists; infinite for one that fills all its places."""
-    nodes = wiring.network.nodes
+    nodes = network.nodes
     lengths = {
         name: np.inf if found and nodes[found[0].node].is_fixed else 1.0 for name, found in encodings.items()
     }
-    unknown = {name for name, found in encodings.items() if any(_may_be_short(e, wiring) for e in found)}
+    unknown = {name for name, found in encodings.items() if any(_may_be_short(e, network) for e in found)}
     if not unknown:
         return lengths
     layers = {node.op.kernel: i for i, node in enumerate(nodes) if isinstance(node.op, ops.Dense)}
     ratios = {
         name: found
         for name in encodings
-        for found in _ratios(encodings[name], wiring, weights, layers, layer_at)
+        for found in _ratios(encodings[name], network, weights, layers, layer_at)
     }
     # Swings shared by a whole batch lower every ratio alike. Most columns are single, and show by how much.
     usual = float(np.median([found[0] for found in ratios.values()])) if len(ratios) > 2 else 1.0
@@ -49,14 +49,14 @@ def list_lengths(
     return lengths
 
 
-def _may_be_short(encoding: Encoding, wiring: Wiring) -> bool:
-    node = wiring.network.nodes[encoding.node]
-    return not node.is_fixed or (node.width > 1 and padding_of(encoding, wiring) is not None)
+def _may_be_short(encoding: Encoding, network: Network) -> bool:
+    node = network.nodes[encoding.node]
+    return not node.is_fixed or (node.width > 1 and padding_of(encoding, network) is not None)
 
 
 def _ratios(
     encodings: Sequence[Encoding],
-    wiring: Wiring,
+    network: Network,
     weights: ops.Weights,
     layers: Mapping[str, int],
     layer_at: Callable[[int], FirstLayer],
@@ -72,7 +72,7 @@ def _ratios(
             or encoding.usage is NO_USAGE
         ):
             continue
-        op, ids, rows = wiring.network.nodes[part.node].op, encoding.quantiles(_PROBES), np.arange(*part.rows)
+        op, ids, rows = network.nodes[part.node].op, encoding.quantiles(_PROBES), np.arange(*part.rows)
         if isinstance(op, ops.Embed):
             expected = _pooled_square(weights.gather(op.table, ids), op.combiner)
         else:

@@ -7,16 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.data.simulation.wiring import Cell, Wiring
+from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.network.evaluation import Evaluation
+from tb_featimp.network.graph import Network
+from tb_featimp.network.provenance import Cell
 
 _MAGNITUDES = np.logspace(-6, 14, 161, dtype=np.float32)
 _GRID = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES], dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Transform:
     """A strictly monotone function, by points sorted by their result."""
 
     raw: Array
@@ -32,19 +34,19 @@ class Curve:
         return math.isclose(low, high, rel_tol=1e-3) and bool(self.inverse(np.zeros(1))[0] != 0)
 
 
-IDENTITY = Curve(np.array([-1.0, 0, 1]), np.array([-1.0, 0, 1]))
+IDENTITY = Transform(np.array([-1.0, 0, 1]), np.array([-1.0, 0, 1]))
 
 
-class Curves:
+class Transforms:
     """Found by running the arithmetic on a wide grid of values, so that any mix of operations will do."""
 
-    def __init__(self, wiring: Wiring, weights: ops.Weights) -> None:
-        self._wiring, self._weights = wiring, weights
+    def __init__(self, network: Network, weights: ops.Weights) -> None:
+        self._network, self._weights = network, weights
         self._responses: dict[int, Array | None] = {}
 
-    def to(self, cell: Cell) -> Curve | None:
+    def to(self, cell: Cell) -> Transform | None:
         """From the one raw value that a cell depends on. None where that cannot be undone."""
-        if cell.node in self._wiring.sources:
+        if cell.node in self._network.provenance.sources:
             return IDENTITY
         if cell.node not in self._responses:
             self._responses[cell.node] = self._respond(cell.node)
@@ -55,17 +57,18 @@ class Curves:
         return _monotone(_GRID, results) or _monotone(_GRID[_GRID >= 0], results[_GRID >= 0])
 
     def _respond(self, target: int) -> Array | None:
-        network = self._wiring.network
+        network = self._network
         encoders = [i for i in network.upstream([target]) if not _is_arithmetic(network.nodes[i].op)]
-        feeds = dict(self._feeds(encoders))
+        if any(network.nodes[i].dtype == "string" for i in network.upstream([target], stop_at=encoders)):
+            return None
         try:
-            return Evaluation(network, self._weights, feeds, targets=[target]).output
-        except (ValueError, TypeError):
+            return Evaluation(network, self._weights, dict(self._feeds(encoders)), targets=[target]).output
+        except CannotRunError:
             return None
 
     def _feeds(self, nodes: Iterable[int]) -> Iterable[tuple[int, Array]]:
         for i in nodes:
-            shape = self._wiring.network.nodes[i].sizes()
+            shape = self._network.nodes[i].sizes()
             yield i, np.broadcast_to(_GRID.reshape(-1, *[1] * len(shape)), (len(_GRID), *shape))
 
 
@@ -73,7 +76,7 @@ def _is_arithmetic(op: ops.Op) -> bool:
     return not isinstance(op, ops.Input | ops.Opaque | ops.Embed | ops.OneHot | ops.Categorize)
 
 
-def _monotone(raw: Array, results: Array) -> Curve | None:
+def _monotone(raw: Array, results: Array) -> Transform | None:
     """Flat stretches, as from clipping, are cut off."""
     finite = np.isfinite(results)
     raw, results = raw[finite].astype(np.float64), results[finite]
@@ -82,4 +85,4 @@ def _monotone(raw: Array, results: Array) -> Curve | None:
         return None
     moving = np.flatnonzero(steps)
     kept = np.append(moving[0], moving + 1)[:: 1 if steps[moving[0]] > 0 else -1]
-    return Curve(raw[kept], results[kept])
+    return Transform(raw[kept], results[kept])

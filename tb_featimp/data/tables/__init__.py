@@ -4,9 +4,9 @@ import os
 
 from tb_featimp.data.tables.files import read_file
 from tb_featimp.data.tables.memory import read_memory
-from tb_featimp.data.tables.table import Rows, Table
+from tb_featimp.data.tables.table import Chunk, Table
 
-__all__ = ["Rows", "Table", "read_table"]
+__all__ = ["Chunk", "Table", "read_table"]
 
 
 def read_table(source: object) -> Table:

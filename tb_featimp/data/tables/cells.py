@@ -12,7 +12,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.tables.numbers import decimal_mark, is_missing, parse_number
-from tb_featimp.data.tables.table import Rows, Table, objects
+from tb_featimp.data.tables.table import Chunk, Table, objects
 from tb_featimp.network.ops import ABSENT, DType, Shape
 from tb_featimp.network.ops.base import NUMPY_TYPES
 
@@ -26,7 +26,7 @@ class CellError(Exception):
     complaint: str
     """Such as "holds 'x', which is not a number"."""
 
-    def about(self, table: Table, rows: Rows, column: str) -> str:
+    def about(self, table: Table, rows: Chunk, column: str) -> str:
         return f"{table.name}, {table.locate(rows.places[self.row])}: {column} {self.complaint}"
 
 

@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from tb_featimp.data.tables.numbers import decimal_mark, readings
-from tb_featimp.data.tables.table import CHUNK_ROWS, Rows, Table, objects
+from tb_featimp.data.tables.table import CHUNK_ROWS, Chunk, Table, objects
 from tb_featimp.errors import UsageError
 from tb_featimp.files.text import decode_text
 from tb_featimp.limits import MAX_DATA_BYTES
@@ -65,12 +65,12 @@ def read_delimited(name: str, open_file: Callable[[], IO[bytes]]) -> Table:
     has_header = not _is_data(first)
     columns = _names(first if has_header else [f"column {i + 1}" for i in range(len(first))])
 
-    def chunks() -> Iterator[Rows]:
+    def chunks() -> Iterator[Chunk]:
         lines = islice(text.lines(separator, padded), start + has_header, None)
         rows = _fitted(name, lines, len(first), first if has_header else None)
         while chunk := list(islice(rows, CHUNK_ROWS)):
             cells = {column: objects(row[i] for _, row in chunk) for i, column in columns.items()}
-            yield Rows(cells, np.array([line for line, _ in chunk]))
+            yield Chunk(cells, np.array([line for line, _ in chunk]))
 
     mark = decimal_mark(cell for _, cells in head[start:] for cell in cells)
     return Table(name, tuple(columns.values()), chunks, "text", mark)

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 from tb_featimp.data.tables.columnar import read_npz, read_parquet
 from tb_featimp.data.tables.delimited import read_delimited
-from tb_featimp.data.tables.table import Rows, Table
+from tb_featimp.data.tables.table import Chunk, Table
 from tb_featimp.data.tables.tfrecord import is_tfrecord, read_tfrecord
 from tb_featimp.errors import LimitError, UsageError
 from tb_featimp.limits import MAX_DATA_BYTES
@@ -36,7 +36,7 @@ def read_file(path: str) -> Table:
         read = next((read for matches, read in _FORMATS if matches(head)), read_delimited)
         table = read(path, partial(_open, location))
 
-    def chunks() -> Iterator[Rows]:
+    def chunks() -> Iterator[Chunk]:
         with _naming_damage(path):
             yield from table.chunks()
 

@@ -18,7 +18,7 @@ CHUNK_ROWS = 10_000
 
 
 @dataclass(frozen=True)
-class Rows:
+class Chunk:
     """Cells as the source holds them: typed arrays, or object arrays of text, lists and None."""
 
     columns: Mapping[str, Array]
@@ -28,15 +28,15 @@ class Rows:
     def __len__(self) -> int:
         return len(self.places)
 
-    def take(self, rows: Array | slice) -> "Rows":
-        return Rows({name: cells[rows] for name, cells in self.columns.items()}, self.places[rows])
+    def take(self, rows: Array | slice) -> "Chunk":
+        return Chunk({name: cells[rows] for name, cells in self.columns.items()}, self.places[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
     columns: tuple[str, ...]
-    chunks: Callable[[], Iterator[Rows]]
+    chunks: Callable[[], Iterator[Chunk]]
     form: Literal["text", "records", "frame", "dict", "array", "list"] = "dict"
     """How the source holds its columns. Text has no types, and records have no order."""
     decimal_mark: str | None = None
@@ -45,13 +45,13 @@ class Table:
     """The columns that came as the y of (x, y) pairs."""
 
     @cached_property
-    def first(self) -> Rows:
+    def first(self) -> Chunk:
         for chunk in self.chunks():
             return chunk.take(np.arange(1))
         raise UsageError(f"{self.name} has no rows.")
 
     @property
-    def sample(self) -> Rows:
+    def sample(self) -> Chunk:
         """Every row or, past `SAMPLE_ROWS`, an even sample: in order, and the same on every run."""
         return self._sampled[0]
 
@@ -60,9 +60,9 @@ class Table:
         return self._sampled[1]
 
     @cached_property
-    def _sampled(self) -> tuple[Rows, int]:
+    def _sampled(self) -> tuple[Chunk, int]:
         random, count = np.random.default_rng(0), 0
-        kept: list[Rows] = []
+        kept: list[Chunk] = []
         lots = np.empty(0)
         for chunk in self.chunks():
             count += len(chunk)
@@ -102,11 +102,11 @@ class Table:
         return names
 
 
-def numbered(batches: Iterable[Mapping[str, Array]]) -> Iterator[Rows]:
+def numbered(batches: Iterable[Mapping[str, Array]]) -> Iterator[Chunk]:
     """Chunks of a source whose rows are simply counted."""
     start = 1
     for columns in batches:
-        rows = Rows(columns, np.arange(start, start + len(next(iter(columns.values())))))
+        rows = Chunk(columns, np.arange(start, start + len(next(iter(columns.values())))))
         start += len(rows)
         yield from (rows.take(slice(i, i + CHUNK_ROWS)) for i in range(0, len(rows), CHUNK_ROWS))
 
@@ -120,10 +120,10 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
-def _lowest(chunks: Sequence[Rows], lots: Array) -> tuple[list[Rows], Array]:
+def _lowest(chunks: Sequence[Chunk], lots: Array) -> tuple[list[Chunk], Array]:
     columns = {name: _joined([chunk.columns[name] for chunk in chunks]) for name in chunks[0].columns}
     chosen = np.sort(np.argsort(lots)[:SAMPLE_ROWS])
-    return [Rows(columns, np.concatenate([chunk.places for chunk in chunks])).take(chosen)], lots[chosen]
+    return [Chunk(columns, np.concatenate([chunk.places for chunk in chunks])).take(chosen)], lots[chosen]
 
 
 def _joined(pieces: Sequence[Array]) -> Array:

@@ -13,7 +13,6 @@ from tb_featimp.importers.trace import Sources
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MAX_MATRIX_COLUMNS, NetworkBuilder
 from tb_featimp.network.graph import Network
-from tb_featimp.network.layout import ids_source
 
 _TABLE_WORDS = re.compile(
     r"(?i)(^|_)(embeddings?|embedsequence|embed|emb|table|weights?|matrix|factors?|w|variable)(?=_|$)"
@@ -52,7 +51,7 @@ def name_inputs(
 
 def _encoders(network: Network, column: int) -> list[int]:
     def source(node: int) -> int:
-        ids = ids_source(network, node)
+        ids = network.ids_source(node)
         while network.nodes[ids].op.elementwise or network.nodes[ids].op.rearranges:
             if isinstance(network.nodes[ids].op, ops.Index):
                 break

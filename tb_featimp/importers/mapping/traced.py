@@ -10,7 +10,7 @@ from tb_featimp.importers.trace import MISSING_VOCABULARY
 from tb_featimp.network import ops
 from tb_featimp.network.description import Description, Feature
 from tb_featimp.network.graph import Network
-from tb_featimp.network.layout import derive_features, ids_source
+from tb_featimp.network.layout import derive_features
 from tb_featimp.phrases import nearest
 
 
@@ -164,7 +164,7 @@ class _Rewriter:
     def _categorize(self, entry: Entry, column: int, encodings: Mapping[int, int]) -> None:
         """Where the model makes the ids itself, the entry only labels them."""
         fitting = [i for i, size in encodings.items() if entry.categories in (None, size)] or list(encodings)
-        categories, source = encodings[fitting[0]], ids_source(self._network, fitting[0])
+        categories, source = encodings[fitting[0]], self._network.ids_source(fitting[0])
         node = self._network.nodes[source]
         maker = id_maker(entry, categories)
         if maker and source == column and not entry.takes_ids:

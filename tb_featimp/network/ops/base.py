@@ -32,6 +32,21 @@ class Weights(Protocol):
     def shape(self, key: str) -> tuple[int, ...]: ...
 
 
+class _NoWeights:
+    def read(self, key: str) -> Array:
+        raise KeyError(key)
+
+    def gather(self, key: str, rows: Array) -> Array:
+        raise KeyError(key)
+
+    def shape(self, key: str) -> tuple[int, ...]:
+        raise KeyError(key)
+
+
+NO_WEIGHTS: Weights = _NoWeights()
+"""Serves for running operations that use no variables."""
+
+
 class Op(ABC):
     """A pure function of its inputs and the weights, applied to each row on its own."""
 

@@ -42,6 +42,10 @@ class Dense(Linear):
         """Returns the kernel as [inputs, units]."""
         return as_rows(weights.read(self.kernel), self.axis)
 
+    def rows(self, weights: Weights, rows: Array) -> Array:
+        """Returns some rows of that matrix, without loading a large kernel where it can be helped."""
+        return self.matrix(weights)[rows] if self.axis else weights.gather(self.kernel, rows)
+
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
         values, matrix = inputs[0].astype(np.float32, copy=False), self.matrix(weights)
         # One product over all tokens is far faster than NumPy's loop of one for each row.

@@ -1,4 +1,4 @@
-"""Simulated rows, as values for nodes of the network."""
+"""Simulated rows, with what each feature's values rest on."""
 
 import sys
 from collections import defaultdict
@@ -9,24 +9,16 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.evidence.usage import Basis
+from tb_featimp.runtime.rows import Location, Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    """Values of a node that belong to one feature."""
+class CategorySetter:
+    """Says how to give a feature one of its categories."""
 
-    node: int
-    positions: Array | None = None
-    """Within the flat row, where the node also holds other features."""
-
-
-@dataclass(frozen=True, eq=False)
-class Dial:
-    """How to give a feature one of its categories."""
-
-    place: Place
+    location: Location
     values: Callable[[Array], Array]
-    """From ids to what the place must hold for them. A negative id stands for no value."""
+    """From ids to what the location must hold for them. A negative id stands for no value."""
     rows: range = range(sys.maxsize)
     """The part's rows that it can select, the first being id 0."""
 
@@ -40,14 +32,13 @@ class Scale:
 
 
 @dataclass(eq=False)
-class Sample:
-    """Rows come in random order. All but `feeds` is by the feature's name."""
+class Simulation:
+    """Is filled in column by column. Rows come in random order, and all but `values` is by feature."""
 
-    rows: int
-    feeds: dict[int, Array] = field(default_factory=dict)
-    places: dict[str, list[Place]] = field(default_factory=lambda: defaultdict(list))
-    """What to shuffle to remove the feature."""
-    dials: dict[tuple[str, int], list[Dial]] = field(default_factory=lambda: defaultdict(list))
+    count: int
+    values: dict[int, Array] = field(default_factory=dict)
+    locations: dict[str, list[Location]] = field(default_factory=lambda: defaultdict(list))
+    setters: dict[tuple[str, int], list[CategorySetter]] = field(default_factory=lambda: defaultdict(list))
     """Also by the node of the part."""
     bases: dict[str, list[Basis]] = field(default_factory=lambda: defaultdict(list))
     scales: dict[str, Scale] = field(default_factory=dict)
@@ -55,7 +46,11 @@ class Sample:
     hidden: dict[str, str] = field(default_factory=dict)
     """Why a feature cannot be told apart from others."""
 
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.values, {name: tuple(own) for name, own in self.locations.items()})
+
 
 def strata(rows: int, random: np.random.Generator) -> Array:
-    """Evenly spaced quantiles in random order, which cover a distribution better than random ones."""
+    """Returns evenly spaced quantiles in random order, which cover a distribution better than random ones."""
     return (random.permutation(rows) + 0.5) / rows

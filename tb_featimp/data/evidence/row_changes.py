@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.data.evidence.blocks import squared_norms
 
 _KERAS_BOUND = 0.05
 _TRUNCATED_DEVIATION = 0.8796  # Of a standard normal cut off at ±2.
@@ -49,6 +48,10 @@ def find_shrinkage(before: Array, after: Array) -> Shrinkage:
         return Shrinkage()
     best = company.argmax()
     return Shrinkage(float(candidates[best]), float(2 * reach[best]))
+
+
+def squared_norms(rows: Array) -> Array:
+    return np.asarray(np.einsum("rd,rd->r", rows, rows))
 
 
 def _rounding(factors: Array) -> Array:
