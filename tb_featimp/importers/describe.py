@@ -1,10 +1,11 @@
 """Works out what a checkpoint is: its network, its features, and the role of each variable."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.errors import FeatimpError
+from tb_featimp.errors import FeatimpError, report_bug
+from tb_featimp.importers.coverage import best_trace, until_complete
 from tb_featimp.importers.graphdef import trace_graph
 from tb_featimp.importers.inferred.graphless import dense_stack, features_without_graph
 from tb_featimp.importers.keras import trace_keras
@@ -15,7 +16,7 @@ from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Network
 from tb_featimp.network.layout import derive_features
 
-# By what each reads. The first to give a network with no opaque node is used.
+# By what each reads. The trace that covers most of the model is used, and of equals the first.
 TRACERS: Mapping[str, Tracer] = {"Keras config": trace_keras, "graph": trace_graph}
 
 
@@ -48,29 +49,32 @@ def describe(
 
 
 def _best_trace(sources: Sources) -> Trace:
-    traces: list[Trace] = []
-    for record, tracer in TRACERS.items():
-        try:
-            trace = tracer(sources)
-        except FeatimpError as error:
-            trace = Trace(None, "", (f"The {record} could not be used: {str(error).rstrip('.')}.",))
-        if trace:
-            traces.append(trace)
-            if trace.network and not trace.network.opaque:
-                break
-    best = min(traces, key=_shortfall, default=Trace(None, ""))
+    bugs: list[str] = []
+    traces = list(until_complete(_traces(sources, bugs), sources))
+    best = best_trace(traces, sources) or Trace(None, "")
+    notes = best.notes if best.network else tuple(note for trace in traces for note in trace.notes)
     # What the others found out about the variables still holds.
     return replace(
         best,
-        notes=best.notes if best.network else tuple(note for trace in traces for note in trace.notes),
+        notes=(*bugs, *notes),
+        cannot_run=best.cannot_run if best.network else next(iter(bugs), None),
         facts={key: fact for trace in reversed(traces) for key, fact in trace.facts.items()},
         trained=next((trace.trained for trace in traces if trace.trained), ()),
         optimizer=next((trace.optimizer for trace in traces if trace.optimizer), None),
     )
 
 
-def _shortfall(trace: Trace) -> tuple[bool, bool]:
-    return trace.network is None, bool(trace.network and trace.network.opaque)
+def _traces(sources: Sources, bugs: list[str]) -> Iterator[Trace]:
+    for record, tracer in TRACERS.items():
+        try:
+            trace = tracer(sources)
+        except FeatimpError as error:
+            trace = Trace(None, "", (f"The {record} could not be used: {str(error).rstrip('.')}.",))
+        except Exception as error:  # It is reported as our bug, and the variables still show.
+            bugs.append(f"The {record} was not read. {report_bug(error)}")
+            continue
+        if trace:
+            yield trace
 
 
 def _laid_out(trace: Trace, sources: Sources) -> Description:
@@ -85,7 +89,7 @@ def _laid_out(trace: Trace, sources: Sources) -> Description:
                 variables, features, trace.network, trace.source, (*notes, *warnings), trace.cannot_run
             )
     features, source, missing = features_without_graph(variables)
-    return Description(variables, features, None, source, (*notes, *missing))
+    return Description(variables, features, None, source, (*notes, *missing), trace.cannot_run)
 
 
 def _missing_vocabularies(network: Network | None) -> tuple[str, ...]:

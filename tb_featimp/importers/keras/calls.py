@@ -1,41 +1,77 @@
 """Traces a call of any layer: a model by its layers, a known layer by its rule, and the rest as opaque."""
 
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from tb_featimp.errors import LimitError
-from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, Columns, Tensor, UnsupportedError
-from tb_featimp.importers.keras.config import MALFORMED, Reference, leaves, map_leaves
-from tb_featimp.importers.keras.layers import KEEPING_MASKS, RULES
+from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
+from tb_featimp.importers.keras.call import Call, KerasTensor
+from tb_featimp.importers.keras.config import Reference, leaves, map_leaves
+from tb_featimp.importers.keras.identity import is_plain_model, require_known_settings
+from tb_featimp.importers.keras.layers import RULES
 from tb_featimp.importers.keras.layers.operations import operation
-from tb_featimp.importers.keras.wiring import Wiring, built_for
+from tb_featimp.importers.keras.masks import (
+    kept_mask,
+    record_removed_masks,
+    removes_masks,
+    without_removed_masks,
+)
+from tb_featimp.importers.keras.opaque import opaque_result
+from tb_featimp.importers.keras.precision import check_precision
+from tb_featimp.importers.keras.topology import Topology, built_for
 from tb_featimp.limits import MAX_NETWORK_NODES
 from tb_featimp.network import ops
 
-_MAX_UNUSED_RESULTS = 1_000
 
-
-def trace_call(call: Call, assume_shapes: bool) -> Any:
-    """The layer's result: a `Tensor`, or a list or dict of them.
-
-    With `assume_shapes`, an unknown layer whose result's shape is not recorded is taken to keep its input's.
-    """
-    layer = call.layer
-    call.shop.calls += 1
-    if call.shop.calls > MAX_NETWORK_NODES:
+def trace_call(call: Call) -> Any:
+    """Returns the layer's result: a `KerasTensor`, or a list or dict of them."""
+    layer, context = call.layer, call.context
+    context.calls += 1
+    if context.calls > MAX_NETWORK_NODES:
         raise LimitError(f"the model calls its layers more than {MAX_NETWORK_NODES:,} times")
     if layer.is_model:
-        return _functional(call) if "output_layers" in layer.settings else _sequential(call)
+        return _model(call)
+    call = without_removed_masks(call)
+    result = _layer(call)
+    record_removed_masks(call, result)
+    return result
+
+
+def _layer(call: Call) -> Any:
+    layer, context = call.layer, call.context
     rule = operation if layer.is_operation else RULES.get(layer.kind)
+    if rule is None or not layer.is_builtin:
+        return opaque_result(call)
+    first_node = len(context.builder.nodes)
     try:
-        if rule is None or not layer.is_builtin:
-            raise UnsupportedError
         result = rule(call)
-    except (UnsupportedError, *MALFORMED):
-        return _opaque(call, assume_shapes)
-    mask = call.tensors[0].mask if layer.kind in KEEPING_MASKS and not layer.is_operation else None
-    return map_leaves(lambda value: value if isinstance(value, Tensor) else Tensor(value, mask), result)
+        require_known_settings(layer)
+    except CrossesRowsError:
+        return opaque_result(call, can_run=False)
+    except UnsupportedError:
+        return opaque_result(call)
+    except MalformedError:
+        # Where the config does not name the module, odd settings may be those of a user's namesake.
+        return opaque_result(call, can_run="module" in layer.entry)
+    mask, exact_type = kept_mask(call), check_precision(call, first_node)
+    return map_leaves(lambda x: x if isinstance(x, KerasTensor) else KerasTensor(x, mask, exact_type), result)
+
+
+def _model(call: Call) -> Any:
+    layer, builder = call.layer, call.context.builder
+    is_plain = is_plain_model(layer, call.context.is_keras3)
+    if not is_plain and layer.parent:
+        return opaque_result(call, can_run=False)
+    result = _functional(call) if "output_layers" in layer.settings else _sequential(call)
+    if is_plain:
+        return result
+
+    # The layers still give the layout, but the class may have a `call` of its own, which no file records.
+    def through_own_call(output: KerasTensor) -> KerasTensor:
+        unknown = ops.Opaque("keras", f"the subclassed model {layer.kind}")
+        return KerasTensor(builder.opaque(unknown, [output.node], builder.nodes[output.node].shape))
+
+    return map_leaves(lambda output: through_own_call(call.tensor(output)), result)
 
 
 def _sequential(call: Call) -> Any:
@@ -44,72 +80,37 @@ def _sequential(call: Call) -> Any:
     for layer, following in pairwise([*layers, None]):
         assert layer is not None
         results = {0: (built_for(following), None)} if following else call.results
-        value = call.shop.run(Call(call.shop, layer, [value], results=results))
+        value = call.context.run(Call(call.context, layer, [value], results=results))
     return value
 
 
 def _functional(call: Call) -> Any:
-    wiring = Wiring(call.layer, call.shop.is_keras3)
-    inputs = list(leaves(wiring.inputs))
-    if isinstance(call.given, dict):
-        names = sorted(wiring.inputs) if isinstance(wiring.inputs, dict) else [i.layer for i in inputs]
-        given = list(leaves([call.given[name] for name in names]))
-    else:
-        given = list(leaves(call.given))
-    values = {(i.layer, i.call): [tensor] for i, tensor in zip(inputs, given, strict=True)}
+    topology = Topology(call.layer, call.context.is_keras3)
+    inputs = list(leaves(topology.inputs))
+    given = call.given
+    if isinstance(given, dict):
+        names = sorted(topology.inputs) if isinstance(topology.inputs, dict) else [i.layer for i in inputs]
+        given = [given[name] for name in names if name in given]
+    tensors = list(leaves(given))
+    if len(tensors) != len(inputs):
+        raise MalformedError(f"the model {call.layer.name!r} is not called with the inputs that it takes")
+    values = {(i.layer, i.call): [tensor] for i, tensor in zip(inputs, tensors, strict=True)}
+
+    def value_of(reference: Reference) -> Any:
+        results = values.get((reference.layer, reference.call), [])
+        if not 0 <= reference.result < len(results):
+            raise MalformedError(f"layer {reference.layer!r} does not give a result that is used")
+        return results[reference.result]
 
     def resolved(structure: Any) -> Any:
-        return map_leaves(
-            lambda x: values[x.layer, x.call][x.result] if isinstance(x, Reference) else x, structure
+        return map_leaves(lambda x: value_of(x) if isinstance(x, Reference) else x, structure)
+
+    recorded = topology.results()
+    for key in topology.order(early=removes_masks if removes_masks(call.layer) else None):
+        site = topology.sites[key]
+        inner = Call(
+            call.context, site.layer, resolved(site.arguments), resolved(site.keywords), recorded[key]
         )
-
-    results = wiring.results()
-    for key in wiring.order():
-        step = wiring.steps[key]
-        inner = Call(call.shop, step.layer, resolved(step.arguments), resolved(step.keywords), results[key])
-        values[key] = list(leaves(call.shop.run(inner)))
-    outputs = resolved(wiring.outputs)
+        values[key] = list(leaves(call.context.run(inner)))
+    outputs = resolved(topology.outputs)
     return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
-
-
-def _opaque(call: Call, assume_shapes: bool) -> Any:
-    if isinstance(call.given, Columns):
-        raise UnsupportedError(f"{call.layer.kind} takes the raw columns, and nothing records what they are")
-    layer, builder = call.layer, call.shop.builder
-    keys = layer.place.everything()
-    layer.members, layer.variables = [], {str(i): key for i, key in enumerate(keys)}
-    is_masked = any(tensor.mask is not None for tensor in call.tensors)
-    op = ops.Opaque(
-        "keras", str(call.get("function") or layer.kind) if layer.kind == "TFOpLambda" else layer.kind
-    )
-    if _is_plain(call) and not is_masked:
-        op = replace(op, recipe=layer.recipe(), variables=tuple(keys))
-    nodes = [tensor.node for tensor in call.tensors]
-    makes_mask = is_masked or layer.kind == "Masking" or layer.settings.get("mask_zero")
-    results = []
-    for i in range(min(max(call.results, default=0), len(call.results) + _MAX_UNUSED_RESULTS) + 1):
-        shape, dtype = call.results.get(i, (None, None))
-        if shape is None and assume_shapes and not keys:
-            shape = _common_vector(call)
-        dtype = dtype or ("float" if keys or shape is None else call.dtype(nodes[0]))
-        node = builder.opaque(replace(op, output=i), nodes, shape, dtype)
-        results.append(Tensor(node, UNKNOWN_MASK if makes_mask and len(shape or (0, 0)) > 1 else None))
-    return results[0] if len(results) == 1 else results
-
-
-def _is_plain(call: Call) -> bool:
-    """Whether the call can be repeated from its tensors alone."""
-    given = call.given if isinstance(call.given, list) else [call.given]
-    others = [value for name, value in call.keywords.items() if name != "training"]
-    return (
-        len(call.arguments) == 1
-        and all(isinstance(value, Tensor) for value in given)
-        and not any(leaves(others))
-        and not call.layer.kind.endswith("OpLambda")
-    )
-
-
-def _common_vector(call: Call) -> ops.Shape | None:
-    shapes = {call.shop.builder.nodes[tensor.node].shape for tensor in call.tensors}
-    shape = shapes.pop() if len(shapes) == 1 else None
-    return shape if shape is not None and len(shape) <= 1 else None

@@ -4,16 +4,26 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypeVar, overload
 
+import msgspec
+import numpy as np
+
+from tb_featimp.arrays import Array
 from tb_featimp.errors import LimitError, UnreadableError
+from tb_featimp.importers.errors import MalformedError
 from tb_featimp.limits import MAX_CONFIG_BYTES, MAX_NESTING
 from tb_featimp.network.ops import DType, Shape
 
 Json: TypeAlias = Any
 
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
-"""What reading JSON of an unexpected form raises."""
+Count: TypeAlias = Annotated[int, msgspec.Meta(ge=1, lt=1 << 62)]
+"""A size or a number of things. The upper bound keeps it within NumPy's integers."""
+
+REQUIRED: Any = object()
+"""Stands for the default of a setting that Keras always writes."""
+
+_T = TypeVar("_T")
 
 # A model inside a model takes three levels of JSON, and a layer's own settings take some more.
 _MAX_DEPTH = 4 * MAX_NESTING
@@ -21,13 +31,51 @@ _MAX_DEPTH = 4 * MAX_NESTING
 
 @dataclass(frozen=True)
 class Reference:
-    """One result of one call of a layer."""
+    """Names one result of one call of a layer."""
 
     layer: str
     call: int
     result: int
     shape: Shape | None = None
     dtype: DType | None = None
+
+
+class _Entry(msgspec.Struct):
+    """Has the form of any serialized layer or model."""
+
+    class_name: str
+    config: dict[str, Any]
+    inbound_nodes: list[Any] | None = None
+    build_config: dict[str, Any] | None = None
+
+
+@overload
+def typed(value: Any, kind: type[_T], what: str) -> _T: ...
+@overload
+def typed(value: Any, kind: object, what: str) -> Any: ...
+def typed(value: Any, kind: Any, what: str) -> Any:
+    """Returns a value from a config as this type, or raises `MalformedError` that says `what` is wrong."""
+    try:
+        return msgspec.convert(value, kind, strict=False)  # Programs pass 32.0 for 32, and 1 for True.
+    except (msgspec.ValidationError, UnicodeError, OverflowError) as error:
+        raise MalformedError(f"{what} is not in a form that Keras writes: {error}") from error
+
+
+def checked_entry(entry: Json) -> dict[str, Json]:
+    """Returns a serialized layer as it is, once its outline has been checked."""
+    typed(entry, _Entry, "a layer")
+    return dict(entry)
+
+
+def array_from(value: Any, dtype: type | None = None) -> Array:
+    """Returns numbers or words from a config as an array."""
+    try:
+        array = np.asarray(value, dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise MalformedError("a constant is not an array") from error
+    if value is None or array.dtype == object:
+        raise MalformedError("a constant holds something other than numbers or words")
+    return array.astype(object) if array.dtype.kind == "U" else array
 
 
 def load(text: bytes | str) -> Json:
@@ -60,7 +108,7 @@ def decode(value: Json) -> Any:
 
 
 def leaves(structure: Any) -> Iterator[Any]:
-    """What nested lists and dicts hold, in Keras's order: a dict's by sorted key."""
+    """Yields what nested lists and dicts hold, in Keras's order: a dict's by sorted key."""
     if isinstance(structure, dict):
         structure = [structure[name] for name in sorted(structure)]
     if isinstance(structure, list):
@@ -78,19 +126,25 @@ def map_leaves(function: Callable[[Any], Any], structure: Any) -> Any:
     return function(structure)
 
 
-def dtype_named(name: Json) -> DType:
-    name = str(name["config"]["name"] if isinstance(name, dict) else name)
+def type_name(dtype: Json) -> str:
+    """Returns the name of a number type or a dtype policy, which may be serialized as an object."""
+    config = dtype.get("config") if isinstance(dtype, dict) else None
+    return str(config.get("name", dtype) if isinstance(config, dict) else dtype)
+
+
+def dtype_named(dtype: Json) -> DType:
+    name = type_name(dtype)
     return "string" if name == "string" else "int" if re.match("u?int|bool", name) else "float"
 
 
 def row_shape(shape: Json) -> Shape | None:
-    """A recorded shape without its batch axis; None if it is not one shape."""
+    """Returns a recorded shape without its batch axis, or None if it is not one shape."""
     is_shape = isinstance(shape, list) and all(size is None or type(size) is int for size in shape)
     return tuple(shape[1:]) if is_shape and shape and all((size or 0) >= 0 for size in shape) else None
 
 
 def snake_case(name: str) -> str:
-    """As Keras spells a class in paths: PReLU is p_re_lu."""
+    """Spells a class as Keras does in paths: PReLU is p_re_lu."""
     return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", re.sub(r"\W", "", name)).lower()
 
 
@@ -98,26 +152,38 @@ def _items(parent: Json) -> Any:
     return parent.values() if isinstance(parent, dict) else parent if isinstance(parent, list) else ()
 
 
+def _part(wrapper: Json, *path: str) -> Json:
+    for name in path:
+        if not isinstance(wrapper, dict) or name not in wrapper:
+            raise MalformedError(f"a serialized value has no {name!r}")
+        wrapper = wrapper[name]
+    return wrapper
+
+
 def _reference(wrapper: Json) -> Reference:
-    tensor = decode(wrapper["config"])
-    layer, call, result = tensor["keras_history"]
-    return Reference(layer, call, result, row_shape(tensor["shape"]), dtype_named(tensor["dtype"]))
+    history, shape, dtype = (decode(_part(wrapper, "config", n)) for n in ("keras_history", "shape", "dtype"))
+    layer, call, result = typed(history, tuple[str, int, int], "a tensor's origin")
+    return Reference(layer, call, result, row_shape(shape), dtype_named(dtype))
 
 
 def _sequence(wrapper: Json) -> Any:
-    items = wrapper["items"] if "items" in wrapper else wrapper["config"]
-    return decode(items["value"] if isinstance(items, dict) else items)
+    items = _part(wrapper, "items" if "items" in wrapper else "config")
+    return decode(_part(items, "value") if isinstance(items, dict) else items)
+
+
+def _value(wrapper: Json) -> Any:
+    return _part(wrapper, "config", "value")
 
 
 _WRAPPERS: dict[str, Callable[[Json], Any]] = {
     "TensorShape": _sequence,
-    "__bytes__": lambda wrapper: wrapper["config"]["value"],
+    "__bytes__": _value,
     "__ellipsis__": lambda _: ...,
     "__keras_tensor__": _reference,
-    "__numpy__": lambda wrapper: wrapper["config"]["value"],
+    "__numpy__": _value,
     "__slice__": lambda wrapper: slice(
-        *(decode(wrapper["config"][part]) for part in ("start", "stop", "step"))
+        *(decode(_part(wrapper, "config", n)) for n in ("start", "stop", "step"))
     ),
-    "__tensor__": lambda wrapper: wrapper["config"]["value"],
+    "__tensor__": _value,
     "__tuple__": _sequence,
 }

@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from tb_featimp.importers.keras.call import Columns, Tensor, UnsupportedError
+from tb_featimp.importers.errors import UnsupportedError
+from tb_featimp.importers.keras.call import ColumnInputs, KerasTensor
 from tb_featimp.importers.keras.config import (
     Json,
     Reference,
+    checked_entry,
     decode,
     dtype_named,
     leaves,
     map_leaves,
     row_shape,
+    typed,
 )
-from tb_featimp.importers.keras.layer import Layer, kind_of
+from tb_featimp.importers.keras.layer import KerasLayer, kind_of
 from tb_featimp.importers.keras.layers.premade import HALVES
-from tb_featimp.importers.keras.wiring import Wiring, built_for
+from tb_featimp.importers.keras.precision import NARROW_INTEGERS
+from tb_featimp.importers.keras.topology import Topology, built_for
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MAX_MATRIX_COLUMNS, NetworkBuilder, row_size
 from tb_featimp.network.graph import Network
@@ -31,44 +35,47 @@ _SIZED_BY_INPUT = {
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredInput:
     name: str
     dtype: ops.DType
     shape: ops.Shape
     is_named: bool
+    exact_type: str | None = None
 
 
-def declared_inputs(model: Layer, shapes: dict[str, tuple[int, ...]], is_keras3: bool) -> Any:
-    """In the structure in which the model takes them; None where it takes a dict that it does not declare."""
+def declared_inputs(model: KerasLayer, shapes: dict[str, tuple[int, ...]], is_keras3: bool) -> Any:
+    """Returns the inputs in the structure in which the model takes them, or None for an undeclared dict."""
     if "input_layers" not in model.settings:
         return _undeclared(model, shapes)
-    wiring = Wiring(model, is_keras3)
+    topology = Topology(model, is_keras3)
 
-    def declared(reference: Reference, name: str | None = None) -> Declared:
-        layer = wiring.layer(reference)
+    def declared(reference: Reference, name: str | None = None) -> DeclaredInput:
+        layer = topology.layer(reference)
         return _input_layer(layer, name or layer.name, _shape_of(layer) or ())
 
-    if isinstance(wiring.inputs, dict) and all(isinstance(i, Reference) for i in wiring.inputs.values()):
-        return {name: declared(reference, name) for name, reference in wiring.inputs.items()}
-    inputs = map_leaves(declared, wiring.inputs)
+    if isinstance(topology.inputs, dict) and all(isinstance(i, Reference) for i in topology.inputs.values()):
+        return {name: declared(reference, name) for name, reference in topology.inputs.items()}
+    inputs = map_leaves(declared, topology.inputs)
     sole, *others = leaves(inputs)
-    return inputs if others or sole.is_named else Declared("input", sole.dtype, sole.shape, False)
+    return inputs if others or sole.is_named else replace(sole, name="input")
 
 
-def make_inputs(model: Layer, declared: Any, matrices: Collection[str], builder: NetworkBuilder) -> Any:
+def make_inputs(model: KerasLayer, declared: Any, matrices: Collection[str], builder: NetworkBuilder) -> Any:
     if declared is None:
         return _columns(model.entry, builder)
 
-    def tensor(one: Declared) -> Tensor:
+    def tensor(one: DeclaredInput) -> KerasTensor:
         if one.name in matrices:
-            return Tensor(builder.matrix(one.name, one.dtype, tuple(size or 1 for size in one.shape) or (1,)))
-        return Tensor(builder.column(ops.Input(one.name, one.dtype), one.shape))
+            node = builder.matrix(one.name, one.dtype, tuple(size or 1 for size in one.shape) or (1,))
+        else:
+            node = builder.column(ops.Input(one.name, one.dtype), one.shape)
+        return KerasTensor(node, exact_type=one.exact_type)
 
     return map_leaves(tensor, declared)
 
 
 def matrices_among(declared: Any, network: Network) -> set[str]:
-    """The inputs whose values are separate features, judged by a network that takes each input whole."""
+    """Returns the inputs whose values are separate features, given a network that takes each whole."""
     inputs = [] if declared is None else list(leaves(declared))
     matrices = set()
     for one in inputs:
@@ -86,7 +93,7 @@ def matrices_among(declared: Any, network: Network) -> set[str]:
 
 
 def _first_uses(network: Network, source: int) -> set[int]:
-    """The first nodes after `source` that do more than change each value on its own."""
+    """Returns the first nodes after `source` that do more than change each value on its own."""
     uses, seen, waiting = set[int](), set[int](), [source]
     while waiting:
         for i in set(network.consumers[waiting.pop()]) - seen:
@@ -106,7 +113,7 @@ def _picks_columns(network: Network, use: int) -> bool:
 
 
 def _takes_sequence(network: Network, use: int) -> bool:
-    """True for pooling, and for what reads tokens, images and series."""
+    """Returns true for pooling, and for what reads tokens, images and series."""
     node = network.nodes[use]
     if isinstance(node.op, ops.Embed) and not node.op.combiner:
         return all(
@@ -122,19 +129,23 @@ def _takes_sequence(network: Network, use: int) -> bool:
     )
 
 
-def _input_layer(layer: Layer, name: str, shape: ops.Shape) -> Declared:
-    return Declared(name, dtype_named(layer.settings.get("dtype")), shape, not _AUTOMATIC.fullmatch(name))
+def _input_layer(layer: KerasLayer, name: str, shape: ops.Shape) -> DeclaredInput:
+    exact_type = layer.policy if layer.policy in ("float64", *NARROW_INTEGERS) else None
+    return DeclaredInput(name, dtype_named(layer.policy), shape, not _AUTOMATIC.fullmatch(name), exact_type)
 
 
-def _shape_of(layer: Layer) -> ops.Shape | None:
+def _shape_of(layer: KerasLayer) -> ops.Shape | None:
     return row_shape(layer.settings.get("batch_shape") or layer.settings.get("batch_input_shape"))
 
 
-def _undeclared(model: Layer, shapes: dict[str, tuple[int, ...]]) -> Any:
-    """For a model that is not functional."""
+def _undeclared(model: KerasLayer, shapes: dict[str, tuple[int, ...]]) -> Any:
+    """Returns the inputs of a model that is not functional."""
     if not model.members:
         return _premade_inputs(model)
-    first, *_ = layers = [layer for layer in model.members if layer.kind != "InputLayer"]
+    layers = [layer for layer in model.members if layer.kind != "InputLayer"]
+    if not layers:
+        raise UnsupportedError("the model has no layers")
+    first = layers[0]
     if first.kind in ("DenseFeatures", "FeatureSpace"):
         return None
     head = model.members[0]
@@ -143,18 +154,17 @@ def _undeclared(model: Layer, shapes: dict[str, tuple[int, ...]]) -> Any:
     if shape == (None,):
         shape = (_width(layers, shapes),)
     if head is first:
-        return Declared("input", "string" if first.kind == "StringLookup" else "float", shape, False)
+        return DeclaredInput("input", "string" if first.kind == "StringLookup" else "float", shape, False)
     # Keras 2 names a Sequential's input after its first layer.
     is_automatic = head.name == f"{first.name}_input" or _AUTOMATIC.fullmatch(head.name)
     return _input_layer(head, "input" if is_automatic else head.name, shape)
 
 
-def _premade_inputs(model: Layer) -> Any:
+def _premade_inputs(model: KerasLayer) -> Any:
     built = _built_with(model.entry)
-    halves = [model.entry["config"][half] for half in HALVES if half in model.entry["config"]]
-    if any(
-        kind_of(layer) == "DenseFeatures" for half in halves for layer in half["config"].get("layers", ())
-    ):
+    halves = [checked_entry(model.entry["config"][half]) for half in HALVES if half in model.entry["config"]]
+    inner = [typed(half["config"].get("layers", []), list, "a model's layers") for half in halves]
+    if any(kind_of(checked_entry(layer)) == "DenseFeatures" for layers in inner for layer in layers):
         return None
     if built is None:
         shapes = [row_shape(_built_with(half)) for half in halves]
@@ -162,11 +172,14 @@ def _premade_inputs(model: Layer) -> Any:
             raise UnsupportedError(f"the config of this {model.kind} does not say how many inputs it takes")
         built = [_built_with(half) for half in halves]
     if isinstance(built, dict):
-        return {name: Declared(name, "float", row_shape(shape) or (), True) for name, shape in built.items()}
+        return {
+            name: DeclaredInput(name, "float", row_shape(shape) or (), True) for name, shape in built.items()
+        }
     if row_shape(built) is not None:
-        return Declared("input", "float", row_shape(built) or (), False)
+        return DeclaredInput("input", "float", row_shape(built) or (), False)
     return [
-        Declared(f"input_{i}", "float", row_shape(shape) or (), False) for i, shape in enumerate(built, 1)
+        DeclaredInput(f"input_{i}", "float", row_shape(shape) or (), False)
+        for i, shape in enumerate(typed(built, list, "the shapes of the inputs"), 1)
     ]
 
 
@@ -175,24 +188,24 @@ def _built_with(entry: Json) -> Any:
     return decode(recorded or (entry.get("build_config") or {}).get("input_shape"))
 
 
-def _width(layers: list[Layer], shapes: dict[str, tuple[int, ...]]) -> int | None:
-    """The width of the input, from the first variable that depends on it."""
+def _width(layers: list[KerasLayer], shapes: dict[str, tuple[int, ...]]) -> int | None:
+    """Returns the width of the input, from the first variable that depends on it."""
     for layer in layers:
         if layer.kind not in _SIZED_BY_INPUT:
             return None
-        keys = layer.place.variables([_SIZED_BY_INPUT[layer.kind]])
+        keys = layer.state.variables([_SIZED_BY_INPUT[layer.kind]])
         if keys and shapes[keys[0]]:
             return shapes[keys[0]][0]
     return None
 
 
-def _columns(model: Json, builder: NetworkBuilder) -> Columns:
+def _columns(model: Json, builder: NetworkBuilder) -> ColumnInputs:
     built = _built_with(model)
     shapes = {name: row_shape(shape) for name, shape in built.items()} if isinstance(built, dict) else {}
-    specs = model.get("save_spec") or {}
+    specs = model.get("save_spec")
     dtypes = {
-        name: dtype_named(spec["serialized"][1])
-        for name, spec in specs.items()
+        name: dtype_named(typed(spec.get("serialized"), tuple[Any, str, Any], "an input's type")[1])
+        for name, spec in (specs.items() if isinstance(specs, dict) else ())
         if isinstance(spec, dict) and spec.get("type_spec") == "tf.TensorSpec"
     }
-    return Columns(builder, shapes, dtypes)
+    return ColumnInputs(builder, shapes, dtypes)

@@ -11,6 +11,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader, Receipt, RecordName, TensorInfo, Visitor
 from tb_featimp.importers.keras.config import snake_case
 
+# A megabyte of float32 at a time keeps what a visitor computes from it in the processor's cache.
 _CHUNK_VALUES = 1 << 18
 
 
@@ -47,9 +48,11 @@ class LiveReader(Reader):
         if name != "keras_config":
             return None
         try:
-            return str(self._model.to_json()).encode()
+            config = json.loads(self._model.to_json())
         except (NotImplementedError, TypeError, ValueError):
             return None  # A user's layer or model need not be serializable.
+        _mark_plain_models(self._model, config)
+        return json.dumps(config).encode()
 
     def asset(self, path: str) -> bytes | None:
         lookup = self._lookups.get(path)
@@ -77,7 +80,7 @@ class LiveReader(Reader):
 
 
 def _members(layer: Any) -> dict[str, Any]:
-    """The layers within a layer, by their paths in a file; a subclassed model's go by its own attributes."""
+    """Returns the layers within a layer by their paths in a file, or by a subclassed model's attributes."""
     group = "preprocessors" if hasattr(layer, "preprocessors") else "layers"
     layers = getattr(layer, group, [])
     attributes = {id(value): name for name, value in vars(layer).items() if not name.startswith("_")}
@@ -89,6 +92,22 @@ def _members(layer: Any) -> dict[str, Any]:
         members[numbered if is_graph else attributes.get(id(member), numbered)] = member
         counts[kind] += 1
     return members
+
+
+def _mark_plain_models(model: Any, entry: dict[str, Any]) -> None:
+    """Marks a subclassed model as Keras's own if it keeps Keras's `call`, which a file cannot tell."""
+    if "layers" not in entry.get("config", {}) or not hasattr(model, "layers"):
+        return
+    if all(_is_from_keras(getattr(type(model), method)) for method in ("call", "__call__")):
+        entry["module"], entry["class_name"] = "keras", entry["class_name"].rpartition(">")[2]
+    members = {layer.name: layer for layer in model.layers}
+    for inner in entry["config"]["layers"]:
+        if isinstance(inner, dict) and (member := members.get(inner.get("config", {}).get("name"))):
+            _mark_plain_models(member, inner)
+
+
+def _is_from_keras(method: Any) -> bool:
+    return method.__module__.partition(".")[0] in ("keras", "tf_keras")
 
 
 def _info(variable: Any) -> TensorInfo:

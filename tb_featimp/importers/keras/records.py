@@ -16,7 +16,9 @@ _NODES, _NODE_PATH, _NODE_METADATA = 1, 3, 5
 
 
 @dataclass(frozen=True)
-class Record:
+class ConfigRecord:
+    """Holds a Keras config that was found for a checkpoint."""
+
     model: Json
     training: Json
     """What the model was compiled with, or None."""
@@ -25,10 +27,10 @@ class Record:
     """False for one that may be of another model: an event's, or a JSON file's beside the weights."""
 
 
-def saved_record(reader: Reader) -> Record | None:
+def saved_record(reader: Reader) -> ConfigRecord | None:
     if text := reader.record("keras_config"):
         model, training = _model(text), reader.record("keras_training")
-        return Record(
+        return ConfigRecord(
             model, load(training) if training else model.get("compile_config"), "saved with the weights"
         )
     try:
@@ -38,16 +40,19 @@ def saved_record(reader: Reader) -> Record | None:
     if not text:
         return None
     model = _model(text)
-    return Record(model, model.get("training_config"), "in the SavedModel", is_certain=True)
+    return ConfigRecord(model, model.get("training_config"), "in the SavedModel", is_certain=True)
 
 
-def logged_record(text: bytes) -> Record:
+def logged_record(text: bytes) -> ConfigRecord:
     model = _model(text)
-    return Record(model, model.get("compile_config"), "in the event files")
+    return ConfigRecord(model, model.get("compile_config"), "in the event files")
 
 
 def meta_graph(reader: Reader) -> MetaGraphDef:
-    return MetaGraphDef.FromString(reader.record("meta_graph") or b"")
+    try:
+        return MetaGraphDef.FromString(reader.record("meta_graph") or b"")
+    except DecodeError as error:
+        raise UnreadableError("the SavedModel's graph is damaged") from error
 
 
 def _model(text: bytes) -> Json:
@@ -71,5 +76,10 @@ def _root_metadata(reader: Reader) -> bytes | None:
 
 
 def _fields(message: bytes) -> list[tuple[int, Any]]:
+    """Returns the fields of a protocol buffer that hold bytes, by number."""
     fields = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message))
-    return [(fields[i].field_number, fields[i].data) for i in range(len(fields))]
+    return [
+        (fields[i].field_number, fields[i].data)
+        for i in range(len(fields))
+        if isinstance(fields[i].data, bytes)
+    ]

@@ -2,24 +2,28 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from typing import Any
 
 from tb_featimp.errors import LimitError, UnreadableError
-from tb_featimp.importers.keras.call import Call, UnsupportedError, Workshop
+from tb_featimp.importers.coverage import best_trace
+from tb_featimp.importers.errors import MalformedError, UnsupportedError
+from tb_featimp.importers.keras.call import Call, TraceContext
 from tb_featimp.importers.keras.calls import trace_call
-from tb_featimp.importers.keras.config import MALFORMED, leaves
+from tb_featimp.importers.keras.config import (
+    leaves,
+)
 from tb_featimp.importers.keras.inputs import declared_inputs, make_inputs, matrices_among
-from tb_featimp.importers.keras.layer import Layer, layer_tree
-from tb_featimp.importers.keras.places import Place, model_places
-from tb_featimp.importers.keras.records import Record, logged_record, saved_record
+from tb_featimp.importers.keras.layer import KerasLayer, layer_tree
+from tb_featimp.importers.keras.records import ConfigRecord, logged_record, saved_record
+from tb_featimp.importers.keras.state import LayerState, model_states
+from tb_featimp.importers.keras.topology import Topology
 from tb_featimp.importers.keras.training import loss_of, optimizer_of
-from tb_featimp.importers.keras.wiring import Wiring
 from tb_featimp.importers.trace import MISSING_VOCABULARY, Fact, Sources, Trace
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MismatchError, NetworkBuilder
 from tb_featimp.network.graph import Network, Output
+from tb_featimp.results.report import Role
 
 _NOT_LEARNT = {
     "bins",
@@ -31,59 +35,65 @@ _NOT_LEARNT = {
     "summary",
     "variance",
 }
+# Most files do not record the release. These settings came after the last changes to how masks work.
+_RECENT_SETTINGS = ("quantization_config", "use_gate")
 _PREMADE = ("LinearModel", "WideDeepModel")
+# A sweep may log hundreds of configs; those of the nearest few runs are the ones that may be this model's.
 _RIVALS_COMPARED = 8
 
 
 def trace_keras(sources: Sources) -> Trace | None:
-    places = model_places(sources.saved)
-    if not places:
+    """Returns None where no Keras config is recorded that may be this checkpoint's."""
+    states = model_states(sources.saved)
+    if not states:
         return None
     record = saved_record(sources.reader)
-    return _trace(sources, record, places[0]) if record else _trace_logged(sources, places)
+    return _trace(sources, record, states[0]) if record else _trace_logged(sources, states)
 
 
-def _trace_logged(sources: Sources, places: list[Place]) -> Trace | None:
-    outcomes = _logged_outcomes(sources, places)
+def _trace_logged(sources: Sources, states: list[LayerState]) -> Trace | None:
+    outcomes = _logged_outcomes(sources, states)
     failure = None
     for outcome in outcomes:
         if isinstance(outcome, Trace):
-            rivals = (other for other in islice(outcomes, _RIVALS_COMPARED) if isinstance(other, Trace))
+            rivals = [other for other in islice(outcomes, _RIVALS_COMPARED) if isinstance(other, Trace)]
+            best = best_trace([outcome, *rivals], sources) or outcome
             if any(_outline(rival) != _outline(outcome) for rival in rivals):
                 note = (
                     "The event files hold several different Keras configs that fit these weights. The one "
-                    "from the nearest run is used; save the whole model as .keras to be sure."
+                    "that covers most of them is used, from the nearest run; save the whole model as .keras "
+                    "to be sure."
                 )
-                return replace(outcome, notes=(*outcome.notes, note))
-            return outcome
+                return replace(best, notes=(*best.notes, note))
+            return best
         failure = failure or outcome
     if failure:
         raise MismatchError(f"the Keras config in the event files is not of this model ({failure})")
     return None
 
 
-def _logged_outcomes(sources: Sources, places: list[Place]) -> Iterator[Trace | UnreadableError]:
+def _logged_outcomes(sources: Sources, states: list[LayerState]) -> Iterator[Trace | UnreadableError]:
     seen = set()
     for text in sources.logged_configs():
         if text not in seen:
             seen.add(text)
-            for place in places:
+            for state in states:
                 try:
-                    trace = _trace(sources, logged_record(text), place)
+                    trace = _trace(sources, logged_record(text), state)
                 except UnreadableError as error:
                     yield error
                 else:
                     yield from [trace] if trace.network else []
 
 
-def _trace(sources: Sources, record: Record, place: Place) -> Trace:
+def _trace(sources: Sources, record: ConfigRecord, state: LayerState) -> Trace:
     source = f"Traced from the Keras config {record.where}."
     try:
-        model = layer_tree(record.model, place)
+        model = layer_tree(record.model, state)
         if not model.is_model and model.kind not in _PREMADE:
             note = f"{model.kind} is a subclassed model: its config does not say how its layers are joined."
             return Trace(None, source, (note,), optimizer=optimizer_of(record.training))
-        network = _network(sources, record, model)
+        network, context = _network(sources, record, model)
         if not record.is_certain:
             _check_identity(sources, model)
         trained = [
@@ -93,8 +103,10 @@ def _trace(sources: Sources, record: Record, place: Place) -> Trace:
             if layer.is_trainable and name not in _NOT_LEARNT
         ]
         optimizer = optimizer_of(record.training)
+        notes = (*_notes(network), *dict.fromkeys(context.notes))
+        cannot_run = _inexact(context.inexact[0]) if context.inexact else None
         return Trace(
-            network, source, _notes(network), None, _facts(model), tuple(dict.fromkeys(trained)), optimizer
+            network, source, notes, cannot_run, _facts(model), tuple(dict.fromkeys(trained)), optimizer
         )
     except UnsupportedError as error:
         raise UnreadableError(
@@ -102,62 +114,65 @@ def _trace(sources: Sources, record: Record, place: Place) -> Trace:
         ) from error
     except MemoryError as error:
         raise LimitError("the Keras config declares sizes that do not fit in memory") from error
-    except MALFORMED as error:
-        raise UnreadableError("the Keras config is not in a form that Keras writes") from error
 
 
-def _network(sources: Sources, record: Record, model: Layer) -> Network:
+def _network(sources: Sources, record: ConfigRecord, model: KerasLayer) -> tuple[Network, TraceContext]:
     is_keras3 = any(
         "batch_shape" in layer.settings or "DTypePolicy" in str(layer.settings.get("dtype"))
         for layer in model.walk()
     )
+    is_recent = any(name in layer.settings for layer in model.walk() for name in _RECENT_SETTINGS)
     declared = declared_inputs(model, sources.shapes, is_keras3)
 
-    def build(matrices: Collection[str], assume_shapes: bool) -> Network:
+    def build(matrices: Collection[str], assumes_shapes: bool) -> tuple[Network, TraceContext]:
         builder = NetworkBuilder(sources.shapes)
-        shop = Workshop(builder, sources.reader, is_keras3, partial(trace_call, assume_shapes=assume_shapes))
-        results = shop.run(Call(shop, model, [make_inputs(model, declared, matrices, builder)]))
-        named = zip(_output_names(model, results, is_keras3), leaves(results), strict=True)
-        return builder.finish(
-            [
-                Output(name, t.node, loss=loss_of(record.training, name, i))
-                for i, (name, t) in enumerate(named)
-            ]
-        )
+        context = TraceContext(builder, sources.reader, is_keras3, is_recent, assumes_shapes, trace_call)
+        call = Call(context, model, [make_inputs(model, declared, matrices, builder)])
+        results = trace_call(call)
+        nodes = [call.tensor(result).node for result in leaves(results)]
+        names = _output_names(model, results, is_keras3)
+        if not nodes or len(names) != len(nodes):
+            raise MalformedError("its outputs are not those that it lists")
+        outputs = [
+            Output(name, nodes[i], loss=loss_of(record.training, name, i)) for i, name in enumerate(names)
+        ]
+        return builder.finish(outputs), context
 
     # The kernels that follow an unknown layer check the assumption that it keeps its input's shape.
     try:
-        assume_shapes, whole = True, build((), True)
+        whole, context = build((), True)
     except MismatchError:
-        assume_shapes, whole = False, build((), False)
+        whole, context = build((), False)
     matrices = matrices_among(declared, whole)
-    return build(matrices, assume_shapes) if matrices else whole
+    return build(matrices, context.assumes_shapes) if matrices else (whole, context)
 
 
-def _output_names(model: Layer, results: Any, is_keras3: bool) -> list[str]:
+def _output_names(model: KerasLayer, results: Any, is_keras3: bool) -> list[str]:
     if isinstance(results, dict) and len(results) == len(list(leaves(results))):
         return sorted(results)
     if "output_layers" in model.settings:
-        names = [reference.layer for reference in leaves(Wiring(model, is_keras3).outputs)]
+        names = [reference.layer for reference in leaves(Topology(model, is_keras3).outputs)]
     else:
         names = [(model.members or [model])[-1].name] * len(list(leaves(results)))
     return [f"{name}_{names[:i].count(name)}" if name in names[:i] else name for i, name in enumerate(names)]
 
 
-def _check_identity(sources: Sources, model: Layer) -> None:
-    """A config of the right model accounts for every weight, under the names that the checkpoint records."""
+def _check_identity(sources: Sources, model: KerasLayer) -> None:
+    """Checks that the config accounts for every weight, under the names that the checkpoint records."""
     claimed = {key for layer in model.walk() for key in layer.variables.values()}
-    for key in model.place.everything():
+    # A scalar of the model itself may be a metric's, but one within a layer is a weight.
+    in_layers = {key for layer in model.walk() if not layer.members for key in layer.state.variables(())}
+    for key in model.state.all_variables():
         info = sources.reader.tensors[key]
-        if key not in claimed and info.shape and "float" in info.dtype:
+        if key not in claimed and (info.shape or key in in_layers) and "float" in info.dtype:
             raise MismatchError(f"no layer of it has the variable {key}")
     for layer in model.walk():
-        if layer.variables and "name" in layer.settings and not layer.place.may_be_called(layer.name):
+        if layer.variables and "name" in layer.settings and not layer.state.may_be_called(layer.name):
             raise MismatchError(f"its layer {layer.name!r} has another name in the checkpoint")
 
 
 def _outline(trace: Trace) -> list[object]:
-    """What two configs must share to give the same results."""
+    """Returns what two configs must share to give the same results."""
     nodes = trace.network.nodes if trace.network else ()
     return [
         (type(n.op), None if isinstance(n.op, ops.Constant | ops.Opaque) else vars(n.op), n.inputs)
@@ -165,7 +180,7 @@ def _outline(trace: Trace) -> list[object]:
     ]
 
 
-def _facts(model: Layer) -> dict[str, Fact]:
+def _facts(model: KerasLayer) -> dict[str, Fact]:
     facts = {}
     for layer in model.walk():
         # Keras prefixes some of the enclosing models' names, depending on how the layer was built.
@@ -173,7 +188,8 @@ def _facts(model: Layer) -> dict[str, Fact]:
         for name, key in layer.variables.items():
             if not name.isdigit():
                 names = tuple("/".join([*scopes[i:], name]) for i in reversed(range(len(scopes))))
-                facts[key] = Fact("other" if name in _NOT_LEARNT else "weight", names=names)
+                role: Role = "other" if name in _NOT_LEARNT else "weight"
+                facts[key] = Fact(role, names=names, explanation=layer.explanations.get(key))
     return facts
 
 
@@ -184,4 +200,11 @@ def _notes(network: Network) -> tuple[str, ...]:
     return (
         f"Not understood: {', '.join(unknown)}. Weights and statistics still show; for importance through "
         "the whole model, measure it on data or train with the FeatureImportance callback.",
+    )
+
+
+def _inexact(problem: str) -> str:
+    return (
+        f"The layer {problem}, so its results would differ here, where all runs in float32 and int64. "
+        "Measure the model during training with the FeatureImportance callback."
     )

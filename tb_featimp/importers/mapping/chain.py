@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tb_featimp.errors import UsageError
-from tb_featimp.importers.keras.call import UnsupportedError
+from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.keras.layers.activations import activation_op
 from tb_featimp.importers.mapping.encoding import Encoder, Variables, short_key
 from tb_featimp.importers.mapping.schema import Entry, Layer

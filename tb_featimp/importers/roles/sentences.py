@@ -43,7 +43,8 @@ def explain(
     phrases = _layer_phrases(places, variables) | _table_phrases(features)
 
     def phrase(key: str) -> str:
-        return phrases.get(key) or _by_name(variables[key])
+        stated = variables[key].explanation.removesuffix(".")
+        return stated[:1].lower() + stated[1:] or phrases.get(key) or _by_name(variables[key])
 
     def sentence(key: str, variable: Variable) -> str:
         text = (

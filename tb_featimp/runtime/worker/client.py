@@ -18,8 +18,9 @@ from tb_featimp.errors import CannotRunError
 from tb_featimp.network.builder import dtype_of
 from tb_featimp.network.ops import Opaque, Weights
 from tb_featimp.network.ops.base import NUMPY_TYPES
-from tb_featimp.runtime.worker.wire import Reply, Request, Tensor, receive, send
+from tb_featimp.runtime.worker.wire import PackedArray, WorkerReply, WorkerRequest, receive, send
 
+# Importing TensorFlow takes seconds from a local disk, and minutes from a cold network share.
 _START_SECONDS = 180.0
 
 
@@ -32,8 +33,10 @@ class Worker:
         atexit.register(self.stop)
 
     def run(self, op: Opaque, inputs: Sequence[Array], weights: Weights) -> Array:
-        variables = [Tensor.of(weights.read(key)) for key in op.variables]
-        request = Request(op.framework, op.recipe, op.output, [Tensor.of(x) for x in inputs], variables)
+        variables = [PackedArray.of(weights.read(key)) for key in op.variables]
+        request = WorkerRequest(
+            op.framework, op.recipe, op.output, [PackedArray.of(x) for x in inputs], variables
+        )
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._start(op)
@@ -72,7 +75,7 @@ class Worker:
             self.stop()
             raise CannotRunError(f"This model uses {op.name}, but TensorFlow does not start: {error}")
 
-    def _exchange(self, op: Opaque, request: Request | None, seconds: float) -> Reply:
+    def _exchange(self, op: Opaque, request: WorkerRequest | None, seconds: float) -> WorkerReply:
         process = self._process
         assert process
         assert process.stdin
@@ -82,7 +85,7 @@ class Worker:
         try:
             if request:
                 send(process.stdin, request)
-            return receive(process.stdout, Reply)
+            return receive(process.stdout, WorkerReply)
         except (EOFError, OSError) as error:
             self.stop()
             fate = f"was stopped after {seconds:g} s" if time.monotonic() >= deadline else "crashed"

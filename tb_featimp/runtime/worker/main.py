@@ -1,6 +1,5 @@
 """The worker process: answers requests on its standard input until that closes."""
 
-import json
 import os
 import re
 import sys
@@ -9,14 +8,12 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from tb_featimp.arrays import Array
-from tb_featimp.errors import CannotRunError
-from tb_featimp.runtime.worker.rules import WAY_OUT, check_graph
-from tb_featimp.runtime.worker.wire import Reply, Request, Tensor, receive, send
+from tb_featimp.runtime.worker.layers import KEPT_RECIPES, dense_array, run_layer
+from tb_featimp.runtime.worker.rules import check_graph
+from tb_featimp.runtime.worker.wire import PackedArray, WorkerReply, WorkerRequest, receive, send
 
-_KEPT_RECIPES = 256
+# TensorFlow's messages give the cause first, and then pages of stack.
 _MAX_ERROR_CHARACTERS = 400
 
 
@@ -27,57 +24,23 @@ def main() -> None:
     try:
         import tensorflow  # noqa: F401
     except Exception as error:
-        return send(replies, Reply(error=_summary(error)))
-    send(replies, Reply())
+        return send(replies, WorkerReply(error=_summary(error)))
+    send(replies, WorkerReply())
     with suppress(EOFError):
         while True:
-            send(replies, _answer(receive(sys.stdin.buffer, Request)))
+            send(replies, answer(receive(sys.stdin.buffer, WorkerRequest)))
 
 
-def _answer(request: Request) -> Reply:
+def answer(request: WorkerRequest) -> WorkerReply:
     try:
         inputs = [tensor.array() for tensor in request.inputs]
-        value = (
-            _run_layer(request, inputs) if request.framework == "keras" else _graph(request.recipe)(inputs)
-        )
-        return Reply(Tensor.of(_dense(value)))
+        value = run_layer(request, inputs) if request.framework == "keras" else _graph(request.recipe)(inputs)
+        return WorkerReply(PackedArray.of(dense_array(value)))
     except Exception as error:
-        return Reply(error=_summary(error))
+        return WorkerReply(error=_summary(error))
 
 
-def _run_layer(request: Request, inputs: Sequence[Array]) -> Any:
-    import tensorflow as tf
-
-    layer, rows = _layer(request.recipe), max(map(len, inputs))
-    tensors = [tf.constant(np.broadcast_to(x, (rows, *x.shape[1:]))) for x in inputs]
-
-    def call() -> Any:
-        return layer(tensors[0] if len(tensors) == 1 else tensors)
-
-    if not getattr(layer, "built", True):
-        call()
-    # A layer whose weights were not found would answer from random ones; set_weights refuses that.
-    if request.variables or getattr(layer, "weights", None):
-        layer.set_weights([tensor.array() for tensor in request.variables])
-    return tf.nest.flatten(call())[request.output]
-
-
-@lru_cache(_KEPT_RECIPES)
-def _layer(recipe: bytes) -> Any:
-    import keras
-
-    config = json.loads(recipe)
-    if not config.get("module"):  # Keras 2 does not record it.
-        if not hasattr(keras.layers, config["class_name"]):
-            raise CannotRunError(f"it is a custom class, and the files do not hold its code. {WAY_OUT}")
-        config["module"] = "keras.layers"
-    layer = keras.saving.deserialize_keras_object(config, safe_mode=True)
-    if not isinstance(layer, keras.Operation):
-        raise CannotRunError("it is not a layer.")
-    return layer
-
-
-@lru_cache(_KEPT_RECIPES)
+@lru_cache(KEPT_RECIPES)
 def _graph(recipe: bytes) -> Callable[[Sequence[Array]], Any]:
     import tensorflow as tf
 
@@ -90,17 +53,6 @@ def _graph(recipe: bytes) -> Callable[[Sequence[Array]], Any]:
     return lambda inputs: session.run(
         "output:0", {f"input_{i}:0": x for i, x in enumerate(inputs) if f"input_{i}" in names}
     )
-
-
-def _dense(value: Any) -> Array:
-    import tensorflow as tf
-
-    if isinstance(value, tf.SparseTensor):
-        value = tf.sparse.to_dense(tf.sparse.reorder(value))
-    if isinstance(value, tf.RaggedTensor):
-        raise CannotRunError(f"it yields lists of varying length. {WAY_OUT}")
-    array = np.asarray(value)
-    return array if array.dtype.kind in "Obiuf" else array.astype(np.float32)
 
 
 def _summary(error: Exception) -> str:

@@ -28,7 +28,7 @@ _UNSAFE_IN_THOSE = re.compile(r"ImmutableConst|Abort|Debug\w*|RemoteCall")
 
 
 def check_recipe(op: Opaque) -> None:
-    """The part of the rules that needs no TensorFlow."""
+    """Applies those of the rules that need no TensorFlow."""
     if op.framework == "keras":
         try:
             config = json.loads(op.recipe or b"{}")
@@ -67,7 +67,8 @@ def _keras_problems(value: Any) -> Iterator[str]:
             yield f"a {name.strip('_')} layer or function, which is Python code"
         elif name == "function" and module != "keras.activations":
             yield f"the custom function {value.get('config')}"
-        elif name and module and not _KERAS_MODULES.fullmatch(module):
+        elif name and "module" in value and not _KERAS_MODULES.fullmatch(str(module)):
+            # Keras 3 writes null for a class of the main script.
             yield f"the custom class {name}"
         if isinstance(value.get("vocabulary"), str):
             yield f"a layer that reads the file {value['vocabulary']}"

@@ -11,14 +11,14 @@ _T = TypeVar("_T")
 _LENGTH_BYTES = 8
 
 
-class Tensor(msgspec.Struct):
+class PackedArray(msgspec.Struct):
     dtype: str
     shape: tuple[int, ...]
     data: bytes = b""
     texts: list[bytes] = []
 
     @classmethod
-    def of(cls, values: Array) -> "Tensor":
+    def of(cls, values: Array) -> "PackedArray":
         if values.dtype != object:
             return cls(values.dtype.str, values.shape, values.tobytes())
         words = (word or b"" for word in values.ravel())
@@ -31,20 +31,20 @@ class Tensor(msgspec.Struct):
         return np.array(self.texts, object).reshape(self.shape)
 
 
-class Request(msgspec.Struct):
+class WorkerRequest(msgspec.Struct):
     framework: Literal["keras", "tensorflow"]
     recipe: bytes
     output: int
-    inputs: list[Tensor]
-    variables: list[Tensor]
+    inputs: list[PackedArray]
+    variables: list[PackedArray]
 
 
-class Reply(msgspec.Struct):
-    value: Tensor | None = None
+class WorkerReply(msgspec.Struct):
+    value: PackedArray | None = None
     error: str | None = None
 
 
-def send(pipe: IO[bytes], message: Request | Reply) -> None:
+def send(pipe: IO[bytes], message: WorkerRequest | WorkerReply) -> None:
     data = msgspec.msgpack.encode(message)
     pipe.write(len(data).to_bytes(_LENGTH_BYTES, "little") + data)
     pipe.flush()

@@ -3,12 +3,14 @@
 import copy
 import json
 import random
+import shutil
 from collections import Counter
 
 import pytest
 
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.importers.describe import describe
+from tb_featimp.importers.keras.layers import RULES
 from tb_featimp.limits import MAX_NESTING
 from tests.fuzzing import mutations, runs
 from tests.importers.keras.helpers import KERAS2, opened
@@ -58,6 +60,7 @@ def outcome(reader, **records):
     for part in (part for feature in description.features for part in feature.parts if part.rows):
         assert 0 <= part.rows[0] < part.rows[1] <= reader.tensors[part.kernel].rows
     assert description.network or description.notes
+    assert not any("failed unexpectedly" in note for note in description.notes), description.notes
     return "traced" if description.network else "refused"
 
 
@@ -90,6 +93,17 @@ def test_fuzzed_saved_model_records(record):
         outcomes = Counter(outcome(reader, meta_graph=None, **{record: data}) for data in damaged)
     print(outcomes)
     assert outcomes["refused"]
+
+
+def test_a_bug_in_a_rule_is_reported_as_ours_and_the_variables_still_show(monkeypatch, tmp_path):
+    monkeypatch.setitem(RULES, "Dense", lambda call: call.no_such_attribute)
+    shutil.copy(KERAS2 / "functional/model.keras", tmp_path)
+    with opened(tmp_path) as reader:
+        description = describe(reader)
+        assert description.variables.keys() == reader.tensors.keys()
+    assert description.network is None
+    assert "tb-featimp failed unexpectedly (AttributeError" in description.notes[0]
+    assert description.cannot_run == description.notes[0]
 
 
 def sequential(*layers):

@@ -3,6 +3,7 @@
 from tb_featimp.importers.keras.call import Rule
 from tb_featimp.importers.keras.layers import (
     activations,
+    attention,
     categorical,
     core,
     feature_columns,
@@ -36,32 +37,41 @@ KEEPING_MASKS: dict[str, Rule] = {
     "UnitNormalization": normalization.unit,
 }
 
+KEEPING_MASKS_IN_KERAS_3: dict[str, Rule] = {
+    "Normalization": normalization.adapted,
+    "Rescaling": normalization.rescaling,
+}
+
 # These ignore a mask, or see to it themselves.
 _OTHERS: dict[str, Rule] = {
     "Add": merging.folded("add"),
+    "AdditiveAttention": attention.additive,
+    "Attention": attention.dot_product,
     "Average": merging.average,
     "CategoryEncoding": categorical.category_encoding,
     "Concatenate": merging.concatenate,
     "DenseFeatures": feature_columns.dense_features,
     "Discretization": categorical.discretization,
     "Dot": merging.dot,
+    "EinsumDense": core.einsum_dense,
     "Embedding": core.embedding,
     "FeatureSpace": feature_space.feature_space,
     "Flatten": core.flatten,
     "GlobalAveragePooling1D": pooling.average,
     "GlobalMaxPooling1D": pooling.maximum,
+    "GroupQueryAttention": attention.grouped_query,
+    "GroupedQueryAttention": attention.grouped_query,
     "HashedCrossing": categorical.hashed_crossing,
     "Hashing": categorical.hashing,
     "IntegerLookup": categorical.lookup,
     "LinearModel": premade.linear_model,
     "Maximum": merging.folded("maximum"),
     "Minimum": merging.folded("minimum"),
+    "MultiHeadAttention": attention.multi_head,
     "Multiply": merging.folded("multiply"),
-    "Normalization": normalization.adapted,
     "Permute": core.permute,
     "RMSNormalization": normalization.root_mean_square,
     "RepeatVector": core.repeat_vector,
-    "Rescaling": normalization.rescaling,
     "Reshape": core.reshape,
     "SlicingOpLambda": operations.operation,
     "Softmax": activations.softmax,
@@ -73,4 +83,4 @@ _OTHERS: dict[str, Rule] = {
     "WideDeepModel": premade.wide_deep_model,
 }
 
-RULES = KEEPING_MASKS | _OTHERS
+RULES = KEEPING_MASKS | KEEPING_MASKS_IN_KERAS_3 | _OTHERS

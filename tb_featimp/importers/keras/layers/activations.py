@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from tb_featimp.importers.keras.call import Call, Tensor, UnsupportedError
-from tb_featimp.importers.keras.layer import Layer
+from tb_featimp.importers.errors import UnsupportedError
+from tb_featimp.importers.keras.call import Call, KerasTensor
+from tb_featimp.importers.keras.layer import KerasLayer
 from tb_featimp.network import ops
 from tb_featimp.network.ops.arithmetic import FUNCTIONS
 
@@ -11,7 +12,7 @@ _ALIASES = {"exponential": "exp", "hard_swish": "hard_silu", "softmax_v2": "soft
 
 
 def activation_op(name: str, is_keras3: bool = True) -> ops.Op | None:
-    """None for no activation."""
+    """Returns the operation for one of Keras's activations, or None for no activation."""
     name = _ALIASES.get(name, name)
     if name == "linear":
         return None
@@ -25,51 +26,51 @@ def activation_op(name: str, is_keras3: bool = True) -> ops.Op | None:
 
 
 def activate(call: Call, node: int, setting: Any) -> int:
-    """An unknown activation becomes an opaque node of its own, so that its layer is still traced."""
+    """Applies an `activation` setting. An unknown one is opaque by itself, so its layer is still traced."""
     if isinstance(setting, dict) and isinstance(setting.get("config"), dict):
-        (layer,) = call.layer.adopt([setting], [call.layer.place.attribute("activation")])
-        return int(call.inner(layer, Tensor(node)).node)
+        (layer,) = call.layer.adopt([setting], [call.layer.state.attribute("activation")])
+        return call.inner(layer, KerasTensor(node))
     is_builtin = not isinstance(setting, dict) or str(setting.get("module")).startswith(
         ("keras", "tensorflow")
     )
-    name = str((setting["config"] if isinstance(setting, dict) else setting) or "linear")
+    name = str((setting.get("config") if isinstance(setting, dict) else setting) or "linear")
     try:
-        op = activation_op(name if is_builtin else "", call.shop.is_keras3)
+        op = activation_op(name if is_builtin else "", call.context.is_keras3)
     except UnsupportedError:
         entry = {"module": "keras.layers", "class_name": "Activation", "config": {"activation": setting}}
-        recipe = Layer(entry, call.layer.place).recipe()
-        return call.shop.builder.opaque(
-            ops.Opaque("keras", name, recipe), [node], call.shop.builder.nodes[node].shape
+        recipe = KerasLayer(entry, call.layer.state).recipe()
+        return call.context.builder.opaque(
+            ops.Opaque("keras", name, recipe), [node], call.context.builder.nodes[node].shape
         )
     return node if op is None else call.add(op, node)
 
 
 def activation(call: Call) -> int:
-    return activate(call, call.input, call["activation"])
+    return activate(call, call.input, call.setting("activation", object))
 
 
 def elu(call: Call) -> int:
-    return call.add(ops.Apply("elu", (float(call["alpha"]),)), call.input)
+    return call.add(ops.Apply("elu", (call.setting("alpha", float),)), call.input)
 
 
 def leaky_relu(call: Call) -> int:
-    slope = float(call.get("negative_slope", call.get("alpha")))
+    slope = call.setting("negative_slope" if "negative_slope" in call.layer.settings else "alpha", float)
     return call.add(ops.Apply("leaky_relu", (slope,)), call.input)
 
 
 def relu(call: Call) -> int:
-    slope, threshold = float(call.get("negative_slope", 0)), float(call.get("threshold", 0))
+    slope, threshold = call.setting("negative_slope", float, 0.0), call.setting("threshold", float, 0.0)
     if threshold:
         below = call.combine("subtract", call.input, call.constant(threshold))
         node = _above(call, threshold, call.combine("multiply", below, call.constant(slope)))
     else:
         node = call.add(ops.Apply("leaky_relu", (slope,)) if slope else ops.Apply("relu"), call.input)
-    top = call.get("max_value")
-    return node if top is None else call.combine("minimum", node, call.constant(float(top)))
+    top = call.setting("max_value", float | None)
+    return node if top is None else call.combine("minimum", node, call.constant(top))
 
 
 def thresholded_relu(call: Call) -> int:
-    return _above(call, float(call["theta"]), call.constant(0.0))
+    return _above(call, call.setting("theta", float), call.constant(0.0))
 
 
 def prelu(call: Call) -> int:
@@ -78,7 +79,7 @@ def prelu(call: Call) -> int:
 
 
 def softmax(call: Call) -> int:
-    axes = call.axes(call["axis"])
+    axes = call.axes(call.setting("axis", object))
     if len(axes) > 1 or any(tensor.mask is not None for tensor in call.tensors) or len(call.tensors) > 1:
         raise UnsupportedError
     return call.add(ops.Rescale("softmax", axes), call.input)

@@ -2,67 +2,77 @@
 
 import numpy as np
 
-from tb_featimp.importers.keras.call import Call, UnsupportedError
+from tb_featimp.importers.errors import UnsupportedError
+from tb_featimp.importers.keras.call import Call
 from tb_featimp.network import ops
 
 _KERAS_EPSILON = 1e-7
+"""The default of `keras.config.epsilon`, which no file records."""
+
+LEAST_SQUARED_LENGTH_IN_TENSORFLOW = 1e-12
+"""The default epsilon of `tf.math.l2_normalize`."""
 
 
 def batch(call: Call) -> int:
-    call.require_last_axis(call["axis"])
-    if call.get("renorm") or call.get("virtual_batch_size"):
+    call.require_last_axis(call.setting("axis", object))
+    if call.setting("renorm", bool, False) or call.setting("virtual_batch_size", int, 0):
         raise UnsupportedError
     own = call.variables(*_learnt(call), "moving_mean", "moving_variance")
     moments = (call.parameter(own[name]) for name in ("moving_mean", "moving_variance"))
-    return _scale_and_shift(call, call.add(ops.Standardize(float(call["epsilon"])), call.input, *moments))
+    return _scale_and_shift(
+        call, call.add(ops.Standardize(call.setting("epsilon", float)), call.input, *moments)
+    )
 
 
 def layer(call: Call) -> int:
-    call.require_last_axis(call["axis"])
-    if call.get("rms_scaling"):
+    call.require_last_axis(call.setting("axis", object))
+    if call.setting("rms_scaling", bool, False):
         raise UnsupportedError
     call.variables(*_learnt(call))
-    rescale = ops.Rescale("layer_norm", epsilon=float(call["epsilon"]))
+    rescale = ops.Rescale("layer_norm", epsilon=call.setting("epsilon", float))
     return _scale_and_shift(call, call.add(rescale, call.input))
 
 
 def root_mean_square(call: Call) -> int:
-    call.require_last_axis(call["axis"])
+    call.require_last_axis(call.setting("axis", object))
     scale = call.parameter(call.variables("scale")["scale"])
-    rescale = ops.Rescale("rms_norm", epsilon=float(call["epsilon"]))
+    rescale = ops.Rescale("rms_norm", epsilon=call.setting("epsilon", float))
     return call.combine("multiply", call.add(rescale, call.input), scale)
 
 
 def unit(call: Call) -> int:
-    return unit_length(call, call.input, call.axes(call["axis"]))
+    # Keras 3 bounds the length by 1e-12, and Keras 2 its square.
+    least = 1e-24 if call.context.is_keras3 else LEAST_SQUARED_LENGTH_IN_TENSORFLOW
+    return call.add(ops.Rescale("unit_norm", call.axes(call.setting("axis", object)), least), call.input)
 
 
 def unit_length(call: Call, node: int, axes: tuple[int, ...]) -> int:
-    return call.add(ops.Rescale("unit_norm", axes, _KERAS_EPSILON**2), node)
+    least = _KERAS_EPSILON**2 if call.context.is_keras3 else LEAST_SQUARED_LENGTH_IN_TENSORFLOW
+    return call.add(ops.Rescale("unit_norm", axes, least), node)
 
 
 def adapted(call: Call) -> int:
-    if call.get("axis"):
-        call.require_last_axis(call["axis"])
-    if call.get("mean") is None:
+    if axes := call.setting("axis", object):
+        call.require_last_axis(axes)
+    if call.setting("mean", object, None) is None:
         own = call.variables("mean", "variance", "count")
         mean, variance = call.parameter(own["mean"]), call.parameter(own["variance"])
     else:
-        mean, variance = (call.constant(np.array(call[name], np.float32)) for name in ("mean", "variance"))
+        mean, variance = (call.constant(call.setting(n, object), np.float32) for n in ("mean", "variance"))
     values = call.cast(call.input, "float")
-    if call.get("invert"):
+    if call.setting("invert", bool, False):
         spread = call.combine("multiply", values, call.add(ops.Apply("sqrt"), variance))
         return call.combine("add", spread, mean)
     return call.add(ops.Standardize(least_deviation=_KERAS_EPSILON), values, mean, variance)
 
 
 def rescaling(call: Call) -> int:
-    scale, offset = (call.constant(np.array(call[name], np.float32)) for name in ("scale", "offset"))
+    scale, offset = (call.constant(call.setting(name, object), np.float32) for name in ("scale", "offset"))
     return call.combine("add", call.combine("multiply", call.cast(call.input, "float"), scale), offset)
 
 
 def _learnt(call: Call) -> list[str]:
-    return [name for name, setting in (("gamma", "scale"), ("beta", "center")) if call.get(setting, True)]
+    return [name for name, setting in (("gamma", "scale"), ("beta", "center")) if call.setting(setting, bool)]
 
 
 def _scale_and_shift(call: Call, node: int) -> int:

@@ -1,17 +1,25 @@
 """Functions applied to tensors between layers: `keras.ops` in Keras 3, TensorFlow's own in Keras 2."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
-from tb_featimp.importers.keras.call import Call, Tensor, UnsupportedError
-from tb_featimp.importers.keras.config import dtype_named, snake_case
+from tb_featimp.importers.errors import CrossesRowsError, UnsupportedError
+from tb_featimp.importers.keras.call import Call, KerasTensor
+from tb_featimp.importers.keras.config import (
+    Count,
+    dtype_named,
+    snake_case,
+    typed,
+)
 from tb_featimp.importers.keras.layers.activations import activation_op
 from tb_featimp.importers.keras.layers.merging import join
 from tb_featimp.importers.keras.layers.normalization import unit_length
 from tb_featimp.importers.keras.layers.pooling import pooled_embedding
 from tb_featimp.network import ops
+from tb_featimp.network.builder import row_size
 from tb_featimp.network.ops.arithmetic import OPERATORS
 
 _ALIASES = {
@@ -36,14 +44,14 @@ _ALIASES = {
 
 
 def operation(call: Call) -> Any:
-    function = call.get("function") or snake_case(call.layer.kind)
+    function = call.setting("function", str, snake_case(call.layer.kind))
     name = function.rpartition(".")[2].removeprefix("reduce_")
     name = _ALIASES.get(name, name)
     if name in _RULES:
         return _RULES[name](call)
     if name in OPERATORS:
         return call.combine(name, _operand(call, 0, "x", "x1"), _operand(call, 1, "y", "x2", "other"))
-    op = activation_op(name, call.shop.is_keras3)
+    op = activation_op(name, call.context.is_keras3)
     settings = {**call.layer.settings, **call.keywords}
     is_plain = all(
         key in ("name", "dtype", "trainable", "function") for key in settings if settings[key] is not None
@@ -53,52 +61,56 @@ def operation(call: Call) -> Any:
     return call.add(op, call.input)
 
 
-def _argument(call: Call, position: int, *names: str, default: Any = None) -> Any:
+def _argument(call: Call, position: int, *names: str, kind: Any = object, default: Any = None) -> Any:
     """Keras 3 keeps some arguments in the config; Keras 2 passes all but the first by name."""
-    if position < len(call.arguments):
-        return call.arguments[position]
-    given = (
-        values[name] for values in (call.keywords, call.layer.settings) for name in names if name in values
-    )
-    return next((value for value in given if value is not None), default)
+    recorded = (call.setting(name, object, None) for name in names)
+    given = [value for value in (call.argument(position, *names), *recorded) if value is not None]
+    return typed(given[0] if given else default, kind, f"an argument of {call.layer.name!r}")
 
 
 def _operand(call: Call, position: int, *names: str) -> int:
     value = _argument(call, position, *names)
-    return value.node if isinstance(value, Tensor) else call.constant(value)
+    return value.node if isinstance(value, KerasTensor) else call.constant(value)
 
 
-def _axis(call: Call, position: int, default: int | None = None) -> int:
-    (axis,) = call.axes(_argument(call, position, "axis", default=default))
-    return axis
+def _axis(call: Call, position: int, extra: int = 0) -> int:
+    """Returns the argument `axis` as an axis of a row. `extra` is 1 where the function adds that axis."""
+    return call.axis(_argument(call, position, "axis"), len(call.shape(call.inputs[0])) + extra)
 
 
-def _along(call: Call, axis: int, index: Any, extra: int = 0) -> int:
-    """Indexes one axis; `extra` is 1 where the index adds an axis."""
-    before = range(len(call.shape(call.input)) + extra)[axis]
-    return call.add(ops.Index((*[slice(None)] * before, index)), call.input)
+def _along(call: Call, node: int, axis: int, index: Any) -> int:
+    return call.add(ops.Index((*[slice(None)] * axis, index)), node)
 
 
 def _get_item(call: Call) -> int:
-    key = _argument(call, 1, "key", "slice_spec")
-    index = [slice(i["start"], i["stop"], i["step"]) if isinstance(i, dict) else i for i in _listed(key)]
-    if any(isinstance(i, Tensor) for i in index) or index[0] not in (..., slice(None)):
-        raise UnsupportedError
+    index = [_index_part(part) for part in _listed(_argument(call, 1, "key", "slice_spec"))]
+    if not index or index[0] not in (..., slice(None)):
+        raise CrossesRowsError
+    if sum(isinstance(part, list) for part in index) and sum(isinstance(i, list | int) for i in index) > 1:
+        raise UnsupportedError  # NumPy would move the axes that these pick to the front.
     return call.add(ops.Index(tuple(index if index[0] is ... else index[1:])), call.input)
 
 
+def _index_part(part: Any) -> Any:
+    if isinstance(part, dict):
+        part = slice(part.get("start"), part.get("stop"), part.get("step"))
+    if isinstance(part, slice):
+        return slice(*typed([part.start, part.stop, part.step], list[int | None], "a slice"))
+    return part if part is ... else typed(part, int | list[int] | None, "an index")
+
+
 def _take(call: Call) -> int:
-    positions = _argument(call, 1, "indices")
-    if not all(type(position) is int for position in _listed(positions)) or call.keywords.get("batch_dims"):
+    positions = _argument(call, 1, "indices", kind=int | list[int])
+    if call.keywords.get("batch_dims"):
         raise UnsupportedError
-    return _along(call, _axis(call, 2), positions)
+    return _along(call, call.input, _axis(call, 2), positions)
 
 
 def _split(call: Call) -> list[int]:
     axis = _axis(call, 2)
     length = call.shape(call.input)[axis]
-    parts = _argument(call, 1, "indices_or_sections", "num_or_size_splits")
-    if length is None:
+    parts = _argument(call, 1, "indices_or_sections", "num_or_size_splits", kind=Count | list[int])
+    if length is None or (isinstance(parts, int) and parts > length):
         raise UnsupportedError
     if isinstance(parts, int):
         cuts = list(range(length // parts, length, length // parts))
@@ -106,46 +118,53 @@ def _split(call: Call) -> list[int]:
         cuts = parts
     else:
         cuts = list(accumulate(length - sum(parts) - 1 if size == -1 else size for size in parts))[:-1]
-    return [_along(call, axis, slice(start, stop)) for start, stop in pairwise([0, *cuts, length])]
+    return [_along(call, call.input, axis, slice(*bounds)) for bounds in pairwise([0, *cuts, length])]
 
 
 def _unstack(call: Call) -> list[int]:
     axis = _axis(call, 2)
-    return [_along(call, axis, i) for i in range(call.shape(call.input)[axis] or 0)]
+    return [_along(call, call.input, axis, i) for i in range(call.shape(call.input)[axis] or 0)]
 
 
 def _stack(call: Call) -> int:
-    axis = _axis(call, 1)
-    raised = [
-        _along(Call(call.shop, call.layer, [Tensor(node)]), axis, None, extra=1) for node in call.inputs
-    ]
-    return join(call, raised, axis)
+    axis = _axis(call, 1, extra=1)
+    return join(call, [_along(call, node, axis, None) for node in call.inputs], axis)
 
 
 def _squeeze(call: Call) -> int:
     shape, axes = call.shape(call.input), _argument(call, 1, "axis")
     every = range(len(shape))
-    dropped = [i for i in every if shape[i] == 1] if axes is None else [every[a] for a in call.axes(axes)]
+    ones = [i for i in every if shape[i] == 1]
+    dropped = ones if axes is None else [call.axis(axis, len(shape)) for axis in _listed(axes)]
     return call.add(ops.Index(tuple(0 if i in dropped else slice(None) for i in every)), call.input)
 
 
 def _reshape(call: Call) -> int:
-    batch, *sizes = _argument(call, 1, "newshape", "shape")
-    if (batch != -1 and not isinstance(batch, Tensor)) or not all(type(size) is int for size in sizes):
+    batch, *sizes = _argument(call, 1, "newshape", "shape", kind=list) or [None]
+    if (batch != -1 and not isinstance(batch, KerasTensor)) or not all(type(size) is int for size in sizes):
         raise UnsupportedError
+    shape = call.context.builder.nodes[call.input].shape
+    if batch == -1 and shape is not None and None not in shape and math.prod(sizes) != row_size(shape):
+        raise CrossesRowsError
     return call.add(ops.Reshape(tuple(sizes)), call.input)
 
 
+def _softmax(call: Call) -> int:
+    """To Keras 3, no axis means all of them, the batch included. To TensorFlow it means the last."""
+    axis = _argument(call, 1, "axis", default=None if "axis" in call.layer.settings else -1)
+    return call.add(ops.Rescale("softmax", (call.axis(axis),)), call.input)
+
+
 def _transpose(call: Call) -> int:
-    order = _argument(call, 1, "axes", "perm")
+    order = _argument(call, 1, "axes", "perm", kind=list[int] | None)
     if not order or order[0] != 0:
-        raise UnsupportedError
+        raise CrossesRowsError
     return call.add(ops.Transpose(call.axes(order[1:])), call.input)
 
 
 def _reduce(method: Literal["sum", "mean", "max", "min", "prod"], call: Call) -> int:
     axes, keep = call.axes(_argument(call, 1, "axis")), bool(_argument(call, 2, "keepdims"))
-    if call.get("initial") is not None:
+    if call.setting("initial", object, None) is not None:
         raise UnsupportedError
     if (method == "sum" or method == "mean") and axes in ((0,), (-2,)) and not keep:
         return pooled_embedding(call, call.input, method) or call.add(ops.Reduce(method, axes), call.input)
@@ -178,7 +197,7 @@ def _one_hot(call: Call) -> int:
     )
     if others != (None, None, -1):
         raise UnsupportedError
-    return call.add(ops.OneHot(int(_argument(call, 1, "num_classes", "depth"))), call.input)
+    return call.add(ops.OneHot(_argument(call, 1, "num_classes", "depth", kind=Count)), call.input)
 
 
 def _gelu(call: Call) -> int:
@@ -186,7 +205,7 @@ def _gelu(call: Call) -> int:
 
 
 def _with_number(function: str, default: float, call: Call) -> int:
-    number = float(_argument(call, 1, "negative_slope", "alpha", default=default))
+    number = _argument(call, 1, "negative_slope", "alpha", kind=float, default=default)
     return call.add(ops.Apply(function, (number,)), call.input)
 
 
@@ -197,10 +216,10 @@ def _listed(value: Any) -> list[Any]:
 _RULES: dict[str, Callable[[Call], Any]] = {
     "cast": _cast,
     "clip": _clip,
-    "concatenate": lambda call: join(call, call.inputs, _axis(call, 1)),
+    "concatenate": lambda call: join(call, call.inputs, call.axis(_argument(call, 1, "axis"))),
     "convert_to_tensor": lambda call: call.input,
     "elu": partial(_with_number, "elu", 1.0),
-    "expand_dims": lambda call: _along(call, _axis(call, 1), None, extra=1),
+    "expand_dims": lambda call: _along(call, call.input, _axis(call, 1, extra=1), None),
     "gelu": _gelu,
     "get_item": _get_item,
     "identity": lambda call: call.input,
@@ -212,7 +231,7 @@ _RULES: dict[str, Callable[[Call], Any]] = {
     "one_hot": _one_hot,
     "prod": partial(_reduce, "prod"),
     "reshape": _reshape,
-    "softmax": lambda call: call.add(ops.Rescale("softmax", (_axis(call, 1, -1),)), call.input),
+    "softmax": _softmax,
     "split": _split,
     "squeeze": _squeeze,
     "stack": _stack,

@@ -2,20 +2,23 @@
 
 from typing import Literal
 
-from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, Tensor, UnsupportedError
+from tb_featimp.importers.errors import UnsupportedError
+from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, KerasTensor
 from tb_featimp.network import ops
+from tb_featimp.network.graph import Network
 
 
 def average(call: Call) -> int:
     _require_steps_first(call)
-    given = call.keywords.get("mask")
-    mask = call.given.mask
-    if mask in (None, UNKNOWN_MASK) and isinstance(given, Tensor):
+    given = call.argument(1, "mask")
+    mask = own = call.tensor(call.given).mask
+    if isinstance(given, KerasTensor) and not _is_same_mask(call, given.node, own):
         mask = given.node
     if mask == UNKNOWN_MASK:
         raise UnsupportedError
-    is_own = mask == call.given.mask
-    if is_own and (pooled := pooled_embedding(call, call.input, "mean", padding=None if mask is None else 0)):
+    if mask == own and (
+        pooled := pooled_embedding(call, call.input, "mean", padding=None if mask is None else 0)
+    ):
         return _kept(call, pooled)
     if mask is None:
         return _kept(call, call.add(ops.Reduce("mean", (0,)), call.input))
@@ -32,17 +35,28 @@ def maximum(call: Call) -> int:
 def pooled_embedding(
     call: Call, node: int, combiner: Literal["sum", "mean"], padding: int | None = None
 ) -> int | None:
-    """One node for an embedding and its pooling, which then holds for lists of any length."""
-    source = call.shop.builder.nodes[node]
+    """Adds one node for an embedding and its pooling, which then holds for lists of any length."""
+    source = call.context.builder.nodes[node]
     if not isinstance(source.op, ops.Embed) or source.op.combiner or len(call.shape(node)) != 2:
         return None
     return call.add(ops.Embed(source.op.table, combiner, padding), *source.inputs)
 
 
+def _is_same_mask(call: Call, given: int, own: int | None) -> bool:
+    """Some releases of Keras 3 record an embedding's own mask as an argument, computed as `ids != 0`."""
+    nodes = call.context.builder.nodes
+    if own is None or own == UNKNOWN_MASK or nodes[given].op != ops.Combine("not_equal"):
+        return False
+    ids, padding = nodes[given].inputs
+    zero = nodes[padding].op
+    is_zero = isinstance(zero, ops.Constant) and not zero.value.any()
+    return is_zero and ids in Network(tuple(nodes), ()).upstream([own])
+
+
 def _require_steps_first(call: Call) -> None:
-    if call.get("data_format") == "channels_first":
+    if call.setting("data_format", str, "") == "channels_first":
         raise UnsupportedError
 
 
 def _kept(call: Call, node: int) -> int:
-    return call.add(ops.Index((None,)), node) if call.get("keepdims") else node
+    return call.add(ops.Index((None,)), node) if call.setting("keepdims", bool, False) else node

@@ -5,43 +5,46 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tb_featimp.importers.keras.config import snake_case
-from tb_featimp.importers.keras.places.base import Place
+from tb_featimp.importers.keras.state.base import LayerState
 from tb_featimp.importers.saved import Saved
 
 # Keras 2.13 and 2.14 walk this dict, which holds each layer with weights twice.
 _OLD_LAYERS = "_layer_checkpoint_dependencies"
 # The file sorts a layer's parts by name; Keras lists their weights in this order.
-_PART_ORDER = ("query", "key", "value", "forward")
+_PART_ORDER = ("query", "key", "gate", "value", "forward")
 _NOT_LAYERS = ("optimizer", "metrics", "_metrics", "_compile_metrics", "_loss_tracker", "compiled_")
 
 
 @dataclass(frozen=True)
-class NumberedPlace(Place):
+class NumberedState(LayerState):
     saved: Saved
     path: str
+    saves_words_as_text = True
 
-    def layers(self, members: Sequence[tuple[str, str]]) -> Sequence[Place]:
-        if self.attribute(_OLD_LAYERS).everything():
+    def layers(self, members: Sequence[tuple[str, str]]) -> Sequence[LayerState]:
+        if self.attribute(_OLD_LAYERS).all_variables():
             return self.collection(_OLD_LAYERS, members, step=2)
         return self.collection("layers", members)
 
-    def attribute(self, name: str) -> "NumberedPlace":
-        return NumberedPlace(self.saved, f"{self.path}/{name}".lstrip("/"))
+    def attribute(self, name: str) -> "NumberedState":
+        return NumberedState(self.saved, f"{self.path}/{name}".lstrip("/"))
 
-    def collection(self, name: str, members: Sequence[tuple[str, str]], step: int = 1) -> Sequence[Place]:
-        places, counts = [], Counter[str]()
+    def collection(
+        self, name: str, members: Sequence[tuple[str, str]], step: int = 1
+    ) -> Sequence[LayerState]:
+        states, counts = [], Counter[str]()
         for kind in (snake_case(kind) for kind, _ in members):
-            places.append(
+            states.append(
                 self.attribute(f"{name}/{kind}_{counts[kind]}" if counts[kind] else f"{name}/{kind}")
             )
             counts[kind] += step
-        return places
+        return states
 
     def variables(self, names: Sequence[str]) -> list[str]:
         named = [key for name in names if (key := f"{self.path}/vars/{name}") in self.saved.reader.tensors]
         return named or self.saved.numbered.get(self.path, [])
 
-    def everything(self) -> list[str]:
+    def all_variables(self) -> list[str]:
         inside = [path for path in self.saved.beneath.get(self.path, ()) if not _is_training_state(path)]
         inside.sort(key=lambda path: _rank(path.removeprefix(self.path)))
         return [*self.variables(()), *(key for path in inside for key in self.saved.numbered[path])]
