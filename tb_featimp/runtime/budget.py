@@ -12,6 +12,8 @@ from tb_featimp.runtime.runner import Runner
 _MULTIPLICATIONS = 4e10  # About a second on one core.
 _VALUES = 1 << 24  # Computed in one run of all the rows: a wider network is slow whatever it does.
 _FEWEST_ROWS, _FEWEST_WIDE_ROWS = 250, 32  # Below the first, an effect's error passes a twentieth of it.
+_SPARE_VALUES = 1 << 26  # Some hundredths of a second.
+_MOST_REPEATS = 4  # After that, nearly all of the error comes from the choice of rows.
 _SENT_VALUES = 1e8  # Through a back end's pipe, in a few seconds.
 _SENT_CALLS = 2000  # Each takes some milliseconds, however few its rows.
 
@@ -48,3 +50,10 @@ def affordable_rows(runner: Runner, rows: Rows, runs: int) -> int:
             "Running it for every feature would take too long here. Measuring on data does so."
         )
     return min(count, sendable)
+
+
+def affordable_repeats(runner: Runner, rows: Rows, runs: int) -> int:
+    """Returns how often a small model can repeat all those runs before anyone would notice."""
+    if opaque_nodes(runner, rows):
+        return 1
+    return min(_MOST_REPEATS, max(1, _SPARE_VALUES // max(runs * len(rows) * runner.row_values, 1)))

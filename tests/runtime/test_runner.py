@@ -67,7 +67,7 @@ def test_simulated_rows_serve_the_same_questions_and_the_estimate_is_their_measu
     subject = model.subject(model.dense("kernel", model.number("x"), model.embed("t", model.ids("id"))))
     runner = Runner(subject.description.network, CheckpointWeights(model.reader))
     rows = subject.inputs.simulation.rows
-    effects = Permutation(runner, rows).effects([("x",), ("id",)])
+    effects = Permutation(runner, rows, repeats=4).effects([("x",), ("id",)])
     assert [effect.shift.value for effect in effects] == list(values(subject).values())
     shapley = shapley_values(runner, rows, 0)
     assert set(shapley.values) == {("x",), ("id",)}

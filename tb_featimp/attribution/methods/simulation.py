@@ -14,7 +14,7 @@ from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network
 from tb_featimp.results.importance import Method
-from tb_featimp.runtime.budget import affordable_rows, opaque_nodes
+from tb_featimp.runtime.budget import affordable_repeats, affordable_rows, opaque_nodes
 from tb_featimp.runtime.rows import Rows
 from tb_featimp.runtime.runner import Runner
 from tb_featimp.runtime.weights import CheckpointWeights
@@ -63,7 +63,7 @@ def _shuffled(
     names = [name for name, locations in rows.features.items() if any(at.node in reached for at in locations)]
     names = [name for name in names if name and name not in simulation.hidden]
     rows = rows.take(slice(affordable_rows(runner, rows, runs=len(names))))
-    permutation = Permutation(runner, rows)
+    permutation = Permutation(runner, rows, affordable_repeats(runner, rows, runs=len(names)))
     finite_share = len(permutation.order) / len(rows)
     effects: dict[str, Effect] = {}
     if finite_share >= _LEAST_FINITE:

@@ -22,8 +22,8 @@ def test_a_linear_effect_is_the_weight_times_root_two_within_its_error():
     found = scores(linear([[3], [-1]]))
     for name, weight in (("a", 3), ("b", 1)):
         assert abs(found[name].value - weight * ROOT_2) < 3 * found[name].error
-        # The mean of (x - y)² around a ring of n normal values is 2, with a variance of 12 / n.
-        assert found[name].error == pytest.approx(weight * math.sqrt(12 / 2000) / (2 * ROOT_2), rel=0.15)
+        # The mean of (x - y)² over four pairings of n normal values is 2, with a variance of 9 / n.
+        assert found[name].error == pytest.approx(weight * math.sqrt(9 / 2000) / (2 * ROOT_2), rel=0.15)
     assert found["a"].share == pytest.approx(0.75, abs=0.01)
 
 
