@@ -23,11 +23,11 @@ from tb_featimp.runtime.runner import Runner
 from tb_featimp.runtime.weights import CheckpointWeights
 from tb_featimp.threads import one_blas_thread
 
-_MOST_LISTED = 1 << 21
-_MOST_SIMULATED = 1024
-_CHECKED_EXTREMES = 100
-_SIMULATED_ROWS_IN_ALL = 1 << 17
-_GATHERED_AT_ONCE = 1 << 14
+_MOST_LISTED = 1 << 21  # About 100 MB of figures.
+_MOST_SIMULATED = 1024  # Leaves 128 simulated rows for each, of those below.
+_CHECKED_EXTREMES = 100  # The first two pages at either end.
+_SIMULATED_ROWS_IN_ALL = 1 << 17  # A few tenths of a second for an ordinary model.
+_GATHERED_AT_ONCE = 1 << 14  # Bounds the memory for wide vectors.
 
 
 class CategoryTable:
@@ -60,7 +60,7 @@ class CategoryTable:
         self._matching = lru_cache(maxsize=2)(self._match)
 
     def page(self, search: str, order: CategoryOrder, offset: int, limit: int) -> CategoryPage:
-        """`search` matches part of a label in any letter case, or a row's number."""
+        """Returns a page of those whose label holds `search`, in any case, or whose row it numbers."""
         places = self._ordered(order)
         if search := search.strip():
             places = places[self._matching(search.casefold())[places]]
@@ -76,7 +76,7 @@ class CategoryTable:
         return CategoryPage(categories, len(places), self._total, tuple(self._notes))
 
     def _order(self, order: CategoryOrder) -> Array:
-        """Rare and untrained rows follow the others in any order by size: their weights are mostly chance."""
+        """Sorts the rows. By size, rare and untrained ones come last, as their weights are mostly chance."""
         if order == "row":
             return np.arange(len(self._rows))
         frequency = np.nan_to_num(self._frequency)
@@ -93,7 +93,7 @@ class CategoryTable:
         return np.isin(self._rows, rows)
 
     def _fullest_usage(self, description: Description, usage: RowUsage) -> RowUsage:
-        """`Inputs` keeps only a sample of a large table's rows."""
+        """Reads a large table's lookups again, since `Inputs` keeps only a sample of them."""
         if not usage.basis.counts:
             self._notes.append(
                 "The files do not show how often each row was looked up, so rare ones are not marked."
@@ -160,7 +160,7 @@ class CategoryTable:
         return lambda places: _mean_outputs(runner, sound, setters, self._rows[places], output)
 
     def _worth_simulating(self) -> Array:
-        """The most frequent rows, and others from all over the table."""
+        """Picks the most frequent rows, and others from all over the table."""
         if len(self._rows) <= _MOST_SIMULATED:
             return np.arange(len(self._rows))
         half = _MOST_SIMULATED // 2

@@ -19,7 +19,7 @@ Answer = float | tuple[float | None, ...] | None
 def predict_rows(
     description: Description, reader: Reader, table: Table, label: str | None, checkpoint: str
 ) -> Predictions:
-    """A row that the model cannot take gets None, and a note says why."""
+    """Runs every row of a table. One that the model cannot take gets None, and a note says why."""
     binding = Binding(description, table, label)
     network, tally = binding.network, FlawCounter(table)
     runner = Runner(network, CheckpointWeights(reader, network.constants))

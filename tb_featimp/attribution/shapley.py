@@ -12,7 +12,7 @@ from tb_featimp.runtime.runner import Runner
 _ROWS_PER_ANSWER = (
     6000  # An ordinary model runs these well within the tenth of a second that a form may take.
 )
-_MOST_WALKS = 256
+_MOST_WALKS = 256  # One for each background row of a what-if.
 
 
 @dataclass(frozen=True)

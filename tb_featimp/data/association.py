@@ -7,9 +7,9 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 
-STRONG = 0.8
-_ROWS_COMPARED = 2000
-_LEAST_ROWS = 30
+STRONG = 0.8  # From here on, one column explains about two thirds of the other's variance.
+_ROWS_COMPARED = 2000  # Enough to tell a strong correlation to within 0.01.
+_LEAST_ROWS = 30  # With fewer, unrelated columns pass that bar by chance.
 
 
 def is_constant(values: Array) -> bool:
@@ -17,10 +17,10 @@ def is_constant(values: Array) -> bool:
 
 
 def partners(columns: Mapping[str, Array], categorical: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """For each column, those strongly tied to it. Only columns of one value per row are compared.
+    """Returns for each column those strongly tied to it, among columns of one value per row.
 
-    The measure is Pearson's or Spearman's correlation for two numbers, the correlation ratio for a number
-    and a category, and Cramér's V for two categories; the last two are corrected for chance.
+    The measure is Pearson's or Spearman's correlation for two numbers, the correlation ratio for a number and
+    a category, and Cramér's V for two categories; the last two are corrected for chance.
     """
     numbers, kinds = {}, {}
     for name, values in columns.items():
@@ -41,7 +41,7 @@ def partners(columns: Mapping[str, Array], categorical: Collection[str]) -> dict
 
 
 def clusters(ties: Iterable[Collection[str]]) -> list[tuple[str, ...]]:
-    """The sets of columns that chains of ties join."""
+    """Returns the sets of columns that chains of ties join."""
     found: list[set[str]] = []
     for tie in ties:
         joined = [cluster for cluster in found if cluster.intersection(tie)]
@@ -84,7 +84,7 @@ def _standardised(rows: Array) -> Array:
 
 
 def _cramers_v(a: Array, b: Array) -> float:
-    """With Bergsma's correction."""
+    """Computes Cramér's V with Bergsma's correction."""
     count, in_a, in_b = len(a), np.bincount(a), np.bincount(b)
     pairs, together = np.unique(a * len(in_b) + b, return_counts=True)
     phi_squared = (together**2 / (in_a[pairs // len(in_b)] * in_b[pairs % len(in_b)])).sum() - 1

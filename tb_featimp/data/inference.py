@@ -24,8 +24,8 @@ from tb_featimp.results.statistics import Block
 
 __all__ = ["NO_USAGE", "Inputs", "RowUsage", "infer_inputs"]
 
-_LISTED_ROWS_PER_TABLE = 1 << 16
-_LISTED_ROWS_IN_ALL = 1 << 21
+_LISTED_ROWS_PER_TABLE = 1 << 16  # Many times more than are ever drawn from it.
+_LISTED_ROWS_IN_ALL = 1 << 21  # About 32 MB, however many tables there are.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Inputs:
 
     @property
     def evidence(self) -> str:
-        """The kinds of evidence used. Estimates are comparable where this is equal."""
+        """Names the kinds of evidence used. Estimates are comparable where this is equal."""
         bases = [usage.basis for usage in self.usages.values()]
         bases += [each.basis for moments in self.numbers.values() for each in moments]
         bases += (
@@ -52,17 +52,17 @@ class Inputs:
 
     @property
     def scales(self) -> Mapping[str, Scale]:
-        """By feature, the size of a number as the first layer gets it, where there is evidence."""
+        """Returns by feature the size of a number as the first layer gets it, where there is evidence."""
         return self.simulation.scales if self.simulation else {}
 
     def usage(self, part: Part) -> RowUsage | None:
-        """None for a number, and where the files hold no trace of the lookups."""
+        """Returns a part's lookups, or None for a number and where the files hold no trace of them."""
         block = part.category_block
         return self.usages.get(block) if block else None
 
 
 def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Reader]) -> Inputs:
-    """`earlier` holds up to two checkpoints, the first and the one before the newest, in that order."""
+    """Gathers the evidence and draws rows. `earlier` holds the first checkpoint and the last but one."""
     parts = [part for feature in description.features for part in feature.parts]
     readers = _before_divergence(parts, [*earlier, newest])
     finder = UsageFinder(description, readers)
@@ -83,7 +83,7 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
 
 
 def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Reader]:
-    """Once training has diverged, the last sound checkpoint still tells about the data."""
+    """Drops checkpoints from after training diverged, as the sound ones still tell about the data."""
     keys = [part.kernel for part in parts if part.kernel] or [part.table for part in parts if part.table]
 
     def is_sound(reader: Reader) -> bool:

@@ -16,10 +16,10 @@ from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Part
 from tb_featimp.results.categories import Geometry, Neighbour, ProjectedRow
 
-_SPECTRUM_ROWS = 4096
-_PROJECTED_ROWS = 1000
-_NEIGHBOURS = 10
-_VALUES_AT_ONCE = 1 << 20
+_SPECTRUM_ROWS = 4096  # Many times any usual width, which is what a covariance needs.
+_PROJECTED_ROWS = 1000  # More points only overlap.
+_NEIGHBOURS = 10  # What fits beside the projection.
+_VALUES_AT_ONCE = 1 << 20  # 8 MB of float64.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Components:
 
     @property
     def effective_rank(self) -> float | None:
-        """The exponential of the entropy of the shares: k for k equal components, 0 for identical rows."""
+        """Returns the exponential of the shares' entropy: k for k equal components, 0 for equal rows."""
         if self.rows < 2:
             return None
         shares = self.shares[self.shares > 0]
@@ -48,7 +48,7 @@ class Components:
 
 
 def has_vectors(reader: Reader, part: Part) -> bool:
-    """False for a number, a one-hot, a single linear weight per category and a table outside the file."""
+    """Says whether the checkpoint holds more than one number for each of a part's categories."""
     info, block = reader.tensors.get(part.table or ""), part.table_block
     if part.kind == "numeric" or not (block and info and info.numeric and info.size):
         return False
@@ -64,7 +64,7 @@ def effective_rank(reader: Reader, part: Part, usage: RowUsage | None) -> float 
 
 
 def geometry(reader: Reader, part: Part, usage: RowUsage | None) -> Geometry:
-    """The projection holds the most frequent rows or, with no frequencies, rows spread over the table."""
+    """Describes a table, projecting its most frequent rows or, failing that, rows from all over it."""
     table = _Table(reader, part, usage)
     found = table.components()
     rows, vectors = table.finite_vectors(table.prominent_rows())
@@ -80,7 +80,7 @@ def geometry(reader: Reader, part: Part, usage: RowUsage | None) -> Geometry:
 
 
 def neighbours(reader: Reader, part: Part, usage: RowUsage | None, row: int) -> tuple[Neighbour, ...]:
-    """The nearest other rows by cosine, nearest first. A zero or non-finite vector has and is none."""
+    """Returns the nearest other rows by cosine. A zero or non-finite vector has and is none."""
     table = _Table(reader, part, usage)
     if not 0 <= row < table.rows:
         raise UsageError(f"There is no row {row}: the table's rows are 0 to {table.rows - 1}.")

@@ -70,7 +70,7 @@ class NetworkBuilder:
         return self.append(Node(op, (), shape, op.dtype))
 
     def matrix(self, name: str, dtype: DType, shape: tuple[int, ...]) -> int:
-        """An input whose values are separate features, called `name[0]`, `name[1]` and so on."""
+        """Adds an input whose values are separate features, called `name[0]`, `name[1]` and so on."""
         width = math.prod(shape)
         columns = [self.column(Input(f"{name}[{i}]", dtype, matrix=name), (1,)) for i in range(width)]
         joined = self.add(Concat(), *columns)
@@ -160,8 +160,8 @@ class NetworkBuilder:
             raise MismatchError(f"{type(op).__name__} does not fit its inputs of shape {shapes}") from error
 
     def append(self, node: Node) -> int:
-        _check_width(row_size(node.shape))
-        self._values += row_size(node.shape)
+        _check_width(node.width)
+        self._values += node.width
         if self._values > MAX_NETWORK_VALUES:
             raise LimitError(f"the network computes more than {MAX_NETWORK_VALUES:,} values for one row")
         if len(self.nodes) >= MAX_NETWORK_NODES:
@@ -180,7 +180,7 @@ def _blank_row(node: Node, length: int) -> Array:
 
 
 def row_size(shape: Shape | None) -> int:
-    """How many values a row holds, with an unknown length counted as one."""
+    """Says how many values a row holds, with an unknown length counted as one."""
     return math.prod(size or 1 for size in shape or ())
 
 

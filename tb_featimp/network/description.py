@@ -103,20 +103,20 @@ class Description:
     """Why rows of data must not be run through `network`, such as an unsettled choice of dataset."""
 
     def slot(self, weight: str, *kinds: SlotKind) -> tuple[str, Slot] | None:
-        """The key of a weight's optimizer slot of one of these kinds."""
+        """Returns the key of a weight's optimizer slot of one of these kinds."""
         for key, variable in self.variables.items():
             if variable.slot and variable.slot.weight == weight and variable.slot.kind in kinds:
                 return key, variable.slot
         return None
 
     def blocks(self, feature: Feature) -> list[Block]:
-        """The weights that are this feature's own, each once."""
+        """Returns the weights that are this feature's own, each once."""
         blocks = (block for part in feature.parts for block in (part.table_block, part.kernel_block))
         return [block for block in dict.fromkeys(blocks) if block and block.variable in self.variables]
 
     @cached_property
     def own_blocks(self) -> tuple[Block, ...]:
-        """Those of all the features, each once."""
+        """Returns the weights that any feature owns, each once."""
         return tuple(dict.fromkeys(block for feature in self.features for block in self.blocks(feature)))
 
     def shape(self, block: Block) -> tuple[int, int]:

@@ -63,7 +63,7 @@ class Network:
 
     @cached_property
     def inputs(self) -> dict[str, int]:
-        """The raw columns by name, a matrix's in order."""
+        """Returns the raw columns by name, a matrix's in order."""
         return {node.op.name: i for i, node in enumerate(self.nodes) if isinstance(node.op, Input)}
 
     @cached_property
@@ -95,7 +95,7 @@ class Network:
         return node
 
     def upstream(self, targets: Iterable[int], stop_at: Iterable[int] = ()) -> list[int]:
-        """The targets and all that they are computed from, in order, not looking behind `stop_at`."""
+        """Returns the targets and all that they are computed from, in order, back to `stop_at`."""
         stops, found, waiting = set(stop_at), set(), list(targets)
         while waiting:
             i = waiting.pop()
@@ -105,7 +105,7 @@ class Network:
         return sorted(found)
 
     def downstream(self, sources: Iterable[int]) -> list[int]:
-        """The sources and all that is computed from them, in order."""
+        """Returns the sources and all that is computed from them, in order."""
         found, waiting = set(), list(sources)
         while waiting:
             i = waiting.pop()

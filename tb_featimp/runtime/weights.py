@@ -7,7 +7,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
 
-_SMALL_TABLE_VALUES = 1 << 20
+_SMALL_TABLE_VALUES = 1 << 20  # 4 MB, which is read whole faster than row by row.
 
 
 class CheckpointWeights:

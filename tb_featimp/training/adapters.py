@@ -24,7 +24,7 @@ def function_box(
     columns: Sequence[str],
     names: Sequence[str] | None,
 ) -> BlackBox:
-    """The function gets a frame, a matrix or a list where the data is one, and else a dict of arrays."""
+    """Wraps a function, which gets a frame, a matrix or a list where the data is one, else a dict."""
     if table.form != "frame":
         return _untyped_box(predict, table, columns, names)
     frame = data[0] if isinstance(data, tuple) else data
@@ -72,7 +72,7 @@ def keras_box(
 
 
 def _keras_inputs(specs: Mapping[str, Any], table: Table, columns: Sequence[str]) -> dict[str, Array]:
-    """By name; else by position, or all columns side by side for a model's only input."""
+    """Fills the inputs by name, else by position, or the only one with all columns side by side."""
     found = {key: [column] for key in specs if (column := table.find(key)) and column in columns}
     if table.form in ("array", "list") and len(columns) == len(specs):
         found = {key: [column] for key, column in zip(specs, columns, strict=True)}
@@ -102,7 +102,7 @@ def _untyped_box(
 
 
 def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[str, Column]:
-    """An input with a width is a matrix, and each of its columns a feature."""
+    """Locates the features. An input with a width is a matrix, and each of its columns is one."""
     places: dict[str, Column] = {}
     for key, width in widths.items():
         places |= {f"{key}[{i}]": (key, i) for i in range(width)} if width else {key: (key, None)}
@@ -114,7 +114,7 @@ def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[st
 
 
 def _renamed(description: Description, features: Mapping[str, Column]) -> Description | None:
-    """None where the traced inputs are not the ones that are shuffled."""
+    """Gives the description the features' names, or returns None where it has other inputs."""
     if description.network is None:
         return None
     names = {key if at is None else f"{key}[{at}]": name for name, (key, at) in features.items()}
@@ -129,7 +129,7 @@ def _width(values: Array) -> int:
 
 
 def _input_specs(model: Any) -> dict[str, Any]:
-    """By the keys that the model is called with; empty for a subclassed model."""
+    """Returns the inputs by the keys that the model is called with, and none for a subclassed one."""
     specs = getattr(model, "inputs", None) or ()
     given = getattr(model, "input", None) if specs else None
     if isinstance(given, Mapping):
@@ -155,7 +155,7 @@ def _dtype(spec: Any) -> DType:
 
 
 def _typed(table: Table, column: str, dtype: DType | None) -> Array:
-    """Typed arrays stay as they are. Lists are padded as `padded_batch` does it."""
+    """Converts a column, padding lists as `padded_batch` does. A typed array stays as it is."""
     cells = table.sample.columns[column]
     if cells.dtype != object and (dtype != "string" or cells.dtype.kind in "SU"):
         return cells
@@ -188,7 +188,7 @@ def _guess_type(table: Table, cells: Array) -> DType:
 
 
 def _with_text_as_tensors(inputs: Any) -> Any:
-    """Keras takes no NumPy strings."""
+    """Turns NumPy strings, which Keras does not take, into tensors."""
     if isinstance(inputs, Mapping):
         return {key: _with_text_as_tensors(values) for key, values in inputs.items()}
     if isinstance(inputs, list | tuple):

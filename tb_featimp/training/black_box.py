@@ -93,7 +93,7 @@ def _raw_outputs(box: BlackBox, links: Sequence[Link | None], inputs: dict[str, 
 
 
 def _call(box: BlackBox, inputs: dict[str, Array]) -> dict[str, Array]:
-    """Each output as [rows, values]."""
+    """Returns each output as [rows, values]."""
     count, result = len(next(iter(inputs.values()))), box.predict(inputs)
     if isinstance(result, list | tuple) and all(np.shape(part)[:1] == (count,) for part in result):
         result = {f"output_{i}": part for i, part in enumerate(result)}

@@ -12,7 +12,7 @@ from tb_featimp.results.statistics import Block
 def advise(
     idle: Sequence[MeasuredFeature], is_harmless: Callable[[Names], bool], description: Description | None
 ) -> DropAdvice | None:
-    """`idle` are of no use one by one. `is_harmless` shuffles several together to see if that still holds."""
+    """Advises on features of no use one by one. `is_harmless` tests whether that holds together."""
     candidates: list[str] = []
     for feature in sorted(idle, key=lambda f: (-parameters_of([f.name], description), f.loss_increase or 0)):
         if not set(feature.correlated_with).intersection(candidates):
@@ -33,7 +33,7 @@ def advise(
 
 
 def parameters_of(names: Collection[str], description: Description | None) -> int:
-    """Those that go with these features and their crosses. A table that another feature shares stays."""
+    """Counts the parameters that go with these features and their crosses. A shared table stays."""
     if description is None:
         return 0
     going: set[Block] = set()

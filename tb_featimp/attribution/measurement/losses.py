@@ -14,7 +14,7 @@ from tb_featimp.results.measurement import Task
 
 Loss: TypeAlias = Callable[[Array, Array, Link | None], Array]
 
-_LEAST_CHANCE = 1e-7
+_LEAST_CHANCE = 1e-7  # Keras clips probabilities here too.
 
 
 def are_chances(values: Array) -> bool:
@@ -26,7 +26,7 @@ def linked(raw: Array, link: Link | None) -> Array:
 
 
 def unlinked(chances: Array, link: Link | None) -> Array:
-    """The logits behind probabilities. Softmax loses a constant per row, so those are centred."""
+    """Returns the logits behind probabilities, centred for a softmax, which loses a constant per row."""
     if link is None:
         return chances
     chances = np.asarray(chances, np.float64)

@@ -41,7 +41,7 @@ def check_output(output: int, heads: Sequence[Head]) -> None:
 
 
 def spans(heads: Sequence[Head]) -> list[slice]:
-    """Where each head lies among the outputs side by side."""
+    """Says where each head lies among the outputs side by side."""
     stops = accumulate(head.width for head in heads)
     return [slice(stop - head.width, stop) for head, stop in zip(heads, stops, strict=True)]
 
@@ -80,7 +80,7 @@ class Objective:
         return np.asarray(sum(term.losses(outputs[:, term.span], target) for term, target in pairs))
 
     def loss_of_guessing(self, targets: Sequence[Array]) -> float:
-        """What always answering the labels' mean would cost."""
+        """Returns what always answering the labels' mean would cost."""
         total = 0.0
         for term, target in zip(self._terms, targets, strict=True):
             guess = unlinked(target.mean(axis=0, keepdims=True), term.link)
@@ -175,7 +175,7 @@ class _Term:
 
 
 def _pair(heads: Sequence[Head], labels: Sequence[Label]) -> list[list[int]]:
-    """For each head, the positions of its labels: by name, else in order."""
+    """Returns for each head the positions of its labels: by name, else in order."""
     if len(heads) == 1:
         return [list(range(len(labels)))]
     names = [plain(label.name.removesuffix(" (label)")) for label in labels]

@@ -19,7 +19,7 @@ from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.measurement import DEFAULT_REPEATS, MeasuredFeature, Measurement, Task
 from tb_featimp.runtime.runner import Runner
 
-_MAX_REPEATS = 1000
+_MAX_REPEATS = 1000  # Far more than helps, so a larger number is a slip.
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Study:
         )
 
     def _never_varied(self, feature: MeasuredFeature) -> bool:
-        """A column that is constant here, like the month of a test set, may have varied in training."""
+        """Says whether a column is constant in the training rows too, unlike a test set's month."""
         if feature.verdict != "constant" or self._train is None:
             return False
         return association.is_constant(self._train.columns[feature.name])

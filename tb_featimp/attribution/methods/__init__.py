@@ -66,7 +66,7 @@ def _score(feature: str, found: Estimate, total: float, trust: Trust) -> Score:
 
 
 def _overall_trust(scores: Sequence[Score]) -> Trust:
-    """The level that three quarters of the features reach."""
+    """Returns the level that three quarters of the features reach."""
     ranks = sorted(TRUST_LEVELS.index(score.trust) for score in scores)
     return TRUST_LEVELS[ranks[math.ceil(0.75 * len(ranks)) - 1]] if ranks else "low"
 

@@ -14,8 +14,8 @@ from tb_featimp.network.graph import Network
 from tb_featimp.results.importance import TRUST_LEVELS, Method, Trust
 from tb_featimp.results.statistics import Block, Change, Statistics
 
-_MOST_OUTPUTS = 256
-DRAWN_ROWS = 1024
+_MOST_OUTPUTS = 256  # Past this, a figure per output swells the store and nobody picks from the menu.
+DRAWN_ROWS = 1024  # Gives a spread to within about 2%.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def least_trust(*trusts: Trust) -> Trust:
 def from_statistics(
     subject: Subject, feature: Feature, figure: Callable[[Sequence[Statistics]], float], basis: str
 ) -> Estimate:
-    """A figure of the statistics of the feature's own weights, which need not be read again."""
+    """Scores a feature by the statistics of its own weights, which need not be read again."""
     blocks = subject.description.blocks(feature)
     found = [subject.statistics[block] for block in blocks if block in subject.statistics]
     if not any(statistics.count for statistics in found):
@@ -68,7 +68,7 @@ def from_statistics(
 
 
 def output_names(network: Network) -> tuple[str, ...]:
-    """One for each value of the raw outputs; none where there are too many to list."""
+    """Names each value of the raw outputs, or none where there are too many to list."""
     widths = [network.nodes[output.node].width for output in network.outputs]
     if sum(widths) > _MOST_OUTPUTS:
         return ()
@@ -80,7 +80,7 @@ def output_names(network: Network) -> tuple[str, ...]:
 
 
 def drawn_rows(subject: Subject, part: Part) -> tuple[Array, Array] | None:
-    """A bounded draw of a part's category vectors, less their mean, and the share that each stands for."""
+    """Draws some of a part's category vectors, less their mean, with the share that each stands for."""
     block = part.category_block
     if block is None or block.variable not in subject.reader.tensors:
         return None

@@ -22,7 +22,7 @@ def estimate(subject: Subject) -> Estimates:
 
 
 def _without_embeddings(feature: Feature) -> Feature:
-    """A table would outnumber the kernel rows behind it, and the figure would not compare with a number's."""
+    """Leaves out a table, which would outnumber its kernel rows and not compare with a number's."""
     parts = (replace(part, table=None) if part.kernel_block else part for part in feature.parts)
     return replace(feature, parts=tuple(parts))
 

@@ -18,7 +18,7 @@ BackStep = Callable[[BlockReader, Array], Array]
 
 
 def follow_paths(subject: Subject, step: BackStep, over_outputs: Callable[[Array], float]) -> Estimates:
-    """Each feature's figure is the sum over its kernel rows. Activations and normalization are ignored."""
+    """Scores each feature by the sum over its kernel rows, ignoring activations and normalization."""
     network, features = subject.description.network, subject.description.features
     names = output_names(network) if network else ()
     by_kernel = _walk_back(network, subject.reader, step, len(names)) if network and names else {}

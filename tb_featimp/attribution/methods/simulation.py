@@ -28,7 +28,7 @@ METHOD = Method(
 )
 
 _LEAST_FINITE = 0.5  # Where most rows give no finite output, the rest say nothing about the model.
-_NEARLY_ALL = 0.99
+_NEARLY_ALL = 0.99  # Leaving out more rows than the rest could bias a score.
 
 
 def estimate(subject: Subject) -> Estimates:

@@ -22,7 +22,7 @@ def estimate(subject: Subject) -> Estimates:
 
 
 def table_parts(feature: Feature) -> list[Part]:
-    """One part for each of the feature's tables."""
+    """Returns one part for each of the feature's tables."""
     return list(
         {part.table_block: part for part in feature.parts if part.kind != "numeric" and part.table}.values()
     )

@@ -53,7 +53,7 @@ def _has_rows(subject: Subject, part: Part) -> bool:
 
 
 def _unit_weights(subject: Subject, slots: Slots, kernel: Block) -> Array:
-    """How much each unit of a first layer counts; sums to 1."""
+    """Says how much each unit of a first layer counts; sums to 1."""
     units = BlockReader(subject.reader, kernel).width
     if squares := slots.squares(kernel.variable):
         gradients = np.maximum(
@@ -94,7 +94,7 @@ def _on_first_layer(subject: Subject, feature: Feature, units: dict[str, Array])
 
 
 def _by_tables(subject: Subject, slots: Slots) -> list[Estimate]:
-    """The spread of each table, weighed by its gradients where every table has them."""
+    """Returns the spread of each table, weighed by its gradients where every table has them."""
     plain = list(spread.estimate(subject).features)
     scored = [i for i, found in enumerate(plain) if found.value is not None]
     features = subject.description.features
@@ -115,7 +115,7 @@ def _by_tables(subject: Subject, slots: Slots) -> list[Estimate]:
 
 
 def _weighed_variance(subject: Subject, slots: Slots, part: Part) -> float:
-    """NaN where the slot cannot tell."""
+    """Returns a table's variance times its squared gradients, or NaN where the slot cannot tell."""
     squares, usage = slots.squares(part.table or ""), subject.inputs.usage(part)
     drawn = drawn_rows(subject, part)
     if not (squares and usage and drawn and part.table_block):

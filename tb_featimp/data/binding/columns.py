@@ -14,7 +14,7 @@ from tb_featimp.phrases import listed
 
 
 @dataclass(frozen=True)
-class Source:
+class ColumnMatch:
     """A column of the table, and the inputs that it fills: one, or every column of a matrix."""
 
     column: str
@@ -22,7 +22,7 @@ class Source:
 
 
 def label_columns(table: Table, label: str | None) -> tuple[str, ...]:
-    """`label` names one column or, with commas, one for each output."""
+    """Finds the label's columns. `label` names one column or, with commas, one for each output."""
     if label is None:
         return table.labels
     names = [label] if table.find(label) else [name.strip() for name in label.split(",")]
@@ -46,7 +46,7 @@ def name_columns(description: Description, table: Table, label: str | None) -> D
 
 
 def rename_inputs(description: Description, names: Mapping[int, str]) -> Description:
-    """Also renames their features and crosses."""
+    """Renames some inputs, and their features and crosses with them."""
     network = description.network
     assert network is not None
     nodes = [
@@ -62,29 +62,33 @@ def rename_inputs(description: Description, names: Mapping[int, str]) -> Descrip
     return replace(description, network=replace(network, nodes=tuple(nodes)), features=tuple(features))
 
 
-def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list[Source]:
-    """By name, except that an unnamed matrix takes the columns that are left, in order."""
+def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list[ColumnMatch]:
+    """Matches columns to inputs by name; an unnamed matrix takes those that are left, in order."""
     found = {i: table.find(name) for name, i in network.inputs.items()}
     unnamed = {name: nodes for name, nodes in _matrices(network).items() if not all(found[i] for i in nodes)}
-    sources = [Source(c, (i,)) for i, c in found.items() if c and input_at(network, i).matrix not in unnamed]
+    sources = [
+        ColumnMatch(c, (i,)) for i, c in found.items() if c and input_at(network, i).matrix not in unnamed
+    ]
     for name in list(unnamed):
         column = table.find(name)
         if column and column not in labels and _width(table, column) == len(unnamed[name]):
-            sources.append(Source(column, unnamed.pop(name)))
+            sources.append(ColumnMatch(column, unnamed.pop(name)))
     taken = {source.column for source in sources}
     if clash := taken.intersection(labels):
         raise UsageError(f"{listed(sorted(clash))} is an input of the model, so it cannot be the label.")
     missing = [name for name, i in network.inputs.items() if not found[i] and not input_at(network, i).matrix]
     spare = [column for column in table.columns if column not in taken and column not in labels]
     if len(network.inputs) == len(missing) == len(spare) == 1 and table.form == "array":
-        return [Source(spare[0], tuple(found))]
+        return [ColumnMatch(spare[0], tuple(found))]
     if missing or len(unnamed) > 1:
         lack = table.lacks(missing or list(unnamed), "for the model's input", [*taken, *labels])
         raise UsageError(f"{lack} Rename the column, or rename the input in a mapping file.")
     return sources + [s for nodes in unnamed.values() for s in _in_order(table, spare, nodes, bool(labels))]
 
 
-def _in_order(table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool) -> list[Source]:
+def _in_order(
+    table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool
+) -> list[ColumnMatch]:
     widths = [_width(table, column) for column in spare]
     takes = f"The model takes {len(nodes):,} unnamed columns in order"
     if table.form == "records" and len(spare) > 1:
@@ -96,7 +100,7 @@ def _in_order(table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_la
             f"{listed(spare, limit=20)}. {remedy}, or name the model's columns in a mapping file."
         )
     waiting = iter(nodes)
-    return [Source(column, tuple(islice(waiting, n))) for column, n in zip(spare, widths, strict=True)]
+    return [ColumnMatch(column, tuple(islice(waiting, n))) for column, n in zip(spare, widths, strict=True)]
 
 
 def _width(table: Table, column: str) -> int:

@@ -17,7 +17,7 @@ from tb_featimp.network.graph import Network, Node
 from tb_featimp.network.ops.base import NO_WEIGHTS, present
 from tb_featimp.phrases import listed, nearest
 
-_WORDS_COMPARED = 10_000
+_WORDS_COMPARED = 10_000  # Searching more for the nearest spelling would hold up a reply.
 
 
 class Vocabulary:
@@ -29,7 +29,7 @@ class Vocabulary:
         return [word for word in found if word not in self.words and word not in ("", padding)]
 
     def respelled(self, word: str | int) -> str | None:
-        """The one known word that differs only in case or spacing."""
+        """Returns the one known word that differs only in case or spacing."""
         return self._by_plain_spelling.get(plain(str(word)))
 
     def hint(self, word: str | int) -> str:
@@ -128,7 +128,7 @@ class Domains:
             self.id_limits[i] = min(valid.stop, self.id_limits.get(i, valid.stop))
 
     def _inputs_moved_to(self, node: int) -> list[int]:
-        """The inputs whose values arrive unchanged; none where that cannot be said of all of them."""
+        """Returns the inputs whose values arrive unchanged, or none unless all of them do."""
         before = {i: self._network.nodes[i].op for i in self._network.upstream([node])}
         inputs = [i for i, op in before.items() if isinstance(op, ops.Input)]
         moved = all(
@@ -138,7 +138,7 @@ class Domains:
         return inputs if moved and not (picked and len(inputs) > 1) else []
 
     def _as_looked_up(self, node: int, values: Array) -> Array:
-        """Numbers may be cast to text before the lookup."""
+        """Returns values as the lookup gets them, since numbers may be cast to text first."""
         wants_text = isinstance(next(iter(self.vocabularies[node].words), None), str)
         return (
             ops.Cast("string").run([values], NO_WEIGHTS) if wants_text and values.dtype != object else values

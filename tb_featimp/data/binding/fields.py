@@ -11,12 +11,12 @@ from tb_featimp.data.binding.inputs import Binding
 from tb_featimp.network.ops.base import present
 from tb_featimp.results.prediction import Field, Scalar, Value
 
-_MAX_CHOICES = 1000
+_MAX_CHOICES = 1000  # A browser's menu is no use beyond this.
 _LARGEST_JSON_INTEGER = 2**53
 
 
 def field_of(binding: Binding, node: int, values: Array) -> Field:
-    """`values` are the input's in the data, which give the range and the order of the choices."""
+    """Describes one input. Its `values` in the data give the range and the order of the choices."""
     op, domains = input_at(binding.network, node), binding.domains
     is_list = _is_list(binding, node)
     known = values[present(values)]
@@ -47,7 +47,7 @@ def value_of(binding: Binding, node: int, row: Array) -> Value:
 
 
 def scalar(value: object) -> Scalar:
-    """As JSON can carry it, and a person would type it."""
+    """Returns a value as JSON can carry it, and a person would type it."""
     if isinstance(value, float | np.floating):
         return float(str(value)) if np.isfinite(value) else str(value)
     if isinstance(value, int | np.integer) and abs(int(value)) < _LARGEST_JSON_INTEGER:

@@ -32,7 +32,7 @@ class Flaw:
 
     @property
     def is_fatal(self) -> bool:
-        """True where the model cannot answer for these rows."""
+        """Says whether the model cannot answer for these rows."""
         return self.kind not in _OUTCOMES
 
     def __str__(self) -> str:
@@ -60,7 +60,7 @@ class FlawCounter:
         return UsageError(" ".join([f"{self._table.name} has {what_it_has}.", *self.notes("")[:3]]))
 
     def notes(self, fate: str) -> list[str]:
-        """`fate` says what becomes of the rows that the model cannot take. Those come first."""
+        """Returns a sentence per flaw. Rows that the model cannot take come first, with their `fate`."""
         notes = []
         for flaw, place, count in sorted(self._found.values(), key=lambda found: not found[0].is_fatal):
             where = self._table.locate(place) + f", the first of {count:,} such rows" * (count > 1)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.data.binding.columns import Source, input_at, label_columns, match_columns, name_columns
+from tb_featimp.data.binding.columns import ColumnMatch, input_at, label_columns, match_columns, name_columns
 from tb_featimp.data.binding.domains import Domains
 from tb_featimp.data.binding.flaws import Flaw, any_in_row
 from tb_featimp.data.binding.lists import Lists
@@ -60,7 +60,7 @@ class Binding:
         return [f"The model names no columns. They are taken to be, in order, {listed(guessed, str, 20)}."]
 
     def read(self, rows: Chunk) -> tuple[Feeds, list[Flaw]]:
-        """The rows, as the network takes them."""
+        """Returns the rows, as the network takes them."""
         feeds, flaws = self.convert(rows)
         filled, more = self.complete(feeds)
         return filled, flaws + more
@@ -78,7 +78,7 @@ class Binding:
         }
 
     def convert(self, rows: Chunk) -> tuple[Feeds, list[Flaw]]:
-        """Values of the right type and shape, with gaps still open."""
+        """Returns values of the right type and shape, with gaps still open."""
         feeds: Feeds = {}
         flaws: list[Flaw] = []
         for source in self._sources:
@@ -123,7 +123,7 @@ class Binding:
                 return filled
         return convert(cells, column.dtype, shape, mark)
 
-    def _converted(self, source: Source, cells: Array) -> Iterator[tuple[int, Array]]:
+    def _converted(self, source: ColumnMatch, cells: Array) -> Iterator[tuple[int, Array]]:
         first, mark = self.network.nodes[source.nodes[0]], self.table.decimal_mark
         if len(source.nodes) == 1:
             yield source.nodes[0], self.typed(source.nodes[0], cells, mark)
@@ -133,7 +133,7 @@ class Binding:
 
 
 def usable(flaws: Sequence[Flaw], count: int) -> Array:
-    """The indices of the rows that the model can take."""
+    """Returns the indices of the rows that the model can take."""
     unusable = np.zeros(count, bool)
     for flaw in flaws:
         unusable |= flaw.is_fatal & flaw.rows
@@ -145,7 +145,7 @@ def take(feeds: Mapping[int, Array], rows: Array | slice) -> Feeds:
 
 
 def _inputs_that_take_gaps(network: Network) -> set[int]:
-    """Where the model itself looks for a missing value, that is a value like any other."""
+    """Finds the inputs in which the model itself looks for a missing value, and so accepts one."""
     tests = [i for i, node in enumerate(network.nodes) if node.op == ops.Apply("is_nan")]
     floats = {i for i in network.upstream(tests) if network.nodes[i].dtype == "float"}
     return floats | {node.inputs[0] for node in network.nodes if isinstance(node.op, ops.Fill)}

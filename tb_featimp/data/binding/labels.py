@@ -14,7 +14,7 @@ from tb_featimp.data.tables.table import objects
 from tb_featimp.errors import UsageError
 from tb_featimp.phrases import listed
 
-_CLEAR_LEAD = 3.0
+_CLEAR_LEAD = 3.0  # In standard errors: chance passes this about once in a thousand times.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Label:
 
 
 def read_labels(table: Table, columns: Sequence[str]) -> tuple[list[Label], list[Flaw]]:
-    """Of the table's sample."""
+    """Reads the labels of the table's sample, and finds the rows that lack one."""
     labels = [_read(table, column) for column in columns]
     flaws = [Flaw("missing", label.name, "has no value", _gaps(label)) for label in labels]
     return labels, [flaw for flaw in flaws if flaw.rows.any()]
@@ -81,7 +81,7 @@ def match_classes(label: Label, chances: Array) -> tuple[dict[str | float, int],
 
 
 def _best_match(kinds: Array, chances: Array) -> Array:
-    """Greedily, by how much more than usual the model favours each class on each word's rows."""
+    """Matches words to classes greedily, by how much more than usual each word's rows favour each."""
     lift = np.zeros((kinds.max() + 1, chances.shape[1]))
     np.add.at(lift, kinds, chances - chances.mean(axis=0) if len(lift) > 1 else chances)
     match = np.zeros(len(lift), np.int64)

@@ -40,7 +40,7 @@ class Lists:
         """Lists that go together item by item, such as ids and their weights."""
 
     def together_with(self, name: str) -> tuple[str, ...]:
-        """The inputs that cannot change apart from this one, itself included."""
+        """Returns the inputs that cannot change apart from this one, itself included."""
         return next((names for names in self.paired if name in names), (name,))
 
     def flaws(self, feeds: Mapping[int, Array]) -> Iterator[Flaw]:

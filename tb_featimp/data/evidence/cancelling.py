@@ -12,12 +12,12 @@ from tb_featimp.data.simulation.ranges import normal_quantiles
 from tb_featimp.network import ops
 from tb_featimp.network.ops.arithmetic import FUNCTIONS
 
-_POINTS = 256
-_LEAST_SHARE = 0.01
+_POINTS = 256  # Quantiles enough for the variance of a slope to settle.
+_LEAST_SHARE = 0.01  # Keeps a unit that is all but linear from inflating a column without bound.
 
 
 def surviving_share(activation: ops.Apply, mean: Array, variance: Array) -> Array:
-    """Of each unit's squared gradient, given the mean and variance of the unit after its activation."""
+    """Returns the share left of each unit's squared gradient, given its moments after the activation."""
     # Normal inputs of many centres and spreads; each unit is taken to have the one that fits it best.
     normal = normal_quantiles((np.arange(_POINTS) + 0.5) / _POINTS)
     inputs = np.geomspace(0.01, 1000, 60)[:, None, None] * (np.linspace(-2.5, 3, 45)[:, None] + normal)

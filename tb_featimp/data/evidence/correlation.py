@@ -9,13 +9,13 @@ from tb_featimp.arrays import Array
 from tb_featimp.data.evidence.layer import FirstLayer
 from tb_featimp.data.evidence.split import live_units
 
-_SQUARES_ALIKE, _MOMENTA_ALIKE = 0.5, 0.7
-_FEWEST_UNITS = 8
-_MOST_COLUMNS = 512
+_SQUARES_ALIKE, _MOMENTA_ALIKE = 0.5, 0.7  # Cosines that unrelated columns seldom reach both at once.
+_FEWEST_UNITS = 8  # Over fewer, such cosines arise by chance.
+_MOST_COLUMNS = 512  # Among more, some pairs pass by chance, and the cost grows with the cube.
 
 
 def correlations(layer: FirstLayer, rows: Array, means: Array) -> Array | None:
-    """Pairs count only where both the momenta and the squared gradients agree. None if no pair does."""
+    """Returns the columns' correlations where momenta and squared gradients both show one, or None."""
     if not 1 < len(rows) <= _MOST_COLUMNS:
         return None
     kernel, bias, momenta = layer.squares(rows), layer.bias_squares, layer.momenta(rows)

@@ -22,8 +22,8 @@ from tb_featimp.results.statistics import Block
 
 _ROUNDING_STEPS = 32
 """A sum that has grown by fewer float32 steps than this has lost much of what was added."""
-_UNDERFLOW = 1e-30
-_MOST_ADDITIONS = 16
+_UNDERFLOW = 1e-30  # Near the end of float32's range, a decayed slot no longer keeps its ratios.
+_MOST_ADDITIONS = 16  # A bias is never further than this from its kernel, while a deep sum may be long.
 
 
 @dataclass(eq=False)
@@ -40,23 +40,23 @@ class FirstLayer:
 
     @property
     def state(self) -> str:
-        """Such as "Adam's state"."""
+        """Names the evidence for a sentence, as in "Adam's state"."""
         squares = self.slots.squares(self.op.kernel)
         return f"{squares.owner} state" if squares else "no optimizer state"
 
     def weights(self, rows: Array) -> Array:
-        """NaN for a kernel that is a constant of the graph."""
+        """Returns rows of the kernel, or NaN where it is a constant of the graph."""
         if self.op.kernel not in self.readers[-1].tensors:
             return np.full((len(rows), 1), np.nan)
         return self._rows(self.readers[-1], self.op.kernel, rows)
 
     def squares(self, rows: Array) -> Array | None:
-        """[rows, units]: the recent squared gradients of the kernel."""
+        """Returns the recent squared gradients of the kernel, as [rows, units]."""
         return self._squares(Block(self.op.kernel, axis=self.op.axis), rows)
 
     @cached_property
     def bias_squares(self) -> Array | None:
-        """[units]; None where there is nothing to divide by."""
+        """Returns those of the bias, as [units], or None where there is nothing to divide by."""
         if (
             self.op.bias is None
             or self.normalizer is not None
@@ -68,7 +68,7 @@ class FirstLayer:
 
     @cached_property
     def inflation(self) -> float:
-        """The factor by which `bias_share` makes a column that varies look larger. A constant is spared."""
+        """Returns the factor by which `bias_share` enlarges a column that varies. A constant is spared."""
         if self.bias_share is None or self.bias_squares is None:
             return 1.0
         return float(np.exp(-np.average(np.log(self.bias_share), weights=np.sqrt(self.bias_squares)) / 2))
@@ -82,7 +82,7 @@ class FirstLayer:
         return None if kernel is None or bias is None else find_clues(kernel, bias, self.weights(rows))
 
     def momenta(self, rows: Array) -> tuple[Array, Array] | None:
-        """[checkpoints, rows, units] of the kernel and [checkpoints, units] of the bias."""
+        """Returns the kernel's momenta as [checkpoints, rows, units], and the bias's without the rows."""
         keys = self.slots.momentum(self.op.kernel), self.slots.momentum(self.op.bias or "")
         readers = [reader for reader in self.readers if all(key in reader.tensors for key in keys)]
         if not (keys[0] and keys[1] and readers):
@@ -93,7 +93,7 @@ class FirstLayer:
         return (kernel[sound], bias[sound]) if sound.any() else None
 
     def changes(self, rows: Array) -> tuple[Array, Array] | None:
-        """Like `momenta`, for the weights' changes from each checkpoint to the next."""
+        """Returns the weights' changes from each checkpoint to the next, shaped like `momenta`."""
         keys = self.op.kernel, self.op.bias or ""
         readers = [reader for reader in self.readers if all(key in reader.tensors for key in keys)]
         if len(readers) < 2:
@@ -143,7 +143,7 @@ def layer_at(network: Network, node: int, slots: Slots, readers: Sequence[Reader
 
 
 def normalized_activation(network: Network, node: int) -> tuple[ops.Apply, int] | None:
-    """A layer's activation and the batch normalization behind it, if nothing else reads the activation."""
+    """Returns a layer's activation and the batch norm behind it, if nothing else reads the first."""
     for i in (i for total in _sums(network, node) for i in network.consumers[total]):
         op, behind = network.nodes[i].op, network.consumers[i]
         is_normalized = len(behind) == 1 and isinstance(network.nodes[behind[0]].op, ops.Standardize)
@@ -153,7 +153,7 @@ def normalized_activation(network: Network, node: int) -> tuple[ops.Apply, int] 
 
 
 def _sums(network: Network, node: int) -> list[int]:
-    """The bias, and what follows it, may come after a few additions, as in a linear model's sum of terms."""
+    """Returns the layer and the additions after it, one of which may add its bias."""
     sums = [node]
     for i in islice(sums, _MOST_ADDITIONS):
         sums += [j for j in network.consumers[i] if _only_adds(network.nodes[j].op)]

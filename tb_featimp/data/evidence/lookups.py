@@ -17,16 +17,16 @@ from tb_featimp.network.description import Description
 from tb_featimp.results.importance import Trust
 from tb_featimp.results.statistics import Block
 
-_ABOUT_TO_UNDERFLOW = 1e-24
-_NEARLY_ALL = 0.9
-_FEW_ROUNDING_STEPS = 8
+_ABOUT_TO_UNDERFLOW = 1e-24  # Where rows' slots have decayed this far, others have reached zero.
+_NEARLY_ALL = 0.9  # A weight penalty marks every row, so a table with more unmarked has none.
+_FEW_ROUNDING_STEPS = 8  # A sum that has grown by so few float32 steps could as well not have grown.
 _MISSED_SHARE = 0.01
 """A count is given only where at most about this share of the rows can have escaped it."""
-_STEPS_PER_ROW = 20
+_STEPS_PER_ROW = 20  # After so many steps for each live row, a rare one has had its turn too.
 _BY_MOVEMENT = Basis("frequencies from how far rows moved", "medium", counts=False)
 _MARKED = Basis("rows once looked up, assumed equally frequent", "low", counts=False)
 _BY_SIZE = Basis("rows that left their initial range, assumed equally frequent", "low", counts=False)
-_FEWEST_OUTLIERS = 8
+_FEWEST_OUTLIERS = 8  # Fewer rows past the initializer's range are too thin a sample to draw from.
 
 
 class UsageFinder:
@@ -89,7 +89,7 @@ class UsageFinder:
         return is_penalised(BlockReader(self._newest, block).probe(), slot, summed=squares.summed)
 
     def _swamped(self, block: Block, squares: Squares, readers: Sequence[Reader]) -> bool:
-        """Whether rows moved by gradients too small to change a sum that started far above them."""
+        """Says whether rows moved by gradients too small to change a sum that started far above them."""
         if not squares.initial:
             return False
         before, after = BlockReader(readers[0], block).probe(), BlockReader(self._newest, block).probe()
@@ -107,7 +107,7 @@ class UsageFinder:
         readers: Sequence[Reader],
         limit: int,
     ) -> RowUsage | None:
-        """Rows that moved between checkpoints, with those that any checkpoint's slot marks."""
+        """Finds the rows that moved between checkpoints, with those that any checkpoint's slot marks."""
         shrinkages = [
             find_shrinkage(*pair)
             for pair in pairwise(BlockReader(reader, block).probe() for reader in readers)
@@ -135,7 +135,7 @@ class UsageFinder:
         return sampler.usage(exact or self._covers(block, sampler.live, latecomers), basis)
 
     def _covers(self, block: Block, live: int, latecomers: int) -> bool:
-        """Whether rows looked up only before the first checkpoint are too few to matter.
+        """Says whether rows looked up only before the first checkpoint are too few to matter.
 
         They are about as many as those that appear only after the last but one.
         """
@@ -160,7 +160,7 @@ class UsageFinder:
 
 
 def _slot_weight(squares: Squares) -> float:
-    """A slot's weight against movement's. A forgetful one is only noisy, but a swamped one is biased."""
+    """Weighs a slot against movement. A forgetful one is only noisy, but a swamped one is biased."""
     return 0.01 if squares.from_one else 1 if squares.summed else 30
 
 

@@ -17,12 +17,12 @@ _IN_STEP, _LOCKED = 0.8, 0.95
 """Cosines between the movements of a column's weights and of the biases."""
 _FEWEST_MOVEMENTS = 3
 """Fewer are in step by chance: one unit's single movement always is."""
-_AGAINST = -0.6
-_FULL_VARIATION = 0.6
-_ROWS_AT_ONCE = 2048
+_AGAINST = -0.6  # The mean cosine that it takes, since a wrong sign costs more than a missed one.
+_FULL_VARIATION = 0.6  # A standardised column is all deviation, but its estimate can fall this low.
+_ROWS_AT_ONCE = 2048  # Bounds the memory for a very wide kernel and its slots.
 _DESCENT_POWER = 0.6
 """Under plain SGD a weight's movement grows with its column's size, but also with its usefulness."""
-_DESCENT_RANGE = (0.4, 3.0)
+_DESCENT_RANGE = (0.4, 3.0)  # Usefulness alone spreads the movements of standardised columns this far.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class _Sizes:
 
 
 def from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -> Sequence[Moments]:
-    """`assumed` is what holds for each row with no evidence from training."""
+    """Estimates the moments of each row's input. `assumed` holds where training gives no evidence."""
     runs = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _ROWS_AT_ONCE))
     return [each for run in runs for each in _from_gradients(layer, rows[run], [assumed[i] for i in run])]
 
@@ -93,19 +93,19 @@ def _rough_sizes(layer: FirstLayer, rows: Array, lockstep: Array) -> _Sizes | No
 
 
 def _rough_split(sizes: Array, lockstep: Array) -> tuple[Array, Array]:
-    """Deviation and mean over size, at their usual values: large columns are mostly amounts."""
+    """Returns the usual deviation and mean, as shares of size: large columns are mostly amounts."""
     variation = np.where(lockstep > _LOCKED, np.sqrt(1.001 - lockstep**2), np.where(sizes > 1, 0.5, 0.7))
     return variation, np.sqrt(1 - variation**2) * np.where((sizes > 1) | (lockstep > _LOCKED), 1, 0.5)
 
 
 def _signs(votes: Array) -> Array:
-    """Of the means. Negative ones are rare, so several clues must agree on one."""
+    """Returns the signs of the means. Negative ones are rare, so several clues must agree on one."""
     negative = (len(votes) > 1) & (votes < 0).all(0) & (votes.sum(0) < _AGAINST * len(votes))
     return np.where(negative, -1, 1)
 
 
 def _standardised(sizes: _Sizes, varies: Array, centred: Array) -> Array:
-    """Which columns have mean 0 and deviation 1. People standardise many columns or none, so they vote.
+    """Marks the columns of mean 0 and deviation 1. People standardise many or none, so they vote.
 
     Gradients weigh rows unevenly, which puts such a column's size near 1 but not at it. The log size is taken
     to follow a Student's t if so, and a wide normal if not.

@@ -14,7 +14,7 @@ from tb_featimp.data.simulation.numeric import Moments
 
 _ROUNDS = 100
 """More would fit the noise that correlated inputs add."""
-_MEAN_OVER_DEVIATION = 5.0
+_MEAN_OVER_DEVIATION = 5.0  # The prior's width: raw columns often lie several deviations from zero.
 _LAG = 0.05
 """How far a moving mean trails the weights, in the unit's deviations."""
 
@@ -22,7 +22,7 @@ _LAG = 0.05
 def from_normalizer(
     layer: FirstLayer, rows: Array, mean: Array, variance: Array, others: Array
 ) -> Sequence[Moments] | None:
-    """`others` holds simulated values of the units, [rows, units], with these inputs at zero."""
+    """Fits the inputs' moments. `others` holds the units' simulated values with these inputs at zero."""
     kernel = layer.weights(rows)
     if (
         not all(np.isfinite(values).all() for values in (kernel, mean, variance, others))
@@ -48,7 +48,7 @@ def from_normalizer(
 
 
 def _fit_variances(start: Array, mixing: Array, known: Array, observed: Array) -> Array:
-    """Multiplicative steps, which keep them positive and leave alone those that the units cannot show."""
+    """Fits variances by multiplicative steps, which keep them positive and leave unseen ones alone."""
     variances = start.copy()
     for _ in range(_ROUNDS):
         predicted = known + variances @ mixing
@@ -57,7 +57,7 @@ def _fit_variances(start: Array, mixing: Array, known: Array, observed: Array) -
 
 
 def _fit_means(mixing: Array, observed: Array, variances: Array) -> Array:
-    """Ridge regression, since there may be more inputs than units."""
+    """Fits the means by ridge regression, since there may be more inputs than units."""
     prior = _MEAN_OVER_DEVIATION**2 * variances
     covariance = (mixing.T * prior) @ mixing + _LAG**2 * np.eye(len(observed))
     return np.asarray(prior * (mixing @ np.linalg.solve(covariance, observed)))

@@ -7,9 +7,9 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 
-_KERAS_BOUND = 0.05
+_KERAS_BOUND = 0.05  # Keras draws a table uniformly within this by default.
 _TRUNCATED_DEVIATION = 0.8796  # Of a standard normal cut off at ±2.
-_FEWEST_FRESH_VALUES = 256
+_FEWEST_FRESH_VALUES = 256  # With fewer, their deviation is too uncertain to name an initializer.
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Shrinkage:
     """Relative to the row's norm: the rounding errors of many small steps."""
 
     def movement(self, before: Array, after: Array) -> Array:
-        """Each row's squared change beyond that; zero for a row left alone."""
+        """Returns each row's squared change beyond that, which is zero for a row left alone."""
         change = squared_norms(after - np.float32(self.factor) * before)
         slack = self.tolerance**2 * squared_norms(before) if self.tolerance else 0
         # Keras's Ftrl sets a row that was never looked up to zero.
@@ -29,7 +29,7 @@ class Shrinkage:
 
 
 def find_shrinkage(before: Array, after: Array) -> Shrinkage:
-    """From some rows at two checkpoints. Rows left alone shrink by one factor and keep their direction."""
+    """Finds weight decay from rows at two checkpoints: those left alone shrink alike and keep course."""
     usable = np.isfinite(after).all(1) & (squared_norms(before) > 0)
     before, after = before[usable].astype(np.float64), after[usable].astype(np.float64)
     if not len(before) or (before == after).all(1).any():
@@ -55,12 +55,12 @@ def squared_norms(rows: Array) -> Array:
 
 
 def _rounding(factors: Array) -> Array:
-    """Each step of decay is only a few float32 steps wide, so the errors can be a fair part of the whole."""
+    """Returns the error to allow, which is large as each step of decay is a few float32 steps wide."""
     return np.asarray(np.maximum(np.minimum(0.1 * (1 - factors), 3e-4 * factors), 0))
 
 
 def is_penalised(weights: Array, squares: Array, *, summed: bool) -> bool:
-    """Whether a penalty on the weights gave gradients even to rows that nothing looked up.
+    """Says whether a penalty on the weights gave gradients even to rows that nothing looked up.
 
     Such a row's squared gradients follow its squared weights, until an adaptive step drives it to zero.
     """
@@ -77,7 +77,7 @@ def is_penalised(weights: Array, squares: Array, *, summed: bool) -> bool:
 
 
 def fresh_bound(rows: Array) -> float | None:
-    """Where most of these rows are as an initializer left them, the largest value that it gives."""
+    """Returns the largest value that an initializer gives, if most of these rows are as it left them."""
     width = rows.shape[1]
     usual = [
         (0.0, 0.0),  # Linear weights.

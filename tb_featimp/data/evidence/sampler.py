@@ -31,7 +31,7 @@ class RowSampler:
             self._trim()
 
     def usage(self, exact: bool, basis: Basis) -> RowUsage | None:
-        """`exact` says that no looked-up row can have been missed."""
+        """Returns the rows kept. `exact` says that no looked-up row can have been missed."""
         if not self.live:
             return None
         if len(self._rows) > self._limit:

@@ -12,10 +12,10 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.network.description import Description, Slot
 from tb_featimp.results.statistics import Block
 
-BARELY_TRAINED_UPDATES = 50
+BARELY_TRAINED_UPDATES = 50  # At usual learning rates, weights have then moved less than their initial size.
 
 _USUAL_INITIAL = 0.1  # Of Adagrad's and Ftrl's accumulators, in every TensorFlow and Keras release.
-_LONG_MEMORY = 0.99
+_LONG_MEMORY = 0.99  # A lower decay forgets within a hundred batches, and so forgets rare rows.
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Slots:
         return found[0] if found else None
 
     def _fits(self, key: str, weight: str) -> bool:
-        """Factored slots, such as Adafactor's, say nothing about single weights."""
+        """Says whether a slot has its weight's shape. Factored ones say nothing about single weights."""
         tensors = self._reader.tensors
         return key in tensors and weight in tensors and tensors[key].shape == tensors[weight].shape
 
@@ -82,7 +82,7 @@ class Slots:
 
 
 def count_updates(description: Description, reader: Reader) -> int | None:
-    """How many training steps lie behind a checkpoint, where it counts them."""
+    """Returns how many training steps lie behind a checkpoint, where it counts them."""
     counters = (key for key, variable in description.variables.items() if variable.counts_updates)
     counts = [float(reader.read(key).max(initial=0)) for key in counters if key in reader.tensors]
     return max((int(count) for count in counts if math.isfinite(count)), default=None)
@@ -93,7 +93,7 @@ def _owner(slot: Slot) -> str:
 
 
 def _initial_below(lowest: float) -> float:
-    """People choose round initial values, and the least trained weight's sum has barely left it."""
+    """Guesses the initial value: people choose round ones, and the lowest sum has barely left it."""
     if not 0 < lowest < math.inf:
         return 0.0
     if np.float32(f"{lowest:.2g}") == np.float32(lowest):

@@ -26,8 +26,8 @@ CORRECTION: Coefficients = {
 }
 MEAN: Coefficients = {"one": -6.25, "variation": -6.07, "usual": -1.6, "tilt": 4.62, "influence": -0.27}
 
-_FEWEST_UNITS = 5
-_USUAL_DISAGREEMENT, _USUAL_REACH = -2.0, 0.2
+_FEWEST_UNITS = 5  # Fewer give no median to disagree with.
+_USUAL_DISAGREEMENT, _USUAL_REACH = -2.0, 0.2  # What a layer with very few columns is taken to show.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +54,11 @@ class Clues:
     def log_variation(
         self, variation: Coefficients = VARIATION, correction: Coefficients = CORRECTION
     ) -> Array:
-        """Of the deviation over `size`."""
+        """Estimates the log of each column's standard deviation over its root mean square."""
         return np.asarray(self._weigh(correction) - np.logaddexp(0, -self._weigh(variation)))
 
     def mean_share(self, signs: Array, mean: Coefficients = MEAN) -> Array:
-        """The mean over `size`, given its sign."""
+        """Estimates each column's mean over its root mean square, given the mean's sign."""
         return np.asarray(
             signs * sigmoid(self._weigh(mean, variation=self.log_variation(), tilt=signs * self.tilt))
         )
@@ -69,12 +69,12 @@ class Clues:
 
 
 def live_units(bias_squares: Array) -> Array:
-    """Which units still get a gradient."""
+    """Marks the units that still get a gradient."""
     return np.asarray(bias_squares > 1e-3 * np.quantile(bias_squares, 0.9))
 
 
 def find_clues(kernel_squares: Array, bias_squares: Array, kernel: Array) -> Clues | None:
-    """None where too few units are alive to compare."""
+    """Compares what the units see of each column, or returns None where too few are alive."""
     live = live_units(bias_squares)
     if live.sum() < _FEWEST_UNITS:
         return None
@@ -103,7 +103,7 @@ def _weighted_median(values: Array, shares: Array) -> float:
 
 
 def _upper_quartile(values: Array, usual: float) -> Array:
-    """Drawn toward the usual value, which counts as one more column."""
+    """Returns the upper quartile, drawn toward a usual value that counts as one more column."""
     return np.asarray((len(values) * np.quantile(values, 0.75) + usual) / (len(values) + 1))
 
 

@@ -10,8 +10,8 @@ from tb_featimp.network.description import Part
 from tb_featimp.results.categories import Category, RowState
 from tb_featimp.results.importance import Trust
 
-_RARE_SHARE = 0.01
-_RARE_AGAINST_TYPICAL = 0.1
+_RARE_SHARE = 0.01  # A category more common than this is in most batches, whatever the others are.
+_RARE_AGAINST_TYPICAL = 0.1  # Keeps a large table of evenly used ids from being rare throughout.
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ class RowUsage:
 
     @cached_property
     def weights(self) -> Array:
-        """The share of all lookups that each of `rows` stands for; sums to 1."""
+        """Returns the share of all lookups that each of `rows` stands for; sums to 1."""
         weights = np.maximum(self.frequency, self.least_weight).astype(np.float64)
         return np.asarray(weights / weights.sum())
 
     @cached_property
     def rare_below(self) -> float:
-        """A row is rare when it is far less frequent than the category of a typical lookup."""
+        """Returns the frequency under which a row is rare: far below that of a typical lookup."""
         if not len(self.rows) or not self.basis.counts:
             return 0.0
         order = np.argsort(self.frequency)
@@ -56,7 +56,7 @@ class RowUsage:
         return min(_RARE_SHARE, _RARE_AGAINST_TYPICAL * float(typical))
 
     def frequency_of(self, rows: Array) -> Array:
-        """Zero for a row never looked up, NaN where that is not known."""
+        """Returns rows' frequencies: zero for one never looked up, and NaN where that is not known."""
         found = np.full(len(rows), 0.0 if self.complete and self.seen is not None else np.nan)
         if len(self.rows):
             places = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
@@ -65,7 +65,7 @@ class RowUsage:
         return found
 
     def draw(self, categories: int, most: int) -> tuple[Array, Array]:
-        """At most `most` rows that represent the lookups, and the share that each stands for."""
+        """Returns at most `most` rows that represent the lookups, and the share that each stands for."""
         if 0 < len(self.rows) <= most:
             return self.rows, self.weights
         shares = (np.arange(min(most, categories)) + 0.5) / min(most, categories)

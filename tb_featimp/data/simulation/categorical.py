@@ -21,8 +21,8 @@ from tb_featimp.results.statistics import Block
 from tb_featimp.runtime.rows import Location
 
 _ONE_VALUE = "training met only one value"
-_AGREEING = 0.98
-_LONGEST_LIST = 64
+_AGREEING = 0.98  # Short of all, since made-up words cannot reach every id for unknown ones.
+_LONGEST_LIST = 64  # Every row is padded to the longest, so this bounds the memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Encoding:
     """True where each value of a wide column has rows of its own, one set after another."""
 
     def quantiles(self, shares: Array) -> Array:
-        """Ids by falling frequency, so that two encodings of one column roughly agree on each row."""
+        """Returns ids by falling frequency, so that two encodings of one column roughly agree."""
         inside = (self.usage.rows >= self.ids.start) & (self.usage.rows < self.ids.stop)
         if not inside.any():
             return self.ids.start + (shares * len(self.ids)).astype(np.int64)
@@ -84,7 +84,7 @@ class CategoricalColumns:
     def draw(
         self, feature: Feature, encodings: list[Encoding], length: float, random: np.random.Generator
     ) -> None:
-        """`length` is the mean number of values in a row, where the column holds lists."""
+        """Draws one column. `length` is the mean number of values in a row, where it holds lists."""
         column, name = feature.nodes[0], feature.name
         # A vocabulary goes first, since its words can drive every other encoding.
         lead = max(encodings, key=lambda e: (isinstance(self._nodes[e.node].op, ops.Lookup), self._rank(e)))
@@ -109,7 +109,7 @@ class CategoricalColumns:
         return one == other or (isinstance(op, ops.Hash) and op == self._nodes[other].op)
 
     def _shares(self, lead: Encoding, column: int, length: float, random: np.random.Generator) -> Array:
-        """A quantile for each place in a row's list, NaN past its end."""
+        """Draws a quantile for each place in a row's list, NaN past its end."""
         rows, node = self._simulation.count, self._nodes[lead.node]
         if node.is_fixed:
             longest = len(self._network.provenance.positions_from(lead.node, column)) or node.width
@@ -126,7 +126,7 @@ class CategoricalColumns:
         return np.where(np.isnan(shares), -1 if padding is None else padding, ids)
 
     def _values_for(self, encoding: Encoding, column: int) -> Callable[[Array], Array] | None:
-        """From ids to the column's raw values, where those can be told."""
+        """Returns a function from ids to the column's raw values, where those can be told."""
         op, source = self._nodes[encoding.node].op, self._nodes[column]
         if not isinstance(source.op, ops.Input) or not self._network.provenance.only_from(
             encoding.node, column
@@ -139,7 +139,7 @@ class CategoricalColumns:
     def _draw_words(
         self, name: str, column: int, lead: Encoding, shares: Array, encodings: list[Encoding]
     ) -> bool:
-        """Kept only if the network's own preprocessing turns the words back into the ids wanted."""
+        """Draws raw words, and keeps them if the network turns them back into the ids wanted."""
         if not (values := self._values_for(lead, column)):
             return False
         ids = self._ids(lead, shares)
@@ -187,7 +187,7 @@ class CategoricalColumns:
             self._simulation.bases[name].append(Basis("one table's frequencies for several columns", "low"))
 
     def _own_ids(self, i: int, position: int, ids: range) -> range:
-        """Columns that share one table often add an offset each, which gives each a range of its rows."""
+        """Returns a column's range of a shared table's rows, which an added offset often gives it."""
         network = self._network
         columns = [j for j in network.upstream([i]) if j in self._network.provenance.sources]
         if self._nodes[i].op != ops.Combine("add") or any(self._nodes[j].dtype == "string" for j in columns):
@@ -198,7 +198,7 @@ class CategoricalColumns:
         return ids[start : int(offsets[offsets > start].min(initial=ids.stop))] or ids
 
     def _draw_weights(self, encoding: Encoding, length: int, random: np.random.Generator) -> None:
-        """A weighted column has a second list, which must be as long as the first."""
+        """Draws a weighted column's second list, which must be as long as the first."""
         if not encoding.part or encoding.part.node is None:
             return
         network = self._network
@@ -212,7 +212,7 @@ class CategoricalColumns:
 
 
 def padding_of(encoding: Encoding, network: Network) -> int | None:
-    """The id that fills up a list of fixed length, if masking keeps it from being trained."""
+    """Returns the id that fills up a list of fixed length, if masking keeps it from being trained."""
     if not encoding.part or encoding.part.node is None:
         return None
     op = network.nodes[encoding.part.node].op

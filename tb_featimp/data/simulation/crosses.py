@@ -12,8 +12,9 @@ from tb_featimp.network import ops
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.network.graph import Network
 
-_CANDIDATES_PER_ROW = 12
-_FITTING_ROUNDS = 8
+_CANDIDATES_PER_ROW = 12  # Most pairs never occur, so many must be tried for each one kept.
+_FITTING_ROUNDS = 8  # Proportional fitting settles within a few.
+# If fewer candidates fall in trained buckets, the cross is not being computed as in training.
 _LEAST_SEEN = 0.02
 
 
@@ -51,7 +52,7 @@ def fit_to_crosses(
 
 
 def _proportional_fit(buckets: Sequence[Array], wanted: Sequence[Array]) -> Array:
-    """Weights for the candidates, by iterative proportional fitting to each cross in turn."""
+    """Weighs the candidates, by iterative proportional fitting to each cross in turn."""
     groups = [np.unique(ids, return_inverse=True)[1] for ids in buckets]
     weights = np.ones(len(groups[0]))
     for _ in range(_FITTING_ROUNDS):

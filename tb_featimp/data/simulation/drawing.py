@@ -30,9 +30,9 @@ from tb_featimp.runtime.rows import Location
 from tb_featimp.runtime.runner import Runner
 from tb_featimp.runtime.weights import CheckpointWeights
 
-_ROWS = 2000
-_FEWEST_ROWS = 32
-_VALUES_IN_MEMORY = 1 << 23
+_ROWS = 2000  # Puts an effect's standard error near 2% of it, well under that of the evidence.
+_FEWEST_ROWS = 32  # For a model whose rows are huge, such as images.
+_VALUES_IN_MEMORY = 1 << 23  # 32 MB of float32.
 
 
 class Drawing:
@@ -90,7 +90,7 @@ class Drawing:
                 self._simulation.bases[name].append(Basis("its table is shared", "medium"))
 
     def _fill_the_rest(self) -> None:
-        """A column that is simulated further on may still be asked which places of its list hold a value."""
+        """Fills the columns that are simulated further on, as a list's places may still be counted."""
         feeds, nodes = self._simulation.values, self._network.nodes
         for i in {*self._network.inputs.values(), *self._steps} - feeds.keys():
             later = (feeds[j] for j in self._network.downstream([i]) if j in feeds and not nodes[j].is_fixed)
@@ -141,7 +141,7 @@ class Drawing:
         return is_ranges and len(self._network.provenance.positions_from(encoding.node, column)) > 0
 
     def _draw_unknown_steps(self) -> None:
-        """Preprocessing that cannot be run is simulated by its results."""
+        """Simulates preprocessing that cannot be run by drawing its results."""
         outputs = (output.node for output in self._network.outputs)
         steps = self._steps
         crosses = {e.node for f in self._features if f.sources for e in self._encodings[f.name]}
@@ -161,7 +161,7 @@ class Drawing:
                 self._numeric.add(owners[0] if len(owners) == 1 else "", i)
 
     def _groups_of_crosses(self) -> list[list[Feature]]:
-        """Crosses that share a column are in one group."""
+        """Groups the crosses that share a column."""
         groups: list[list[Feature]] = []
         for cross in (feature for feature in self._features if feature.sources):
             linked = [g for g in groups if any(set(cross.sources) & set(other.sources) for other in g)]
@@ -209,7 +209,7 @@ class Drawing:
                 ]
 
     def _draw_alone(self, cross: Feature, length: float) -> None:
-        """With no way to compute it, a cross gets ids of its own, and any change to a source redraws them."""
+        """Gives a cross that cannot be computed ids of its own, which a change to a source redraws."""
         self._categorical.draw(cross, self._encodings[cross.name], length, self._random)
         for name in cross.sources:
             self._simulation.locations[name] += self._simulation.locations[cross.name]

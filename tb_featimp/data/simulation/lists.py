@@ -23,7 +23,7 @@ def list_lengths(
     encodings: Mapping[str, Sequence[Encoding]],
     layer_at: Callable[[int], FirstLayer],
 ) -> dict[str, float]:
-    """The mean length of each feature's lists; infinite for one that fills all its places."""
+    """Estimates the mean length of each feature's lists, infinite for one that fills all its places."""
     nodes = network.nodes
     lengths = {
         name: np.inf if found and nodes[found[0].node].is_fixed else 1.0 for name, found in encodings.items()
@@ -61,7 +61,7 @@ def _ratios(
     layers: Mapping[str, int],
     layer_at: Callable[[int], FirstLayer],
 ) -> Iterator[Array]:
-    """The mean square that the slots show, over the one expected at each of `_LENGTHS`."""
+    """Yields the mean square that the slots show, over the one expected at each of `_LENGTHS`."""
     for encoding in encodings:
         part = encoding.part
         if (

@@ -58,7 +58,7 @@ class Number:
 
     @property
     def entering(self) -> Scale:
-        """As the first layer gets it."""
+        """Returns its scale as the first layer gets it."""
         return (
             Scale(0, 1) if self.moments.basis is STATED else Scale(self.moments.mean, self.moments.deviation)
         )
@@ -94,7 +94,7 @@ class NumericColumns:
             self.numbers.append(number)
 
     def by_layer(self) -> Mapping[int, list[Number]]:
-        """By the first layer that they enter."""
+        """Groups the numbers by the first layer that they enter."""
         found = defaultdict(list)
         for number in self.numbers:
             if number.use:
@@ -179,7 +179,7 @@ class NumericColumns:
 def stated_moments(
     network: Network, weights: ops.Weights, standardize: int, shape: tuple[int, ...]
 ) -> tuple[Array, Array]:
-    """The mean and variance that a `Standardize` holds, for each value of its flat row."""
+    """Returns the mean and variance that a `Standardize` holds, for each value of its flat row."""
     targets = network.nodes[standardize].inputs[1:]
     values = Evaluation(network, weights, {}, targets=targets).values
     mean, variance = (np.broadcast_to(values[i][0], shape).ravel().astype(np.float64) for i in targets)

@@ -7,8 +7,8 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 
-_LEAST_SHARE = 1e-6
-_TAIL_FACTORS = 2.0 ** np.arange(-4, 4)
+_LEAST_SHARE = 1e-6  # Keeps the quantile of an empty range finite.
+_TAIL_FACTORS = 2.0 ** np.arange(-4, 4)  # The slopes tried for an open range, in deviations.
 
 
 def normal_quantiles(shares: Array) -> Array:
@@ -40,7 +40,7 @@ def from_ranges(normal: Array, edges: Array, shares: Array, guess: Array, *, sur
 
 
 def typical_values(values: Array, edges: Array) -> Array:
-    """A value for each range: the median of those that fall in it, or else its lower edge."""
+    """Returns a value for each range: the median of those that fall in it, or else its lower edge."""
     ranges = np.searchsorted(edges.astype(np.float32), values.astype(np.float32), side="right")
     typical = np.append(
         edges[0] - max(abs(edges[0]), 1) * 1e-3, edges + 1e-4 * np.diff(edges, append=edges[-1] + 1)

@@ -28,7 +28,7 @@ class Transform:
         return results if self is IDENTITY else np.asarray(np.interp(results, self.results, self.raw))
 
     def centres(self) -> bool:
-        """Whether it is (x - a) / b with some a, which people write to standardise a column."""
+        """Says whether it is (x - a) / b with some a, which people write to standardise a column."""
         points = [0, len(self.raw) // 2, -1]
         low, high = np.diff(self.results[points]) / np.diff(self.raw[points])
         return math.isclose(low, high, rel_tol=1e-3) and bool(self.inverse(np.zeros(1))[0] != 0)
@@ -45,7 +45,7 @@ class Transforms:
         self._responses: dict[int, Array | None] = {}
 
     def to(self, cell: Cell) -> Transform | None:
-        """From the one raw value that a cell depends on. None where that cannot be undone."""
+        """Returns the function from a cell's one raw value to the cell, if that can be undone."""
         if cell.node in self._network.provenance.sources:
             return IDENTITY
         if cell.node not in self._responses:
@@ -77,7 +77,7 @@ def _is_arithmetic(op: ops.Op) -> bool:
 
 
 def _monotone(raw: Array, results: Array) -> Transform | None:
-    """Flat stretches, as from clipping, are cut off."""
+    """Returns the function through these points if it is monotone, without its flat stretches."""
     finite = np.isfinite(results)
     raw, results = raw[finite].astype(np.float64), results[finite]
     steps = np.diff(results)

@@ -9,7 +9,7 @@ from tb_featimp.network import ops
 from tb_featimp.network.ops.base import NUMPY_TYPES
 
 _ABSENT = {"float": np.nan, "int": ops.ABSENT, "string": None}
-_MOST_GUESSES = 200_000
+_MOST_GUESSES = 200_000  # Bounds the hashing where there are very many ids for unknown words.
 _FIRST_GUESS = -(1 << 20)  # Exact as a float32, and unlikely to be in a vocabulary.
 
 
@@ -35,7 +35,7 @@ class Ids:
 
 
 def words_of(lookup: ops.Lookup, dtype: ops.DType) -> Words | None:
-    """None where the column's type cannot hold the vocabulary's words."""
+    """Returns a word for each id, or None where the column's type cannot hold the words."""
     as_text = isinstance(next(iter(lookup.words), ""), str)
     numbers = range(_FIRST_GUESS, _FIRST_GUESS + min(20 * len(lookup.unknown) + 1, _MOST_GUESSES))
     guesses: list[ops.Word] = [str(number) if as_text else number for number in numbers]

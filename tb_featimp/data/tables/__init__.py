@@ -10,7 +10,7 @@ __all__ = ["Chunk", "Table", "read_table"]
 
 
 def read_table(source: object) -> Table:
-    """From a path, a data frame, a dict of arrays, a matrix, a `tf.data` dataset or an (x, y) pair."""
+    """Reads a path, a data frame, a dict of arrays, a matrix, a `tf.data` dataset or an (x, y) pair."""
     if isinstance(source, Table):
         return source
     return read_file(os.fspath(source)) if isinstance(source, str | os.PathLike) else read_memory(source)

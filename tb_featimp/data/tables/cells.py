@@ -31,7 +31,7 @@ class CellError(Exception):
 
 
 def convert(cells: Array, dtype: DType, shape: Shape, mark: str | None = None) -> Array:
-    """As [rows, *shape], with `PADDING` for a missing value and after the end of a short list."""
+    """Returns cells as [rows, *shape], with `PADDING` for a missing value and after a short list."""
     varies, size = None in shape, math.prod(length or 1 for length in shape)
     values, lengths = _flattened(cells, dtype, varies or size > 1)
     owners = np.repeat(np.arange(len(cells)), lengths)
@@ -61,12 +61,12 @@ def holds_lists(cells: Array) -> bool:
 
 
 def length_of(cell: Any) -> int:
-    """How many values a cell of numbers holds."""
+    """Says how many values a cell of numbers holds."""
     return int(_flattened(objects([cell]), "float", True)[1][0])
 
 
 def _flattened(cells: Array, dtype: DType, takes_lists: bool) -> tuple[Array, Array]:
-    """Every value in one run, and how many belong to each row."""
+    """Returns every value in one run, and how many belong to each row."""
     if cells.dtype.kind in "SU":
         cells = cells.astype(object)
     if cells.dtype != object or cells.ndim > 1:
@@ -98,7 +98,7 @@ def _leaves(cell: Any) -> Iterator[Any]:
 
 
 def _parse_list(row: int, cell: str, dtype: DType) -> Any:
-    """JSON, or a list as Python or NumPy prints it. Any other cell is one value."""
+    """Parses JSON, or a list as Python or NumPy prints it. Any other cell is one value."""
     text = cell.strip()
     if not text.startswith("["):
         return None if not text or (dtype != "string" and is_missing(text)) else cell

@@ -19,9 +19,9 @@ from tb_featimp.files.text import decode_text
 from tb_featimp.limits import MAX_DATA_BYTES
 
 _SEPARATORS = "\t;|, "
-_HEAD_ROWS = 200
-_PROBE_BYTES = 1 << 20
-_MAX_CELL_CHARACTERS = 1 << 26
+_HEAD_ROWS = 200  # Enough to tell the separator, even below a few lines of title.
+_PROBE_BYTES = 1 << 20  # A file that is UTF-8 this far is taken to be so throughout.
+_MAX_CELL_CHARACTERS = 1 << 26  # Room for a long list, where the csv module stops at 128 kB.
 
 _Line = tuple[int, list[str]]
 
@@ -32,7 +32,7 @@ class _Text:
     open_text: Callable[[], IO[str]]
 
     def lines(self, separator: str, padded: bool = False) -> Iterator[_Line]:
-        """The rows that hold anything, each with the line on which it starts."""
+        """Yields the rows that hold anything, each with the line on which it starts."""
         with self.open_text() as file:
             reader = csv.reader(file, delimiter=separator, skipinitialspace=padded or separator == " ")
             line = 1
@@ -77,7 +77,7 @@ def read_delimited(name: str, open_file: Callable[[], IO[bytes]]) -> Table:
 
 
 def _decoder(name: str, open_file: Callable[[], IO[bytes]]) -> Callable[[], IO[str]]:
-    """UTF-8, which large files are, is streamed. Any other encoding is decoded whole."""
+    """Returns a decoder that streams UTF-8, which large files are, and takes other encodings whole."""
     with open_file() as file:
         if _is_utf8(file):
             return lambda: io.TextIOWrapper(open_file(), "utf-8-sig")
@@ -95,7 +95,7 @@ def _is_utf8(file: IO[bytes]) -> bool:
 
 
 def _fit(separator: str, head: Sequence[_Line]) -> tuple[bool, float]:
-    """Whether a separator makes a table at all, and the share of rows that it splits alike."""
+    """Says whether a separator makes a table at all, and the share of rows that it splits alike."""
     widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
     if not widths:
         return separator == ",", 0.0
@@ -123,7 +123,7 @@ def _is_data(cells: Sequence[str]) -> bool:
 
 
 def _names(header: Sequence[str]) -> dict[int, str]:
-    """By position. Nameless columns, such as a frame's index, are left out, and namesakes are told apart."""
+    """Names the columns by position, leaving out nameless ones and telling namesakes apart."""
     cells = [cell.strip() for cell in (header[0].removeprefix("# "), *header[1:])]
     names = {i: name for i, name in enumerate(cells) if name and not re.fullmatch(r"Unnamed: \d+", name)}
     uses = Counter(names.values())

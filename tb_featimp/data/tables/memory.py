@@ -11,7 +11,7 @@ from tb_featimp.data.tables.table import Table, numbered, objects
 from tb_featimp.errors import UsageError
 
 _NAME = "The data"
-_MAX_DATASET_ROWS = 5_000_000
+_MAX_DATASET_ROWS = 5_000_000  # Stops a dataset that repeats for ever.
 
 
 def read_memory(source: Any) -> Table:
@@ -58,7 +58,7 @@ def _read_dataset(dataset: Any) -> Table:
 
 
 def _is_batched(shapes: list[Any]) -> bool:
-    """A dataset does not say, but every part of a batch starts with the same size, which is not 1."""
+    """Guesses whether a dataset is batched: all parts then start with one size, which is not 1."""
     if any(shape.rank == 0 for shape in shapes):
         return False
     sizes = {shape[0] for shape in shapes if shape.rank}
@@ -71,7 +71,7 @@ def _is_pair(source: Any) -> bool:
 
 
 def _flatten(source: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """Columns by name, and which of them are the y of (x, y) or (x, y, sample_weight)."""
+    """Returns the columns by name, and which of them are the y of (x, y) or (x, y, sample_weight)."""
     if not _is_pair(source):
         return _named(source, "x"), ()
     inputs = _named(source[0], "x")

@@ -21,7 +21,7 @@ def is_missing(text: str) -> bool:
 
 
 def readings(text: str) -> dict[str, Decimal]:
-    """What the text is worth under each decimal mark that fits it."""
+    """Returns what the text is worth under each decimal mark that fits it."""
     text = _GROUPING.sub("", unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-"))
     if text in _WORDS:
         return dict.fromkeys(_GRAMMARS, Decimal(_WORDS[text]))
@@ -33,7 +33,7 @@ def readings(text: str) -> dict[str, Decimal]:
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The one mark that these cells prove: "0,5" proves a comma, while "1,234" proves nothing."""
+    """Returns the one mark that these cells prove: "0,5" proves a comma, while "1,234" proves nothing."""
     proven = {next(iter(found)) for text in set(texts) if len(found := readings(text)) == 1}
     return proven.pop() if len(proven) == 1 else None
 

@@ -13,8 +13,8 @@ from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
 from tb_featimp.phrases import listed, nearest
 
-SAMPLE_ROWS = 20_000
-CHUNK_ROWS = 10_000
+SAMPLE_ROWS = 20_000  # Puts an effect's standard error under 1% of it.
+CHUNK_ROWS = 10_000  # Bounds the memory while a large file streams by.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Table:
 
     @property
     def sample(self) -> Chunk:
-        """Every row or, past `SAMPLE_ROWS`, an even sample: in order, and the same on every run."""
+        """Returns every row or, past `SAMPLE_ROWS`, an even sample: in order, and the same on every run."""
         return self._sampled[0]
 
     @property
@@ -75,7 +75,7 @@ class Table:
         return _lowest(kept, lots)[0][0], count
 
     def find(self, wanted: str) -> str | None:
-        """The column of that name or, failing that, the one that differs only in case or spacing."""
+        """Returns the column of that name or, failing that, the one that differs only in case or spacing."""
         if wanted in self.columns:
             return wanted
         matches = self._by_plain_name.get(plain(wanted), [])
@@ -112,7 +112,7 @@ def numbered(batches: Iterable[Mapping[str, Array]]) -> Iterator[Chunk]:
 
 
 def objects(cells: Iterable[Any]) -> Array:
-    """One object per row, also where the objects are lists of one length."""
+    """Returns one object per row, also where the objects are lists of one length."""
     return np.fromiter(cells, object)
 
 

@@ -10,7 +10,7 @@ _SEVERITIES = ("alarm", "advice", "note")
 
 
 def find(history: History) -> tuple[Finding, ...]:
-    """At most one finding of each kind, most severe first."""
+    """Returns at most one finding of each kind, most severe first."""
     if not history.snapshots:
         return ()
     found = [

@@ -9,13 +9,13 @@ from tb_featimp.diagnostics.findings.wording import Case, figure, merge, percent
 from tb_featimp.network.description import Feature
 from tb_featimp.results.importance import Finding
 
-_IGNORED = 0.01
-_SCALE_RATIO = 30.0
+_IGNORED = 0.01  # Of the top feature's effect: less than an estimate's own error.
+_SCALE_RATIO = 30.0  # Well beyond what an error in estimating the scale gives.
 _SETTLING = 0.2
 """The share of training in which importance is expected to move."""
-_SWING_RATIO = 3.0
-_SWING_SHARE = 0.1
-_SWING_EVEN_SHARES = 5
+_SWING_RATIO = 3.0  # Healthy training rarely moves a settled feature this far.
+_SWING_SHARE = 0.1  # A smaller move in a feature's share of all importance is not worth a note.
+_SWING_EVEN_SHARES = 5  # With many features, five times an even share is as notable.
 
 
 class _Point(NamedTuple):
@@ -69,7 +69,7 @@ def single_valued(history: History) -> Finding | None:
 
 
 def large_scale(history: History) -> Finding | None:
-    """Against the lower quartile, so that a few raw columns cannot hide each other."""
+    """Finds inputs far above the lower quartile in size, so that a few cannot hide each other."""
     if not history.inputs or history.broken:
         return None
     scales = history.inputs.scales
@@ -122,7 +122,7 @@ def _is_zeroed(history: History, feature: Feature) -> bool:
 
 
 def _swing_cases(history: History, snapshots: Sequence[Snapshot]) -> tuple[list[Case], list[Case]]:
-    """Both a feature's effect and its share must move: a share alone also moves when another feature does."""
+    """Finds features whose effect and share both moved, as a share also moves with other features."""
     series: dict[str, list[_Point]] = {}
     for snapshot in snapshots:
         for score in snapshot.ranking.scores:

@@ -45,13 +45,13 @@ class History:
 
     @cached_property
     def barely_trained(self) -> bool:
-        """Whether the newest checkpoint is known to have only a few updates behind it."""
+        """Says whether the newest checkpoint is known to have only a few updates behind it."""
         updates = count_updates(self.description, self.newest) if self.newest else None
         return updates is not None and updates < BARELY_TRAINED_UPDATES
 
     @cached_property
     def broken(self) -> bool:
-        """Whether the newest weights hold NaN or infinities, which void what is inferred from them."""
+        """Says whether the newest weights hold NaN or infinities, which void what is inferred from them."""
         newest = self.snapshots[-1].statistics
         return any(newest[block].non_finite for block in map(Block, self.weights) if block in newest)
 

@@ -8,10 +8,10 @@ from tb_featimp.diagnostics.findings.wording import Case, figure, merge
 from tb_featimp.results.importance import Finding
 from tb_featimp.results.statistics import Block, Statistics
 
-_EXPLODED_SIZE = 100.0
-_EXPLODED_GROWTH = 20.0
-_ABSURD_SIZE = 1e9
-_LARGE_SIZE = 1e4
+_EXPLODED_SIZE = 100.0  # Weights start under 1, so growth below this is ordinary.
+_EXPLODED_GROWTH = 20.0  # Over what its slowest pace so far would give, so beyond any speeding up.
+_ABSURD_SIZE = 1e9  # No scale of labels explains this.
+_LARGE_SIZE = 1e4  # Only raw labels of a large scale explain this.
 _LOWER_THE_RATE = "A lower learning rate, gradient clipping or standardised inputs usually cure this."
 
 
@@ -33,7 +33,7 @@ def non_finite(history: History) -> Finding | None:
 
 
 def exploding(history: History) -> Finding | None:
-    """Healthy weights grow at most in step with the number of updates, however large the label's scale."""
+    """Finds weights that outgrow the number of updates, which healthy ones never do at any scale."""
     slowest: dict[str, tuple[float, Snapshot]] = {}
     for snapshot in history.snapshots:
         blown = {}
@@ -58,7 +58,7 @@ def exploding(history: History) -> Finding | None:
 
 
 def frozen(history: History) -> Finding | None:
-    """Judged by exact statistics, since a sample of a large table can miss the few rows that move."""
+    """Finds weights that stopped moving, by exact statistics, as a sample can miss the few that move."""
     snapshots, cases = history.snapshots, []
     if history.barely_trained or history.broken or len(snapshots) < 2:
         return None
@@ -95,7 +95,7 @@ def _size(statistics: Statistics) -> float:
 
 
 def _sizes(history: History, snapshot: Snapshot) -> Iterator[tuple[str, float]]:
-    """Of kernels and tables. Biases and normalisation statistics rightly take the scale of the data."""
+    """Measures kernels and tables alone, as biases and statistics rightly take the scale of the data."""
     for key in history.weights:
         variable = history.description.variables[key]
         statistics = snapshot.statistics.get(Block(key))

@@ -13,13 +13,13 @@ from tb_featimp.network.description import Part
 from tb_featimp.results.importance import Finding
 from tb_featimp.results.statistics import Block, Statistics
 
-_MOSTLY_UNUSED = 0.25
-_KEPT_VARIANCE = 0.95
-_WORTH_PARAMETERS = 1_000
-_WORTH_SHARE = 0.05
-_COLLAPSED_SPREAD = 0.01
-_VANISHED_SIZE = 1e-6
-_LARGE_CONSTANT_BYTES = 10_000_000
+_MOSTLY_UNUSED = 0.25  # Hashing wants some spare buckets, so a table half in use is no waste.
+_KEPT_VARIANCE = 0.95  # The customary cut for principal components.
+_WORTH_PARAMETERS = 1_000  # Nobody retrains to save fewer, or less than the share below.
+_WORTH_SHARE = 0.05  # Of all the model's parameters.
+_COLLAPSED_SPREAD = 0.01  # Of the vectors' length; fresh or trained ones differ by about all of it.
+_VANISHED_SIZE = 1e-6  # Far below any initializer's scale.
+_LARGE_CONSTANT_BYTES = 10_000_000  # From here on, graphs and event files are slow to load.
 
 
 def mostly_unused(history: History) -> Finding | None:
@@ -40,7 +40,7 @@ def mostly_unused(history: History) -> Finding | None:
 
 
 def shapes(history: History) -> Iterator[Finding | None]:
-    """Collapsed and over-wide embeddings, which both show in the spectrum."""
+    """Finds collapsed and over-wide embeddings, which both show in the spectrum."""
     collapsed, wide = [], []
     for name, part, block in _tables(history):
         if not (part.kind == "embedding" and history.newest and has_vectors(history.newest, part)):
@@ -94,7 +94,7 @@ def large_constants(history: History) -> Finding | None:
 
 
 def _tables(history: History) -> Iterator[tuple[str, Part, Block]]:
-    """Each block of category rows once, under the first feature that uses it, if training has shaped it."""
+    """Yields each block of category rows once, with its first feature, if training has shaped it."""
     if history.barely_trained or history.broken:
         return
     met = set()
@@ -107,7 +107,7 @@ def _tables(history: History) -> Iterator[tuple[str, Part, Block]]:
 
 
 def _rows_needed(rows: int, usage: RowUsage | None) -> int:
-    """Both savings rest on this, so that no parameter is saved twice."""
+    """Returns the rows that a table needs. Both savings rest on this, so none is counted twice."""
     return usage.seen if usage and usage.seen is not None and usage.seen <= _MOSTLY_UNUSED * rows else rows
 
 
@@ -125,7 +125,7 @@ def _collapse(found: Components, whole: Statistics | None) -> str | None:
 
 
 def _worth_saving(history: History, cases: Sequence[Case]) -> tuple[list[Case], str]:
-    """The cases that matter, largest first, and their saving in words. Empty if together they save little."""
+    """Returns the cases that matter, largest first, and their saving in words, unless it is small."""
     largest = max((case.saving for case in cases), default=0)
     kept = sorted((case for case in cases if case.saving >= largest / 100), key=lambda case: -case.saving)
     total = sum(case.saving for case in kept)

@@ -7,7 +7,7 @@ from typing import Literal
 from tb_featimp.phrases import listed
 from tb_featimp.results.importance import Finding
 
-_NAMED = 4
+_NAMED = 4  # More names than this make a sentence hard to read.
 
 
 @dataclass(frozen=True)
@@ -64,5 +64,5 @@ def figure(value: float) -> str:
 
 
 def _shown(count: int) -> int:
-    """Naming one more is shorter than "and 1 more"."""
+    """Says how many to name, since naming one more is shorter than "and 1 more"."""
     return count if count <= _NAMED + 1 else _NAMED

@@ -24,7 +24,7 @@ def softmax(x: Array, axis: int = -1) -> Array:
 
 
 def _erf(x: Array) -> Array:
-    """NumPy has none. Abramowitz and Stegun's formula 7.1.26 is as exact as float32."""
+    """Computes the error function by Abramowitz and Stegun's 7.1.26, which is as exact as float32."""
     t = 1 / (1 + 0.3275911 * np.abs(x))
     series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
     return np.asarray(np.copysign(1 - series * np.exp(-x * x), x))

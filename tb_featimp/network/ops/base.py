@@ -70,13 +70,13 @@ def with_batch(axis: int) -> int:
 
 
 def present(values: Array) -> Array:
-    """Where a padded list holds a value."""
+    """Marks where a padded list holds a value."""
     if values.dtype == object:
         return np.asarray(np.not_equal(values, np.array(None)), bool)
     return np.asarray(~np.isnan(values) if values.dtype.kind == "f" else values != ABSENT)
 
 
 def blanked(values: Array, kept: Array) -> Array:
-    """The values, with the mark for no value wherever `kept` is false."""
+    """Returns the values, with the mark for no value wherever `kept` is false."""
     mark = {"O": None, "f": np.float32("nan")}.get(values.dtype.kind, np.int64(ABSENT))
     return np.where(kept, values, np.array(mark))

@@ -172,7 +172,7 @@ def _as_fingerprints(values: Array) -> Array:
 
 
 def _concatenate_fingerprints(left: Array, right: Array) -> Array:
-    """TensorFlow's FingerprintCat64."""
+    """Computes TensorFlow's FingerprintCat64."""
 
     def stir(bits: Array) -> Array:
         return np.asarray(bits ^ (bits >> _MIX_SHIFT))
@@ -181,6 +181,6 @@ def _concatenate_fingerprints(left: Array, right: Array) -> Array:
 
 
 def _combine_hashes(left: Array, right: Array) -> Array:
-    """TensorFlow's Hash64Combine, on signed integers."""
+    """Computes TensorFlow's Hash64Combine, on signed integers."""
     signed_shift = (left.astype(np.int64) >> 4).astype(np.uint64)
     return np.asarray(left ^ (right + _GOLDEN + (left << np.uint64(10)) + signed_shift))
