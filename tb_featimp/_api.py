@@ -102,7 +102,7 @@ def measure_importance(
 
     The other arguments are those of `inspect_feature`.
     """
-    from tb_featimp.service.queries.data import measure
+    from tb_featimp.service.queries.measurements import measure
 
     rows = DataOptions(data, label, train_data, task, loss, groups or {}, repeats)
     with _open(logdir, features, dataset, vocabularies, rows) as workspace:

@@ -37,7 +37,8 @@ def test_a_path_with_spaces_accents_and_markup(logdir, keras_logdir):
 
 
 def test_a_best_file_that_is_overwritten_is_read_again(logdir):
-    for _ in range(2):
+    for seed in range(2):
+        keras.utils.set_random_seed(seed)
         model = matrix_model(3)
         model.save(logdir / "best.keras")
         (report,) = tb_featimp.report(logdir).models
@@ -132,7 +133,7 @@ def test_indexing_on_a_cluster_leaves_nothing_to_scan_and_the_same_report(logdir
     Loop(logdir).run(30, save_every=10)
     local = tb_featimp.report(logdir)
     monkeypatch.setenv("TB_FEATIMP_CACHE", str(tmp_path / "another store"))
-    monkeypatch.setattr("tb_featimp.service.indexer.scan_checkpoint", None)
+    monkeypatch.setattr("tb_featimp.service.indexing.weights.scan_checkpoint", None)
     with LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         assert main(["index", str(logdir), "--scheduler", cluster.scheduler_address]) == 0
     assert tb_featimp.report(logdir) == local

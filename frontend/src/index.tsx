@@ -1,7 +1,9 @@
 import { render as mount } from "preact";
 import { reloadAll } from "./api/cache";
+import { followTraining } from "./api/follow";
 import type { HtmlReport } from "./api/types";
 import { borrowFonts, followTheme } from "./host/appearance";
+import { isVisible } from "./host/page";
 import { onReload } from "./host/reload";
 import { keepPlaceInUrl } from "./host/url";
 import { ReportPage } from "./report/ReportPage";
@@ -24,6 +26,7 @@ export function render(): void {
   borrowFonts();
   keepPlaceInUrl();
   onReload(reloadAll);
+  followTraining(isVisible);
   mount(<App />, document.body.appendChild(document.createElement("div")));
 }
 

@@ -36,10 +36,15 @@ class Discovery:
     series: tuple[Series, ...]
     problems: tuple[Problem, ...]
     event_files: tuple[FileInfo, ...]
+    files: tuple[FileInfo, ...]
+    """All that were listed."""
 
 
 class Finder:
-    """Call `find` again to refresh: files that have not changed are not opened again."""
+    """Call `find` again to refresh: files that have not changed are not opened again.
+
+    Where none has, it returns the same object as before.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -47,10 +52,14 @@ class Finder:
         self._same_weights = cache(_same_weights)
         self._latest_in_state = cache(lambda info: latest_in_state(folder, info.path))
         self._lock = threading.Lock()
+        self._last: tuple[object, Discovery] | None = None
 
     def find(self) -> Discovery:
         problems: list[Problem] = []
         listing = self._list(problems)
+        seen = listing, tuple(problems)
+        if self._last and self._last[0] == seen:
+            return self._last[1]
         events = tuple(info for path, info in listing.items() if "tfevents" in posixpath.basename(path))
         with self._lock:
             results = self._probe_all(dict(_claim(listing, problems)))
@@ -63,7 +72,11 @@ class Finder:
 
         series, clashes = group(probes, (info.path for info in events), self._same_weights, latest_in)
         ordered = sorted({*problems, *clashes}, key=lambda problem: (problem.path, problem.message))
-        return Discovery(tuple(series), tuple(ordered), events)
+        discovery = Discovery(tuple(series), tuple(ordered), events, tuple(listing.values()))
+        self._last = (
+            (seen, discovery) if len(self._known) == len(results) else None
+        )  # Else some are to retry.
+        return discovery
 
     def _list(self, problems: list[Problem]) -> Listing:
         listing = {}

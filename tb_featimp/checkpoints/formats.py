@@ -39,7 +39,7 @@ FORMATS: Mapping[str, Format] = {
 }
 
 
-def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: str | None = None) -> Reader:
+def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: Folder | None = None) -> Reader:
     """Raises `UnreadableError` if the files are gone, damaged or no longer the ones that were found."""
     reader = FORMATS[checkpoint.format].open(checkpoint.folder, checkpoint.path, checkpoint.files)
     with ExitStack() as on_error:
@@ -48,6 +48,6 @@ def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: str | None = None
             raise rewritten(checkpoint.path)
         reader.check_on_opening()
         on_error.pop_all()
-    reader.vocabulary_folder = Folder(vocabulary_folder) if vocabulary_folder else None
+    reader.vocabulary_folder = vocabulary_folder
     reader.exports = checkpoint.exports
     return reader

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tb_featimp.cli.terminal import printable
+from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.model import Model
 from tb_featimp.service.views import Progress
 
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
 class ProgressBar:
     """Shows whatever `source` says each time the bar is drawn."""
 
-    def __init__(self) -> None:
+    def __init__(self, goal: Goal) -> None:
+        self._goal = goal
         self.source: Callable[[], Progress] = lambda: Progress(0, 0, "Looking for checkpoints")
 
     def follow(self, model: Model) -> None:
-        self.source = lambda: model.indexer.progress
+        self.source = lambda: model.indexer.progress(self._goal)
 
     def __rich__(self) -> "RenderableType":
         from rich.columns import Columns
@@ -34,8 +36,8 @@ class ProgressBar:
 
 
 @contextmanager
-def progress_bar() -> Iterator[ProgressBar]:
-    bar = ProgressBar()
+def progress_bar(goal: Goal) -> Iterator[ProgressBar]:
+    bar = ProgressBar(goal)
     if not sys.stderr.isatty():
         yield bar
         return

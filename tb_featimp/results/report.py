@@ -77,7 +77,7 @@ class FeatureReport:
 
 @dataclass(frozen=True)
 class ModelReport:
-    """A series of checkpoints of one network. Figures are of the newest."""
+    """A series of checkpoints of one network. Figures are of the newest on disk."""
 
     name: str
     checkpoint: str
@@ -96,6 +96,8 @@ class ModelReport:
     features: tuple[FeatureReport, ...]
     """Most important first."""
     variables: dict[str, VariableReport]
+    step: int | None = None
+    """That of `checkpoint`. It is the last of `steps` unless later checkpoints have been deleted."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tb_featimp.service.flags import add_data_flags, add_model_flags, options_fr
 from tb_featimp.summaries import PLUGIN_NAME
 
 FLAG_PREFIX = "featimp_"
-_LOGGED_STEPS_KEPT = 1000
+_LOGGED_STEPS_KEPT = 1000  # As for scalars. TensorBoard would keep 10 or 100 steps of our summary.
 
 
 class FeatureImportanceLoader(base_plugin.TBLoader):  # type: ignore[misc]
@@ -20,6 +20,11 @@ class FeatureImportanceLoader(base_plugin.TBLoader):  # type: ignore[misc]
         group = parser.add_argument_group("Feature Importance plugin")
         add_model_flags(group, FLAG_PREFIX)
         add_data_flags(group, FLAG_PREFIX)
+        group.add_argument(
+            f"--{FLAG_PREFIX}watch",
+            action="store_true",
+            help="read checkpoints into the history from the start, and not only once the tab is opened",
+        )
 
     def fix_flags(self, flags: argparse.Namespace) -> None:
         try:

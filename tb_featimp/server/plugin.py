@@ -33,6 +33,8 @@ class FeatureImportancePlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         provider = Provider(context.data_provider) if context.data_provider else None
         self._service = Service(Workspace(roots, options_from(context.flags, FLAG_PREFIX), provider))
         self._activity = Activity(roots)
+        if getattr(context.flags, f"{FLAG_PREFIX}watch", False):
+            self._service.follow()
 
     def frontend_metadata(self) -> Any:
         return base_plugin.FrontendMetadata(es_module_path="/index.js", tab_name="Feature Importance")

@@ -11,6 +11,7 @@ from tb_featimp.results.importance import Finding
 from tb_featimp.results.prediction import Dependence, Form, Value, WhatIf
 from tb_featimp.results.report import SummaryKind
 from tb_featimp.results.statistics import Block
+from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.live import Service
 from tb_featimp.service.queries import data, inside, structure, summaries
 from tb_featimp.service.queries import importance as ranking
@@ -39,19 +40,19 @@ def overview(service: Service) -> Reply[Overview]:
 
 def model(service: Service, *, model: str) -> Reply[ModelView]:
     """A model's steps, features and variables."""
-    return service.about(model, structure.model_view, stored=True)
+    return service.about(model, structure.model_view, goal=Goal())
 
 
 def importance(
     service: Service, *, model: str, method: str | None = None, output: Index | None = None
 ) -> Reply[ImportanceSeries]:
     """Every feature's importance over steps: overall, or for one class or output."""
-    return service.about(model, ranking.importance_series, method, output, stored=True)
+    return service.about(model, ranking.importance_series, method, output, goal=Goal.of(method))
 
 
 def findings(service: Service, *, model: str) -> Reply[tuple[Finding, ...]]:
     """What the model's owner should know, most serious first."""
-    return service.about(model, ranking.findings, stored=True)
+    return service.about(model, ranking.findings, goal=Goal())
 
 
 def weights(
@@ -64,7 +65,7 @@ def weights(
     trained: bool = False,
 ) -> Reply[WeightsSeries]:
     """Histograms and statistics over steps of a variable, a feature's rows of it, or its trained rows."""
-    return service.about(model, weights_series, Block(variable, rows, axis), trained, stored=True)
+    return service.about(model, weights_series, Block(variable, rows, axis), trained, goal=Goal())
 
 
 def kernel(

@@ -1,95 +1,138 @@
 """Puts a `Model` together from checkpoints, runs, the user's files and the store."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import chain
-
-import numpy as np
 
 from tb_featimp.attribution.methods import METHODS
 from tb_featimp.checkpoints.checkpoint import Checkpoint
-from tb_featimp.diagnostics.scan import RowSample, take_sample
-from tb_featimp.errors import FeatimpError, UnreadableError
-from tb_featimp.importers.describe import describe
-from tb_featimp.network.description import Description
+from tb_featimp.errors import UnreadableError
+from tb_featimp.results.report import StepUnit
 from tb_featimp.service.catalog import Found
-from tb_featimp.service.indexer import Indexer, reading
-from tb_featimp.service.ledger import Ledger, digest, layout_digest
-from tb_featimp.service.lineage import Lineage, trace_lineage
+from tb_featimp.service.describing import describe_series
+from tb_featimp.service.entries import Entry
+from tb_featimp.service.history.lineage import Lineage, trace_lineage
+from tb_featimp.service.history.remains import Remains
+from tb_featimp.service.history.shown import loss_notes, shown_entries
+from tb_featimp.service.indexing.indexer import DEFAULT_METHOD, Indexer
+from tb_featimp.service.indexing.outlines import Described, described_by, outline_of
+from tb_featimp.service.indexing.stored import StoredResults
+from tb_featimp.service.indexing.topics import OUTLINE, Outline, ranking_topic
 from tb_featimp.service.memo import Memo
 from tb_featimp.service.model import Model
 from tb_featimp.service.timeline import Timeline
 from tb_featimp.service.user_files import UserFiles
+from tb_featimp.store import history, results
 from tb_featimp.store.database import Database
-from tb_featimp.store.history import ModelKey
-from tb_featimp.summaries.run import Run
+from tb_featimp.store.history import Training
 from tb_featimp.summaries.source import Summaries
 
-_RELATED_CORRELATION = 0.2
-_FEWEST_VALUES_TO_COMPARE = 100
+_ALL_DELETED = (
+    "Every checkpoint of this model has been deleted, so this is its stored history. "
+    "`tb-featimp store --forget` removes it."
+)
 
 
 class Assembler:
     """Keeps the costly pieces of one model while only the others change."""
 
-    def __init__(self, database: Database, files: UserFiles) -> None:
-        self._database, self._files = database, files
-        self._pieces = Memo(3)
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._pieces = Memo(2)
         self.set_aside: dict[str, str] = {}
         """Readable checkpoints that are not part of the model, by path, with the reason."""
 
-    def assemble(self, name: str, found: Found, usable: Sequence[Checkpoint], summaries: Summaries) -> Model:
-        numbered = usable[-1].step is not None
-        runs = {run: summaries.runs[run] for run in found.runs}
-        timeline = Timeline.of(runs, found.series.step_unit if numbered else None, found.series.counts_saves)
-        lineage = self._lineage(found, usable, timeline)
-        newest = lineage.entries[-1].checkpoint
-        assert newest
-        description = self._pieces.get(
+    def assemble(
+        self, name: str, found: Found, usable: Sequence[Checkpoint], summaries: Summaries, files: UserFiles
+    ) -> Model:
+        series, runs = found.series, {run: summaries.runs[run] for run in found.runs}
+        unit = None if usable[-1].step is None else series.step_unit
+        lineage = self._lineage(found, usable, Timeline.of(runs, unit, series.counts_saves))
+        entries = self._entries(lineage, usable[0].folder.location)
+        newest = list(lineage.on_disk.values())[-1]
+        described = self._pieces.get(
             "description",
-            lambda: self._describe(newest, usable, list(runs.values())),
-            version=(newest.fingerprint, self._files.state(), [len(run.files) for run in runs.values()]),
+            lambda: describe_series(newest, usable, list(runs.values()), files),
+            version=(newest, files, found.surroundings, [run.count_structures() for run in runs.values()]),
         )
-        ledger = Ledger(self._database, layout_digest(description))
-        entries = tuple(e for e in lineage.entries if e.checkpoint or ledger.stamps.get(e.fingerprint))
-        mapping = self._files.mapping()
-        setup = digest(mapping.digest if mapping else None, self._files.options.dataset, description.source)
+        outline = outline_of(described.description, unit, series.counts_saves)
+        model = self._model(
+            name, found.title, lineage, entries, described, outline, found.runs, summaries, files
+        )
+        listed = {c.fingerprint for c in (*series.checkpoints, *series.abandoned)}
+        notes = loss_notes(lineage, entries, listed, model.timeline.unit)
+        return replace(model, shares_runs=found.shares_runs, notes=(*model.notes, *notes))
+
+    def assemble_remains(self, name: str, remains: Remains, summaries: Summaries, files: UserFiles) -> Model:
+        """Returns a model that has no checkpoint left, as it was last described."""
+        lineage = Lineage(remains.training, history.remembered(self._database, remains.training), {})
+        entries = self._entries(lineage, remains.folder)
+        setting, outline = _last_outline(StoredResults(self._database, remains.training.id, ""), entries)
+        described = Described(described_by(outline), setting, "")
+        model = self._model(name, name, lineage, entries, described, outline, remains.runs, summaries, files)
+        notes = loss_notes(lineage, entries, (), model.timeline.unit)
+        return replace(model, notes=(_ALL_DELETED, *model.notes, *notes))
+
+    def _model(
+        self,
+        name: str,
+        title: str,
+        lineage: Lineage,
+        entries: tuple[Entry, ...],
+        described: Described,
+        outline: Outline,
+        runs: Sequence[str],
+        summaries: Summaries,
+        files: UserFiles,
+    ) -> Model:
+        are_versions = outline.unit is None and len(entries) > 1
+        timeline = Timeline.of(
+            {run: summaries.runs[run] for run in runs},
+            "step" if are_versions else outline.unit,
+            outline.counts_saves or are_versions,
+        )
+        notes: tuple[str, ...] = ()
+        if are_versions:
+            entries = tuple(replace(entry, step=number) for number, entry in enumerate(entries, 1))
+            notes = (
+                f"{entries[-1].path} records no step and was overwritten, so the steps count the "
+                f"{len(entries):,} versions of it that were read.",
+            )
         indexer, memo = self._pieces.get(
             "indexer",
-            lambda: (Indexer(description, entries, ledger, setup), Memo(16)),
-            (description, entries),
+            lambda: (
+                Indexer(
+                    described,
+                    entries,
+                    StoredResults(self._database, lineage.training.id, described.setting),
+                    outline,
+                ),
+                Memo(),
+            ),
+            version=(described.setting, described.wording, entries, files),
         )
+        numbered = outline.unit is not None or are_versions
         if not numbered:
             entries = (replace(entries[-1], step=timeline.last_step),)
         return Model(
-            name,
-            found.title,
-            description,
-            entries,
-            numbered,
-            METHODS,
-            ledger,
-            indexer,
-            timeline,
-            summaries,
-            found.shares_runs,
-            self._files,
-            memo,
+            name, title, entries, numbered, METHODS, indexer, timeline, summaries, files, notes, memo=memo
         )
+
+    def _entries(self, lineage: Lineage, logdir: str) -> tuple[Entry, ...]:
+        has_results = {each.checkpoint for each in results.references(self._database, lineage.training.id)}
+        return shown_entries(lineage, logdir, has_results)
 
     def _lineage(self, found: Found, usable: Sequence[Checkpoint], timeline: Timeline) -> Lineage:
         overtaken = timeline.overtaken(usable)
-        key = ModelKey(posixpath.join(usable[0].folder.location, found.series.name), found.series.signature)
-        event_files = [info.path for run in timeline.runs.values() for info in run.files]
+        abandoned = (*found.series.abandoned, *overtaken)
+        place = Training(posixpath.join(usable[0].folder.location, found.series.name), found.series.signature)
+        event_files = [location for run in timeline.runs.values() for location in run.locations]
         current = [c for c in usable if c not in overtaken]
-        lineage = trace_lineage(self._database, key, current, event_files, self._descends)
+        lineage = trace_lineage(self._database, place, current, abandoned, event_files)
         self.set_aside = {
             c.path: f"Training went back to an earlier {timeline.unit} after writing this checkpoint, so the "
             "newer data is shown. Copy it to a folder of its own to see it."
-            for c in (*found.series.abandoned, *overtaken)
+            for c in abandoned
         } | {
             c.path: "This is left over from an earlier training into the same folder. Move it to a folder of "
             "its own to see it."
@@ -97,55 +140,20 @@ class Assembler:
         }
         return lineage
 
-    def _describe(
-        self, checkpoint: Checkpoint, series: Sequence[Checkpoint], runs: Sequence[Run]
-    ) -> Description:
-        options = self._files.options
-        with reading(checkpoint, options.vocabularies) as reader:
-            description = describe(
-                reader,
-                logged_graphs=partial(_logged, runs, Run.graphs),
-                logged_configs=lambda: chain(_logged(runs, Run.keras_configs), _saved_config(series)),
-                mapping=self._files.mapping(),
-                dataset=options.dataset,
-            )
-        return self._named_by_data(description)
 
-    def _named_by_data(self, description: Description) -> Description:
-        if self._files.options.data:
-            from tb_featimp.data.binding.columns import name_columns
-
-            with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
-                return name_columns(description, self._files.rows(), self._files.data.label)
-        return description
-
-    def _descends(self, fingerprint: str, checkpoint: Checkpoint) -> bool:
-        """Weights keep the mark of their random start, so two trainings are uncorrelated."""
-        before = Ledger(self._database).samples.all(fingerprint)
-        with reading(checkpoint) as reader:
-            matrices = (key for key in before if key in reader.tensors and len(reader.tensors[key].shape) > 1)
-            found = [_correlation(before[key], take_sample(reader, key)) for key in matrices]
-        return max((value for value in found if value is not None), default=1.0) > _RELATED_CORRELATION
-
-
-def _logged(runs: Sequence[Run], records: Callable[[Run], Iterator[bytes]]) -> Iterator[bytes]:
-    for run in reversed(runs):
-        with suppress(UnreadableError):  # The run lists its own damage.
-            yield from records(run)
-
-
-def _saved_config(series: Sequence[Checkpoint]) -> Iterator[bytes]:
-    """A series may mix whole models with files of weights alone."""
-    for checkpoint in [c for c in series if c.format != series[-1].format][-1:]:
-        with reading(checkpoint) as reader:
-            yield from filter(None, [reader.record("keras_config")])
-
-
-def _correlation(before: RowSample, after: RowSample) -> float | None:
-    """Less what chance alone could give; None where it says nothing."""
-    old, new = before.values.ravel(), after.values.ravel()
-    if old.size < _FEWEST_VALUES_TO_COMPARE:
-        return None
-    with np.errstate(all="ignore"):
-        correlation = float(np.corrcoef(old, new)[0, 1])
-    return correlation - 2 / old.size**0.5 if np.isfinite(correlation) else None
+def _last_outline(stored: StoredResults, entries: Sequence[Entry]) -> tuple[str, Outline]:
+    """Returns the setting under which a model was last ranked, and its outline."""
+    topic = ranking_topic(DEFAULT_METHOD)
+    for entry in reversed(entries):
+        for reference in stored.references(entry, topic):
+            for own in stored.references(entry, OUTLINE, reference.setting)[:1]:
+                outline = stored.read(entry, OUTLINE, own.key).get("")
+                if outline and own.setting == reference.setting:
+                    return reference.setting, outline
+            if ranking := stored.read(entry, topic, reference.key).get(""):  # Format 1 kept only the names.
+                features = tuple((score.feature, ()) for score in ranking.scores)
+                unit: StepUnit | None = "step" if any(each.step for each in entries) else None
+                return reference.setting, Outline(
+                    features, {}, "Features as an earlier release stored them.", unit, False
+                )
+    raise UnreadableError("Its checkpoints are gone, and none of its stored rankings can be decoded.")

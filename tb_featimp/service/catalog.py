@@ -5,13 +5,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tb_featimp.checkpoints.checkpoint import Series
-from tb_featimp.checkpoints.discovery import Finder
+from tb_featimp.checkpoints.discovery import Discovery, Finder
 from tb_featimp.errors import FeatimpError
 from tb_featimp.files.folder import FileInfo, Folder
 from tb_featimp.results.problems import Problem
 from tb_featimp.service.links import link_runs
+from tb_featimp.service.tracked_folder import TrackedFolder
+from tb_featimp.summaries.index import IndexCache
 from tb_featimp.summaries.run import Run
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
@@ -25,7 +28,7 @@ class Root:
     name: str | None = None
 
     def label(self, path: str) -> str:
-        """A path under this root, as TensorBoard would name a run there."""
+        """Returns a path under this root as TensorBoard would name a run there."""
         return f"{self.name}/{path}" if self.name else path
 
 
@@ -39,10 +42,12 @@ class Found:
     runs: tuple[str, ...]
     shares_runs: bool
     """Whether another model could have written those runs."""
+    surroundings: int
+    """Rises when a file that may describe the model, such as a vocabulary, comes, goes or changes."""
 
-    @property
+    @cached_property
     def title(self) -> str:
-        """For people: the newest checkpoint's path, with a star for each number that varies."""
+        """Returns the newest checkpoint's path, with a star for each number that varies."""
         paths = [_NUMBER.split(checkpoint.path) for checkpoint in self.series.checkpoints]
         alike = (pieces for pieces in paths if len(pieces) == len(paths[-1]))
         return self.root.label("".join(p[-1] if len(set(p)) == 1 else "*" for p in zip(*alike, strict=True)))
@@ -54,50 +59,92 @@ class Listing:
     """By name, most recently written first."""
     runs: Mapping[str, Run]
     problems: tuple[Problem, ...]
+    files: Mapping[Root, tuple[Folder, Sequence[FileInfo]]]
 
 
 class Catalog:
-    """Each look opens only what has changed since the last."""
+    """Opens at each look only what has changed since the last."""
 
-    def __init__(self, roots: Sequence[Root]) -> None:
-        self._roots = roots
-        self._finders: dict[Root, tuple[Folder, Finder]] = {}
-        self._runs: dict[tuple[Root, str], Run] = {}
+    def __init__(self, roots: Sequence[Root], cache: IndexCache) -> None:
+        self._roots, self._cache = roots, cache
+        self._folders: dict[Root, _RootFolder] = {}
+        self._last: tuple[list[Listing], Listing] | None = None
 
     def look(self) -> Listing:
-        models: list[Found] = []
-        runs: dict[str, Run] = {}
-        problems: list[Problem] = []
-        for root in self._roots:
-            try:
-                folder, finder = self._finder(root)
-                discovery = finder.find()
-            except FeatimpError as error:
-                problems.append(Problem(root.label("."), str(error)))
-                continue
-            own_runs = self._follow_runs(root, folder, discovery.event_files)
-            runs |= {root.label(path): run for path, run in own_runs.items()}
-            models += _in_surroundings(root, discovery.series, own_runs)
-            problems += [Problem(root.label(problem.path), problem.message) for problem in discovery.problems]
-        models.sort(key=lambda found: (-max(c.modified for c in found.series.checkpoints), found.name))
-        return Listing(_by_unique_name(models), dict(sorted(runs.items())), tuple(problems))
+        """Returns what the roots hold, which is the same object as before if no file has changed."""
+        listings = list(map(self._look_at, self._roots))
+        if self._last is None or self._last[0] != listings:
+            models = [found for listing in listings for found in listing.models.values()]
+            models.sort(key=lambda found: (-max(c.modified for c in found.series.checkpoints), found.name))
+            runs = dict(
+                sorted((item for one in listings for item in one.runs.items()), key=lambda item: item[0])
+            )
+            problems = tuple(problem for listing in listings for problem in listing.problems)
+            files = {root: found for listing in listings for root, found in listing.files.items()}
+            self._last = listings, Listing(_by_unique_name(models), runs, problems, files)
+        return self._last[1]
 
-    def _finder(self, root: Root) -> tuple[Folder, Finder]:
-        if root not in self._finders:
-            folder = Folder(root.location)
-            self._finders[root] = folder, Finder(folder)
-        return self._finders[root]
+    def _look_at(self, root: Root) -> Listing:
+        try:
+            if root not in self._folders:
+                self._folders[root] = _RootFolder(root, self._cache)
+            return self._folders[root].look()
+        except FeatimpError as error:
+            return Listing({}, {}, (Problem(root.label("."), str(error)),), {})
 
-    def _follow_runs(self, root: Root, folder: Folder, event_files: Iterable[FileInfo]) -> dict[str, Run]:
+
+class _RootFolder:
+    def __init__(self, root: Root, cache: IndexCache) -> None:
+        self._root, self._cache, self._folder = root, cache, TrackedFolder(root.location)
+        self._finder = Finder(self._folder)
+        self._runs: dict[str, Run] = {}
+        self._other_files: dict[str, FileInfo] = {}
+        self._surroundings = 0
+        self._last: tuple[Discovery, Listing] | None = None
+
+    def look(self) -> Listing:
+        root, discovery = self._root, self._finder.find()
+        if self._last is None or self._last[0] is not discovery:
+            runs = self._follow_runs(discovery.event_files)
+            self._follow_other_files(discovery)
+            listing = Listing(
+                {
+                    found.name: found
+                    for found in _in_surroundings(root, discovery.series, runs, self._surroundings)
+                },
+                {root.label(path): run for path, run in runs.items()},
+                tuple(Problem(root.label(problem.path), problem.message) for problem in discovery.problems),
+                {root: (self._folder, discovery.files)},
+            )
+            self._last = discovery, listing
+        return self._last[1]
+
+    def _follow_runs(self, event_files: Iterable[FileInfo]) -> dict[str, Run]:
         by_folder: dict[str, list[FileInfo]] = defaultdict(list)
         for info in sorted(event_files, key=lambda info: info.path):
             by_folder[posixpath.dirname(info.path) or "."].append(info)
+        self._runs = {path: self._runs.get(path) or Run(self._folder, self._cache) for path in by_folder}
         for path, files in by_folder.items():
-            self._runs.setdefault((root, path), Run(folder)).files = tuple(files)
-        return {path: self._runs[root, path] for path in by_folder}
+            self._runs[path].files = tuple(files)
+        return self._runs
+
+    def _follow_other_files(self, discovery: Discovery) -> None:
+        """Counts a change to a file only if it was ever read, so that a growing text log sets nothing off."""
+        known = {info.path for info in discovery.event_files}
+        known.update(path for series in discovery.series for c in series.checkpoints for path in c.files)
+        before, now = (
+            self._other_files,
+            {info.path: info for info in discovery.files if info.path not in known},
+        )
+        opened = self._folder.opened
+        if before.keys() != now.keys() or any(path in opened and before[path] != now[path] for path in now):
+            self._surroundings += 1
+        self._other_files = now
 
 
-def _in_surroundings(root: Root, all_series: Sequence[Series], runs: Iterable[str]) -> list[Found]:
+def _in_surroundings(
+    root: Root, all_series: Sequence[Series], runs: Iterable[str], surroundings: int
+) -> list[Found]:
     links = link_runs([[c.path for c in series.checkpoints] for series in all_series], runs)
     claims = Counter(run for linked in links for run in linked)
     return [
@@ -107,6 +154,7 @@ def _in_surroundings(root: Root, all_series: Sequence[Series], runs: Iterable[st
             series,
             tuple(map(root.label, linked)),
             shares_runs=any(claims[run] > 1 for run in linked),
+            surroundings=surroundings,
         )
         for series, linked in zip(all_series, links, strict=True)
     ]

@@ -14,7 +14,7 @@ from tb_featimp.service.queries.weights import weights_series
 from tb_featimp.service.views import FeatureWeights, HtmlReport, ModelPage
 from tb_featimp.service.workspace import Workspace
 
-_FEATURES_WITH_HISTOGRAMS = 24
+_FEATURES_WITH_HISTOGRAMS = 24  # Each adds a histogram for every step to a file that should fit in a mail.
 
 _PAGE = """<!doctype html>
 <html lang="en">

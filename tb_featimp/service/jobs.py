@@ -1,19 +1,15 @@
 """Work in background threads, asked about again and again until it is done."""
 
-import os
-import sys
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-_RETRY_SECONDS = 10
-_NICENESS = 10
+_RETRY_SECONDS = 10  # Long enough for a client to be shown the failure.
 
 
 @dataclass
@@ -33,15 +29,13 @@ class Job(Generic[T]):
 class Jobs:
     """At most one job runs per key, and only a few at once. Finished ones are kept as a cache."""
 
-    def __init__(self, workers: int, capacity: int, yielding: bool = False) -> None:
-        """`yielding` jobs leave the processor to requests, and to training on the same machine."""
-        self._yielding = yielding
+    def __init__(self, workers: int, capacity: int) -> None:
         self._turns, self._capacity = threading.Semaphore(workers), capacity
         self._jobs: OrderedDict[Hashable, Job[Any]] = OrderedDict()
         self._lock = threading.Lock()
 
     def ensure(self, key: Hashable, version: object, work: Callable[[], T]) -> Job[T]:
-        """The job for this version; or, while one for an older version is still running, that one."""
+        """Returns the job for this version or, while one for an older version is running, that one."""
         with self._lock:
             job = self._jobs.get(key)
             if job is None or job.is_outdated(version):
@@ -53,19 +47,14 @@ class Jobs:
                 self._jobs.popitem(last=False)
             return job
 
+    def are_idle(self) -> bool:
+        with self._lock:
+            return all(job.done.is_set() for job in self._jobs.values())
+
     def _run(self, job: Job[T], work: Callable[[], T]) -> None:
-        if self._yielding:
-            _lower_priority()
         with self._turns:
             try:
                 job.value = work()
             except Exception as error:
                 job.value, job.error, job.retry_at = None, error, time.monotonic() + _RETRY_SECONDS
         job.done.set()
-
-
-def _lower_priority() -> None:
-    """Of this thread and those that it starts. Only Linux keeps a priority per thread."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.nice(_NICENESS)

@@ -7,13 +7,14 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import TypeAlias
 
-Place: TypeAlias = tuple[str, ...]
+FolderParts: TypeAlias = tuple[str, ...]
+"""A folder as the names along its path."""
 
 _EVALUATION = re.compile(r"val|valid|validation|eval|evaluation|test|dev")
 
 
 def link_runs(models: Sequence[Sequence[str]], runs: Iterable[str]) -> list[list[str]]:
-    """For each model, given as the paths of its checkpoints, the folders of its runs.
+    """Returns for each model, given as the paths of its checkpoints, the folders of its runs.
 
     A model takes the runs under the nearest folder above it that has any, apart from those that another
     model lies closer to. Where `ckpt/a` and `ckpt/b` face `logs/a` and `logs/b`, names settle it.
@@ -21,7 +22,7 @@ def link_runs(models: Sequence[Sequence[str]], runs: Iterable[str]) -> list[list
     homes = [_home(paths) for paths in models]
     inhabited = {home[:depth] for home in homes for depth in range(len(home) + 1)}
     # A run is offered only at the deepest folder that it shares with some model.
-    offered: dict[Place, list[str]] = defaultdict(list)
+    offered: dict[FolderParts, list[str]] = defaultdict(list)
     for run in sorted(runs):
         parts = PurePosixPath(run).parts
         shared = (parts[:depth] for depth in range(len(parts), -1, -1) if parts[:depth] in inhabited)
@@ -31,12 +32,12 @@ def link_runs(models: Sequence[Sequence[str]], runs: Iterable[str]) -> list[list
     return [_nearest(home, offered, telling) + _evaluations_beside(home, offered) for home in homes]
 
 
-def _home(paths: Sequence[str]) -> Place:
+def _home(paths: Sequence[str]) -> FolderParts:
     levels = zip(*(PurePosixPath(path).parts[:-1] for path in paths), strict=False)
     return tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
 
-def _nearest(home: Place, offered: dict[Place, list[str]], telling: set[str]) -> list[str]:
+def _nearest(home: FolderParts, offered: dict[FolderParts, list[str]], telling: set[str]) -> list[str]:
     for depth in range(len(home), -1, -1):
         if runs := offered.get(home[:depth]):
             own = telling.intersection(home[depth:])
@@ -44,8 +45,8 @@ def _nearest(home: Place, offered: dict[Place, list[str]], telling: set[str]) ->
     return []
 
 
-def _evaluations_beside(home: Place, offered: dict[Place, list[str]]) -> list[str]:
-    """For a model saved inside its `train` run, the `validation` run next to that."""
+def _evaluations_beside(home: FolderParts, offered: dict[FolderParts, list[str]]) -> list[str]:
+    """Returns the `validation` run beside the `train` run that a model is saved in."""
     if not (home and home[-1].startswith("train") and offered.get(home)):
         return []
     beside = (run for run in offered.get(home[:-1], ()) if PurePosixPath(run).parts[:-1] == home[:-1])

@@ -1,87 +1,93 @@
 """The workspace as the tab sees it: every call answers at once, *ready* or *pending*."""
 
+import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
 
+from tb_featimp.service.capture import Capture, look_again
+from tb_featimp.service.failures import explain
+from tb_featimp.service.indexing.indexer import CAPTURE, Goal
 from tb_featimp.service.jobs import Job, Jobs
 from tb_featimp.service.model import Model
-from tb_featimp.service.queries import data
+from tb_featimp.service.queries import measurements as measuring
 from tb_featimp.service.views import Measurements, Overview, Progress, Reply
 from tb_featimp.service.workspace import Workspace
 
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 0.1  # Quick work is worth a short wait: it saves the client a second request.
-_LOOK_PATIENCE_SECONDS = 0.02
-_FRESH_SECONDS = 2.0
-_WATCH_SECONDS = 15.0
+_UNATTENDED_SECONDS = 15  # Between looks at a remote logdir that nobody is viewing, since each is billed.
+_GIVING_WAY_SECONDS = 1  # How long capture lets a viewer go first, each time. Training may be deleting.
 _LOOKING = Progress(0, 0, "Looking for checkpoints")
 _WORKING = Progress(0, 0, "Working")
+_LOG = logging.getLogger("tb_featimp")
 
 
 class Service:
-    """Nothing is read until the tab is first opened. From then on, the models viewed are kept up to date."""
+    """Reads nothing until the tab is first opened. From then on it captures every model in the logdir.
+
+    No thread runs at low priority: on a busy machine it would starve, while holding the interpreter's lock.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._looks, self._queries = Jobs(workers=1, capacity=1), Jobs(workers=8, capacity=512)
-        self._indexing = Jobs(workers=2, capacity=1024, yielding=True)
-        self._measuring = Jobs(workers=1, capacity=1024, yielding=True)
-        self._looks_finished, self._next_look = 0, 0.0
-        self._progress: dict[str, Callable[[], Progress]] = {}
+        self._queries = Jobs(workers=8, capacity=512)
+        self._indexing, self._measuring = Jobs(workers=4, capacity=1024), Jobs(workers=1, capacity=1024)
+        self._progress: dict[tuple[str, Goal], Callable[[], Progress]] = {}
         self._left_to_measure: dict[str, int] = {}
-        self._watcher = threading.Thread(target=self._watch, name="tb-featimp", daemon=True)
-        self._watch_lock = threading.Lock()
+        self._has_looked, self._was_asked, self._look_ended = (threading.Event() for _ in range(3))
+        self._look_error: Exception | None = None
+        self._unstarted = threading.Lock()
+
+    def follow(self) -> None:
+        """Starts watching the logdir and capturing its checkpoints, unless that has begun."""
+        if self._unstarted.acquire(blocking=False):
+            for work in (self._keep_looking, self._keep_capturing):
+                threading.Thread(target=work, name="tb-featimp", daemon=True).start()
 
     def overview(self) -> Reply[Overview]:
-        looking = self._look()
-        return _reply(self.workspace.overview() if self._looks_finished else None, looking)
+        return _reply(self.workspace.overview(), None) if self._is_listed() else _reply(None, _LOOKING)
 
     def about_runs(self, query: Callable[..., T], *arguments: object) -> Reply[T]:
         """Asks a function of the summaries."""
-        looking = self._look()
-        if not self._looks_finished:
-            return _reply(None, looking)
+        if not self._is_listed():
+            return _reply(None, _LOOKING)
         summaries = self.workspace.summaries
         version = [run.files for run in summaries.runs.values()]
-        return self._answer((query, *arguments), version, lambda: query(summaries, *arguments), looking)
+        return self._answer((query, *arguments), version, lambda: query(summaries, *arguments), None)
 
-    def about(self, name: str, query: Callable[..., T], *arguments: object, stored: bool = False) -> Reply[T]:
-        """Asks a function of a model. One that reads `stored` results is pending until all are in."""
-        looking = self._look()
-        if not self._looks_finished:
-            return _reply(None, looking)
+    def about(
+        self, name: str, query: Callable[..., T], *arguments: object, goal: Goal | None = None
+    ) -> Reply[T]:
+        """Asks a function of a model. With a goal, it is pending until every checkpoint is read for that."""
+        if not self._is_listed():
+            return _reply(None, _LOOKING)
         state = self.workspace.state(name)
-        indexing = self._index(name, state) if stored else None
-        version = state, indexing and int(indexing.done)
-        key = query, name, msgspec.json.encode(arguments)
+        indexing = self._index(name, goal, state) if goal else None
         return self._answer(
-            key,
-            version,
+            (query, name, msgspec.json.encode(arguments)),
+            (state, indexing and _stage(indexing)),
             lambda: self.workspace.using(name, lambda model: query(model, *arguments)),
-            indexing or looking,
+            indexing,
         )
 
     def measurements(self, name: str) -> Reply[Measurements]:
-        looking = self._look()
-        if not self._looks_finished:
-            return _reply(None, looking)
+        if not self._is_listed():
+            return _reply(None, _LOOKING)
         state = self.workspace.state(name)
-        job = self._measuring.ensure(name, state, lambda: self.workspace.using(name, self._measure))
-        left = self._left_to_measure.get(name, 0)
-        measuring = (
-            None if _is_done(job, state) else Progress(0, 0, f"Measuring: {left or 'all'} checkpoints to go")
-        )
+        is_done = _is_done(self._measure(name, state), state)
+        left = self._left_to_measure[name] or "all"
+        progress = None if is_done else Progress(0, 0, f"Measuring: {left} checkpoints to go")
         return self._answer(
-            (data.measurements, name),
-            (state, measuring),
-            lambda: self.workspace.using(name, data.measurements),
-            measuring or looking,
+            (measuring.measurements, name),
+            (state, progress),
+            lambda: self.workspace.using(name, lambda model: measuring.measurements(model, is_done)),
+            progress,
         )
 
     def _answer(
@@ -92,53 +98,77 @@ class Service:
         is_done = _is_done(job, version)
         return _reply(job.value, waiting or (None if is_done else _WORKING))
 
-    def _look(self) -> Progress | None:
-        """Looks at the logdir again if that is due, and says whether the look is still under way."""
-        job = self._looks.ensure(
-            "look", self._looks_finished + (time.monotonic() >= self._next_look), self._refresh
-        )
-        job.done.wait(_LOOK_PATIENCE_SECONDS)
-        if job.error:
-            raise job.error
-        return None if job.done.is_set() else _LOOKING
+    def _is_listed(self) -> bool:
+        """Says whether the logdir has been listed yet, and has that begin."""
+        self.follow()
+        self._was_asked.set()
+        is_listed = self._has_looked.wait(_PATIENCE_SECONDS)
+        if error := self._look_error:
+            raise error
+        return is_listed
 
-    def _refresh(self) -> None:
-        started = time.monotonic()
-        try:
-            self.workspace.refresh()
-        finally:
-            # A logdir that is slow to list is listed less often.
-            self._next_look = time.monotonic() + max(_FRESH_SECONDS, 5 * (time.monotonic() - started))
-            self._looks_finished += 1
-
-    def _index(self, name: str, state: object) -> Progress | None:
-        """Has the model indexed in the background, and says how far that has come unless it is done."""
-        with self._watch_lock:
-            self._progress.setdefault(name, lambda: Progress(0, 0, "Reading the model"))
-            if not self._watcher.is_alive():
-                self._watcher.start()
+    def _index(self, name: str, goal: Goal, state: object) -> Progress | None:
+        """Has the model indexed in the background, and returns how far that has come unless it is done."""
+        self._progress.setdefault((name, goal), lambda: Progress(0, 0, "Reading the model"))
 
         def follow(model: Model) -> None:
-            self._progress[name] = lambda: model.indexer.progress
+            self._progress[name, goal] = lambda: model.indexer.progress(goal)
 
         def index() -> None:
-            self.workspace.indexed(name, follow)
+            self.workspace.indexed(name, goal, follow)
+            self._progress[name, goal] = lambda: Progress(0, 0, "Reading the model")
 
-        job = self._indexing.ensure(name, state, index)
-        return None if _is_done(job, state) else self._progress[name]()
+        return (
+            None
+            if _is_done(self._indexing.ensure((name, goal), state, index), state)
+            else self._progress[name, goal]()
+        )
 
-    def _measure(self, model: Model) -> None:
-        for left in data.measure_all(model) if data.can_measure(model) else ():
-            self._left_to_measure[model.name] = left
+    def _measure(self, name: str, state: object) -> Job[None]:
+        def measure(model: Model) -> None:
+            for left in measuring.measure_all(model) if measuring.can_measure(model) else ():
+                self._left_to_measure[name] = left
 
-    def _watch(self) -> None:
-        """Reads new checkpoints while the tab is closed too, before training deletes them."""
+        self._left_to_measure.setdefault(name, 0)
+        return self._measuring.ensure(name, state, lambda: self.workspace.using(name, measure))
+
+    def _keep_looking(self) -> None:
         while True:
-            time.sleep(_WATCH_SECONDS)
-            for name in list(self._progress):
-                with suppress(Exception):  # The next request for the model reports it.
-                    self._look()
-                    self._index(name, self.workspace.state(name))
+            self._was_asked.clear()
+            try:
+                pause, self._look_error = look_again(self.workspace), None
+            except Exception as error:  # Every request reports it, and the thread must live.
+                pause, self._look_error = _UNATTENDED_SECONDS, error
+            self._has_looked.set()
+            self._look_ended.set()
+            time.sleep(pause)
+            if self.workspace.is_remote:
+                self._was_asked.wait(_UNATTENDED_SECONDS)
+
+    def _keep_capturing(self) -> None:
+        capture = Capture(self.workspace)
+        while self._look_ended.wait():
+            self._look_ended.clear()
+            for name in capture.due():
+                try:
+                    self.workspace.indexed(name, CAPTURE, self._give_way)
+                    if name in self._left_to_measure:  # Its measurements have been viewed, so they go on.
+                        self._measure(name, self.workspace.state(name))
+                except Exception as error:  # A request for the model reports it, and the others go on.
+                    _LOG.info("%s was not captured: %s", name, explain(error))
+
+    def _give_way(self, _: Model) -> None:
+        deadline = time.monotonic() + _GIVING_WAY_SECONDS
+        while not (self._indexing.are_idle() and self._queries.are_idle()) and time.monotonic() < deadline:
+            time.sleep(_PATIENCE_SECONDS)
+
+
+def _stage(progress: Progress) -> tuple[int, int]:
+    """Returns a value that changes with each early checkpoint, and then with every doubling of their count.
+
+    A partial answer is made anew for each stage, and costs more the more checkpoints it holds.
+    """
+    return math.floor(progress.done).bit_length(), progress.total
 
 
 def _is_done(job: Job[T], version: object) -> bool:

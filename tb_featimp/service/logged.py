@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from tb_featimp.errors import UnreadableError
-from tb_featimp.network.description import Description, Feature, Part, Variable
 from tb_featimp.results.importance import Method, Ranking, Score
 from tb_featimp.results.measurement import Measurement
-from tb_featimp.service.indexer import Indexer
-from tb_featimp.service.ledger import Ledger
-from tb_featimp.service.lineage import Entry
+from tb_featimp.service.entries import Entry
+from tb_featimp.service.indexing.indexer import Indexer
+from tb_featimp.service.indexing.outlines import Described, described_by
+from tb_featimp.service.indexing.stored import StoredResults
+from tb_featimp.service.indexing.topics import DISTRIBUTIONS, Outline, VariableOutline, ranking_topic
+from tb_featimp.service.indexing.weights import by_name
 from tb_featimp.service.model import Model
 from tb_featimp.service.timeline import Timeline
 from tb_featimp.service.user_files import UserFiles
@@ -22,10 +24,11 @@ _MEASURED = Method(
     "How much the output moved when the feature was shuffled across the validation rows, during training.",
     "A feature that the model has memorised moves the output too; its loss increase tells the two apart.",
 )
+_SAVE_CHECKPOINTS = "Save checkpoints into the logdir to see categories, findings and what-if as well."
 
 
 def read_logged(summaries: Summaries, run: str) -> dict[int, Logged]:
-    """By step, or by epoch counted from 1 as checkpoints are."""
+    """Returns what a run logged by step, or by epoch counted from 1 as checkpoints are."""
     found = {}
     for (tag, kind), track in summaries.runs[run].tracks.items():
         if kind == "importance":
@@ -41,49 +44,38 @@ def logged_model(run: str, runs: tuple[str, ...], summaries: Summaries, files: U
     if not history:
         raise UnreadableError(f"The run {run} holds no importance summaries any more. Reload.")
     newest = history[max(history)]
-    description, ledger = _description(newest), Ledger(Database(None))
-    for step, logged in history.items():
-        ledger.rankings.put(str(step), _ranking(logged.measurement), _MEASURED.name)
-        ledger.store_scan(str(step), logged.weights)
-    entries = tuple(Entry(step, "", str(step), None) for step in history)
+    outline, entries = _outline(newest), tuple(Entry(str(step), step, "", "", None) for step in history)
+    described = Described.of(described_by(outline, _SAVE_CHECKPOINTS))
+    results = StoredResults(Database(None), run, described.setting)
+    for entry, logged in zip(entries, history.values(), strict=True):
+        ranking = _ranking(logged.measurement, [name for name, _ in outline.features])
+        results.put(entry, ranking_topic(_MEASURED.name), f"ranking {entry.id}", {"": ranking})
+        results.put(entry, DISTRIBUTIONS, f"weights {entry.id}", by_name(logged.weights))
     timeline = Timeline.of({other: summaries.runs[other] for other in runs}, newest.step_unit)
-    indexer = Indexer(description, entries, ledger, "")
-    methods = {_MEASURED.name: _MEASURED}
-    return Model(
-        run, run, description, entries, True, methods, ledger, indexer, timeline, summaries, False, files
-    )
+    indexer = Indexer(described, (), results, outline)  # It has nothing to read.
+    return Model(run, run, entries, True, {_MEASURED.name: _MEASURED}, indexer, timeline, summaries, files)
 
 
-def _description(logged: Logged) -> Description:
+def _outline(logged: Logged) -> Outline:
     names = dict.fromkeys([*logged.parts, *(feature.name for feature in logged.measurement.features)])
-    features = tuple(
-        Feature(
-            name,
-            tuple(
-                Part(p.kind, p.kernel, p.rows, p.table, p.categories, axis=p.axis)
-                for p in logged.parts.get(name, ())
-            ),
-        )
-        for name in names
-    )
     explanation = "Weights whose histograms the training callback logged."
-    variables = {
-        key: Variable(shape, "float32", "weight", explanation) for key, shape in logged.shapes.items()
-    }
-    return Description(
-        variables,
-        features,
-        None,
+    return Outline(
+        tuple((name, logged.parts.get(name, ())) for name in names),
+        {
+            key: VariableOutline(shape, "float32", "weight", explanation)
+            for key, shape in logged.shapes.items()
+        },
         "Features and importance as the training callback logged them.",
-        ("Save checkpoints into the logdir to see categories, findings and what-if as well.",),
+        logged.step_unit,
+        counts_saves=False,
     )
 
 
-def _ranking(measurement: Measurement) -> Ranking:
+def _ranking(measurement: Measurement, names: list[str]) -> Ranking:
     total = sum(feature.output_shift or 0 for feature in measurement.features)
     basis = f"measured on {measurement.rows:,} rows"
-    scores = tuple(
-        Score(
+    scores = {
+        f.name: Score(
             f.name,
             f.output_shift,
             f.output_shift / total if total and f.output_shift is not None else None,
@@ -92,5 +84,6 @@ def _ranking(measurement: Measurement) -> Ranking:
             "high",
         )
         for f in measurement.features
-    )
-    return Ranking(_MEASURED.name, scores, "high", measurement.notes)
+    }
+    ordered = (scores.get(name) or Score(name, None, None, None, "not scored", "low") for name in names)
+    return Ranking(_MEASURED.name, tuple(ordered), "high", measurement.notes)

@@ -20,13 +20,13 @@ class _Cell:
 class Memo:
     """Drops the least recently used value once it is full."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int = 16) -> None:
         self._capacity = capacity
         self._cells: OrderedDict[Hashable, _Cell] = OrderedDict()
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], T], version: object = None) -> T:
-        """The value is made again when `version` differs from the one that it was made for."""
+        """Returns the key's value, which is made again if it was made for another `version`."""
         with self._lock:
             cell = self._cells.setdefault(key, _Cell())
             self._cells.move_to_end(key)

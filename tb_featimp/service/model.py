@@ -8,9 +8,10 @@ from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Description, Feature, Part
 from tb_featimp.phrases import nearest
 from tb_featimp.results.importance import Method
-from tb_featimp.service.indexer import Indexer
-from tb_featimp.service.ledger import Ledger, PartFacts
-from tb_featimp.service.lineage import Entry
+from tb_featimp.service.entries import Entry
+from tb_featimp.service.indexing.indexer import Indexer
+from tb_featimp.service.indexing.stored import StoredResults
+from tb_featimp.service.indexing.topics import FACTS, PartFacts
 from tb_featimp.service.memo import Memo
 from tb_featimp.service.timeline import Timeline
 from tb_featimp.service.user_files import UserFiles
@@ -24,23 +25,36 @@ class Model:
     name: str
     """Stays the same as checkpoints come and go."""
     title: str
-    description: Description
     entries: tuple[Entry, ...]
     """Oldest first."""
     numbered: bool
     methods: Mapping[str, Method]
-    ledger: Ledger
     indexer: Indexer
     timeline: Timeline
     summaries: Summaries
-    shares_runs: bool
     files: UserFiles
-    memo: Memo = field(default_factory=lambda: Memo(16))
+    notes: tuple[str, ...] = ()
+    """Sentences on its history, such as which steps are missing and why."""
+    shares_runs: bool = False
+    memo: Memo = field(default_factory=Memo)
     """Open files and prepared data, kept between requests."""
+
+    @property
+    def description(self) -> Description:
+        return self.indexer.described.description
+
+    @property
+    def results(self) -> StoredResults:
+        return self.indexer.results
+
+    @property
+    def newest(self) -> Entry:
+        """Returns the newest checkpoint on disk or, where none is, the newest of all."""
+        return next((entry for entry in reversed(self.entries) if entry.checkpoint), self.entries[-1])
 
     def entry(self, step: int | None) -> Entry:
         if step is None:
-            return self.entries[-1]
+            return self.newest
         for entry in self.entries:
             if entry.step == step:
                 return entry
@@ -66,11 +80,14 @@ class Model:
             raise UsageError(f"{name} has {len(feature.parts)} parts, so there is no part {number}.")
         return feature, feature.parts[number]
 
-    def part_facts(self) -> Callable[[Feature], tuple[PartFacts, ...]]:
-        """What the newest checkpoint says of each part; all unknown until it has been read."""
-        stamp = self.ledger.stamps.get(self.entries[-1].fingerprint)
-        known = stamp.parts if stamp else {}
-        return lambda feature: known.get(feature.name) or (PartFacts(None, None),) * len(feature.parts)
+    def part_facts(self) -> list[tuple[PartFacts, ...]]:
+        """Returns what the newest checkpoint says of each feature's parts; nothing until it has been read."""
+        key, features = self.results.key(self.newest, FACTS), self.description.features
+        facts = self.results.read(self.newest, FACTS, key).get("") if key else None
+        known = list(facts.parts.values()) if facts else []
+        if [len(parts) for parts in known] == [len(feature.parts) for feature in features]:
+            return known
+        return [(PartFacts(None, None),) * len(feature.parts) for feature in features]
 
     def keep(self, key: Hashable, make: Callable[[], T]) -> T:
         return self.memo.get(key, make)

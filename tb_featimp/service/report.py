@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tb_featimp.errors import FeatimpError, UsageError
+from tb_featimp.errors import FeatimpError, UnreadableError, UsageError
 from tb_featimp.network.description import Feature, Part
 from tb_featimp.results.importance import Score
 from tb_featimp.results.measurement import Measurement
@@ -17,12 +17,14 @@ from tb_featimp.results.report import (
     VariableReport,
     Weights,
 )
-from tb_featimp.results.statistics import Block, Distribution, Statistics
+from tb_featimp.results.statistics import Block, Change, Distribution, Statistics
+from tb_featimp.service.entries import Entry
 from tb_featimp.service.failures import explain
-from tb_featimp.service.ledger import Detail, PartFacts, block_name
+from tb_featimp.service.indexing.indexer import Goal
+from tb_featimp.service.indexing.topics import DISTRIBUTIONS, TRAINED_ROWS, PartFacts, block_name
 from tb_featimp.service.logged import read_logged
 from tb_featimp.service.model import Model
-from tb_featimp.service.queries.importance import findings, rankings
+from tb_featimp.service.queries.importance import findings, gap_notes, rankings
 from tb_featimp.service.queries.structure import parameters
 from tb_featimp.service.queries.summaries import crowded_note, shown_tracks
 from tb_featimp.service.tags import TagMatcher
@@ -34,21 +36,25 @@ _NO_NUMBERS = Statistics(0, 0, None, None, None, None, None, None, None, None)
 def build_report(
     workspace: Workspace, method: str | None, on_turn: Callable[[Model], None] = lambda _: None
 ) -> Report:
-    """One model that fails is listed under the problems, and the others are still reported."""
+    """Returns the report of every model. One that fails is listed under the problems."""
     models, problems = [], []
     matchers: dict[str, TagMatcher] = {}
-    for name in workspace.names:
+    goal = Goal.of(method)
+    for name in (*workspace.names, *workspace.remembered_names):
         try:
-            model = workspace.indexed(name, on_turn)
+            model = workspace.indexed(name, goal, on_turn)
             models.append(_model_report(model, method))
             matchers = dict.fromkeys(model.timeline.runs, TagMatcher(model.description)) | matchers
         except UsageError:
             raise
         except Exception as error:
-            if name in workspace.names:  # Else each of its checkpoints is listed already.
+            if name in (
+                *workspace.names,
+                *workspace.remembered_names,
+            ):  # Else each of its checkpoints is listed already.
                 problems.append(Problem(name, explain(error)))
     logged: dict[str, Measurement] = {}
-    for run in sorted(workspace.summaries.runs_with_importance()):
+    for run in sorted(workspace.summaries.runs_with_importance(workspace.summaries.runs)):
         try:
             history = read_logged(workspace.summaries, run)
             logged[run] = history[max(history)].measurement
@@ -69,18 +75,22 @@ def _run_report(workspace: Workspace, run: str, matcher: TagMatcher | None) -> d
 
 
 def _model_report(model: Model, method: str | None) -> ModelReport:
-    description, scored = model.description, list(rankings(model, method))
-    newest, ranking = scored[-1]
-    history = [{score.feature: score for score in each.scores} for _, each in scored]
-    figures, facts = _Figures(model, newest.fingerprint), model.part_facts()
+    description, scored = model.description, rankings(model, method)
+    newest = model.newest if model.newest in scored else next(reversed(scored), None)
+    if newest is None:
+        raise UnreadableError(" ".join(gap_notes(model, method, scored)))
+    ranking, figures = scored[newest].ranking, _Figures(model, newest)
+    steps = [scored[entry].ranking.scores if entry in scored else None for entry in model.entries]
     features = [
-        _feature_report(model, feature, [scores[feature.name] for scores in history], facts(feature), figures)
-        for feature in description.features
+        _feature_report(
+            model, feature, ranking.scores[i], [s[i].value if s else None for s in steps], facts, figures
+        )
+        for i, (feature, facts) in enumerate(zip(description.features, model.part_facts(), strict=True))
     ]
     features.sort(key=lambda feature: -abs(feature.importance) if feature.importance is not None else 1)
     variables = {
         key: VariableReport(
-            **vars(figures.of(Block(key)) or _weights(None, None)),
+            **vars(figures.of(Block(key)) or _weights(None)),
             shape=variable.shape,
             dtype=variable.dtype,
             role=variable.role,
@@ -92,7 +102,7 @@ def _model_report(model: Model, method: str | None) -> ModelReport:
     return ModelReport(
         name=model.name,
         checkpoint=newest.path,
-        steps=tuple(entry.step for entry, _ in scored) if model.numbered else (),
+        steps=tuple(entry.step for entry in model.entries) if model.numbered else (),
         step_unit=model.timeline.unit,
         restarts=tuple(restart.step for restart in model.timeline.restarts),
         runs=tuple(model.timeline.runs),
@@ -100,11 +110,24 @@ def _model_report(model: Model, method: str | None) -> ModelReport:
         method=ranking.stand_in or model.method(method),
         trust=ranking.trust,
         outputs=ranking.outputs,
-        notes=(*description.notes, *ranking.notes, *_crowded_tags(model)),
+        notes=(
+            *description.notes,
+            *ranking.notes,
+            *_crowded_tags(model),
+            *_history_notes(model, newest),
+            *gap_notes(model, method, scored),
+        ),
         findings=findings(model),
         features=tuple(features),
         variables=variables,
+        step=newest.step if model.numbered else None,
     )
+
+
+def _history_notes(model: Model, shown: Entry) -> tuple[str, ...]:
+    if shown is model.entries[-1] or shown.checkpoint is None:
+        return model.notes
+    return *model.notes, f"The figures are of {model.timeline.unit} {shown.step:,}, the newest still on disk."
 
 
 def _crowded_tags(model: Model) -> list[str]:
@@ -119,32 +142,40 @@ def _crowded_tags(model: Model) -> list[str]:
 class _Figures:
     """The stored figures of one checkpoint."""
 
-    def __init__(self, model: Model, fingerprint: str) -> None:
-        self._scanned = model.ledger.distributions.all(fingerprint)
-        self._details = model.ledger.details.all(fingerprint)
+    def __init__(self, model: Model, entry: Entry) -> None:
+        self._scanned = model.results.all(entry, DISTRIBUTIONS)
+        self._trained = model.results.all(entry, TRAINED_ROWS)
+        weights = model.indexer.weights
+        self._changes = [weights.changes(entry, earlier) for earlier in weights.earlier(entry)]
 
     def of(self, block: Block | None) -> Weights | None:
         found = self._scanned.get(block_name(block)) if block else None
-        return _weights(found, self._details.get(block_name(block))) if block and found else None
+        return _weights(found, *(each.get(block) for each in self._changes)) if block and found else None
 
     def trained(self, block: Block | None) -> Weights | None:
-        detail = self._details.get(block_name(block)) if block else None
-        return _weights(detail.trained, None) if detail and detail.trained else None
+        rows = self._trained.get(block_name(block)) if block else None
+        return _weights(rows.trained) if rows and rows.trained else None
 
 
-def _weights(found: Distribution | None, detail: Detail | None) -> Weights:
+def _weights(
+    found: Distribution | None, since_previous: Change | None = None, since_first: Change | None = None
+) -> Weights:
     return Weights(
         **vars(found.statistics if found else _NO_NUMBERS),
         histogram=found.histogram if found else None,
-        since_previous=detail.since_previous if detail else None,
-        since_first=detail.since_first if detail else None,
+        since_previous=since_previous,
+        since_first=since_first,
     )
 
 
 def _feature_report(
-    model: Model, feature: Feature, scores: list[Score], facts: tuple[PartFacts, ...], figures: _Figures
+    model: Model,
+    feature: Feature,
+    score: Score,
+    history: list[float | None],
+    facts: tuple[PartFacts, ...],
+    figures: _Figures,
 ) -> FeatureReport:
-    score = scores[-1]
     return FeatureReport(
         name=feature.name,
         importance=score.value,
@@ -153,7 +184,7 @@ def _feature_report(
         basis=score.basis,
         trust=score.trust,
         per_output=score.per_output,
-        history=tuple(each.value for each in scores) if model.numbered else (),
+        history=tuple(history) if model.numbered else (),
         parameters=parameters(model.description, feature),
         parts=tuple(
             _part_report(part, known, figures) for part, known in zip(feature.parts, facts, strict=True)

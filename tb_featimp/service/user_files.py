@@ -1,4 +1,4 @@
-"""The mapping and data files that the user named, read once and again whenever they change."""
+"""The mapping, vocabulary and data files that the user named, as they stood at one moment."""
 
 import os
 import threading
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tb_featimp.errors import UsageError
 from tb_featimp.importers.mapping import FeatureMapping, read_mapping
-from tb_featimp.service.ledger import digest
 from tb_featimp.service.options import DataOptions, Options
+from tb_featimp.service.tracked_folder import TrackedFolder
 
 if TYPE_CHECKING:
     from tb_featimp.data.tables import Table
@@ -17,10 +17,21 @@ T = TypeVar("T")
 
 
 class UserFiles:
+    """Reads each file once, when it is first needed. A change to any of them takes a new `UserFiles`."""
+
     def __init__(self, options: Options) -> None:
         self.options = options
-        self._loaded: dict[str, tuple[object, Any]] = {}
+        self.vocabularies = TrackedFolder(options.vocabularies) if options.vocabularies else None
+        self._loaded: dict[str, Any] = {}
+        self._states: dict[str, object] = {}
         self._lock = threading.Lock()
+
+    def refreshed(self) -> "UserFiles":
+        """Returns this object, unless a file that it read or looked for has changed since."""
+        has_changed = any(_state(path) != state for path, state in self._states.copy().items())
+        if has_changed or (self.vocabularies and self.vocabularies.has_changed()):
+            return UserFiles(self.options)
+        return self
 
     @property
     def data(self) -> DataOptions:
@@ -31,54 +42,45 @@ class UserFiles:
             )
         return self.options.data
 
-    def state(self) -> tuple[object, ...]:
-        """Changes when any of the files does."""
-        data = self.options.data
-        sources = (self.options.features, *((data.rows, data.train_rows) if data else ()))
-        return tuple(map(_state, sources))
-
-    def data_digest(self) -> str | None:
-        """Stands for the data in the store; None for rows held in memory, whose results are not stored."""
-        data = self.data
-        if not _is_path(data.rows) or not (data.train_rows is None or _is_path(data.train_rows)):
-            return None
-        return digest(self.state(), data.label, data.task, data.loss, data.groups, data.repeats)
+    @property
+    def has_data_in_memory(self) -> bool:
+        sources = (self.data.rows, self.data.train_rows)
+        return any(source is not None and not isinstance(source, str | os.PathLike) for source in sources)
 
     def mapping(self) -> FeatureMapping | None:
-        return self._load("mapping", self.options.features, read_mapping) if self.options.features else None
+        path = self.options.features
+        return self._load("mapping", lambda: read_mapping(path, self._track)) if path else None
 
     def rows(self) -> "Table":
-        return self._load("rows", self.data.rows, _read_table)
+        return self._load("rows", lambda: self._read_table(self.data.rows))
 
     def train_rows(self) -> "Table | None":
         source = self.data.train_rows
-        return None if source is None else self._load("train rows", source, _read_table)
+        return None if source is None else self._load("train rows", lambda: self._read_table(source))
 
-    def _load(self, purpose: str, source: Any, read: Callable[[Any], T]) -> T:
+    def _load(self, purpose: str, read: Callable[[], T]) -> T:
         with self._lock:
-            state = _state(source)
-            if purpose not in self._loaded or self._loaded[purpose][0] != state:
-                self._loaded[purpose] = state, read(source)
-            loaded: T = self._loaded[purpose][1]
+            if purpose not in self._loaded:
+                self._loaded[purpose] = read()
+            loaded: T = self._loaded[purpose]
             return loaded
 
+    def _track(self, path: str | os.PathLike[str]) -> None:
+        """Notes a file's state before it is read, so that a change during the reading is noticed too."""
+        location = os.path.abspath(os.path.expanduser(path))
+        self._states.setdefault(location, _state(location))
 
-def _read_table(source: Any) -> "Table":
-    from tb_featimp.data.tables import read_table
+    def _read_table(self, source: object) -> "Table":
+        from tb_featimp.data.tables import read_table
 
-    return read_table(source)
-
-
-def _is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+        if isinstance(source, str | os.PathLike):
+            self._track(source)
+        return read_table(source)
 
 
-def _state(source: Any) -> object:
-    if not _is_path(source):
-        return None
-    path = os.path.abspath(os.path.expanduser(source))
+def _state(path: str) -> object:
     try:
         status = os.stat(path)
-    except OSError:
-        return path
-    return path, status.st_size, status.st_mtime_ns
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

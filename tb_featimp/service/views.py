@@ -47,6 +47,8 @@ class Overview:
     problems: tuple[Problem, ...]
     has_data: bool
     """Whether rows of data were given, so that measuring and what-if work."""
+    revision: int = 0
+    """Changes when the files do, after which other answers are worth asking for again."""
 
 
 @dataclass(frozen=True)
@@ -196,6 +198,8 @@ class Measurements:
 
     source: Literal["data", "callback"] | None
     measurements: tuple[Measurement, ...]
+    notes: tuple[str, ...] = ()
+    """Which steps have none, and why."""
 
 
 @dataclass(frozen=True)

@@ -3,29 +3,22 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-FORMAT_VERSION = 1
+from tb_featimp.store.schema import FORMAT_VERSION, bring_up_to_date
 
-_SCHEMA = (
-    """CREATE TABLE IF NOT EXISTS checkpoints (
-        model TEXT NOT NULL, signature TEXT NOT NULL, training INTEGER NOT NULL, origin TEXT NOT NULL,
-        step INTEGER NOT NULL, path TEXT NOT NULL, fingerprint TEXT NOT NULL, modified REAL NOT NULL,
-        PRIMARY KEY (model, signature, training, step))""",
-    """CREATE TABLE IF NOT EXISTS results (
-        fingerprint TEXT NOT NULL, kind TEXT NOT NULL, recipe TEXT NOT NULL, name TEXT NOT NULL,
-        payload BLOB NOT NULL,
-        PRIMARY KEY (fingerprint, kind, recipe, name))""",
-)
-_BUSY_SECONDS = 30
+T = TypeVar("T")
+
+_BUSY_SECONDS = 30  # Outlasts another process's longest write, which is a migration or a compaction.
 
 Row: TypeAlias = tuple[Any, ...]
 Statement: TypeAlias = tuple[str, Sequence[Row]]
 
 
 class Database:
-    """One connection shared by threads. Once the file fails, new rows go to memory and `warning` says why.
+    """Shares one connection between threads. Once the file fails, it works on a copy in memory.
 
     It uses SQLite's rollback journal, which unlike the write-ahead log is safe on network home folders.
     """
@@ -33,78 +26,87 @@ class Database:
     def __init__(self, path: Path | None) -> None:
         """With no path, it is in memory from the start."""
         self.warning: str | None = None
+        """Says why nothing more reaches the file."""
+        self.undecodable: dict[str, bool] = {}
+        """The checkpoints of which a result could not be decoded, and whether each is still on disk."""
         self._lock = threading.Lock()
-        self._file: sqlite3.Connection | None = None
-        self._memory: sqlite3.Connection | None = None
+        self._connection = _connect(":memory:")
         try:
-            self._file = _open(path) if path else _create(_connect(":memory:"))
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._connection = _connect(path)
+            bring_up_to_date(self._connection)
         except (sqlite3.Error, OSError) as error:
-            self._degrade(error)
+            self._leave_file(error)
 
     def query(self, sql: str, *arguments: object) -> list[Row]:
-        """Rows from the file, then any from memory, so that the newer ones come last."""
-        with self._lock:
-            try:
-                rows = self._file.execute(sql, arguments).fetchall() if self._file else []
-            except sqlite3.Error as error:
-                self._degrade(error)
-                rows = []
-            return rows + (self._memory.execute(sql, arguments).fetchall() if self._memory else [])
+        return self._run(lambda connection: connection.execute(sql, arguments).fetchall())
 
     def write(self, *statements: Statement) -> None:
-        """All of the statements or, if the process is killed, none."""
+        """Runs all of the statements or, if the process is killed, none."""
 
         def transact(connection: sqlite3.Connection) -> None:
             with connection:
                 for sql, rows in statements:
                     connection.executemany(sql, rows)
 
-        self._change(transact)
+        self._run(transact)
+
+    def check(self) -> None:
+        """Reads the whole file and writes to it, so that `warning` tells whether it can be relied on."""
+
+        def examine(connection: sqlite3.Connection) -> None:
+            if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                raise sqlite3.DatabaseError("it is damaged")
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+        self._run(examine)
 
     def compact(self) -> None:
-        self._change(lambda connection: connection.execute("VACUUM"))
+        self.query("VACUUM")
 
     def close(self) -> None:
         with self._lock:
-            for connection in filter(None, (self._file, self._memory)):
-                connection.close()
-            self._file = self._memory = None
+            self._connection.close()
 
-    def _change(self, action: Callable[[sqlite3.Connection], object]) -> None:
+    def _run(self, action: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:
-            if self._file and not self._memory:
+            # The copy in memory is damaged where the file is, so it may take a second step to an empty one.
+            for _ in range(2):
                 try:
-                    action(self._file)
+                    return action(self._connection)
+                except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
+                    raise  # The fault is ours and not the file's.
                 except sqlite3.Error as error:
-                    self._degrade(error)
-            if self._memory:
-                action(self._memory)
+                    self._leave_file(error)
+            return action(self._connection)
 
-    def _degrade(self, error: Exception) -> None:
-        if not self._memory:
-            self._memory = _create(_connect(":memory:"))
-            self.warning = (
-                f"The history store cannot be used ({error}). New results are kept only until this process "
-                "ends. Make room, make the file writable or move it aside, or choose another folder with "
-                "TB_FEATIMP_CACHE."
-            )
-
-
-def _open(path: Path) -> sqlite3.Connection:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    connection = _connect(path)
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
-        connection.close()
-        raise sqlite3.NotSupportedError(f"its format {version} needs a newer tb-featimp")
-    return connection if version else _create(connection)
+    def _leave_file(self, error: Exception) -> None:
+        failed, self._connection = (
+            self._connection,
+            _copy_in_memory(None if self.warning else self._connection),
+        )
+        failed.close()
+        self.warning = self.warning or (
+            f"The history store cannot be used ({error}). New results are kept only until this process "
+            "ends. Make room, make the file writable or move it aside, or choose another folder with "
+            "TB_FEATIMP_CACHE."
+        )
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
     return sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
 
 
-def _create(connection: sqlite3.Connection) -> sqlite3.Connection:
-    script = ["BEGIN IMMEDIATE", *_SCHEMA, f"PRAGMA user_version = {FORMAT_VERSION}", "COMMIT"]
-    connection.executescript(";".join(script))
-    return connection
+def _copy_in_memory(source: sqlite3.Connection | None) -> sqlite3.Connection:
+    """Returns a store in memory, which holds what the source does if that can be read."""
+    if source:
+        with suppress(sqlite3.Error):
+            copy = _connect(":memory:")
+            source.execute("SELECT 1 FROM sqlite_master")  # Fails on a lock, where a backup would wait on.
+            source.backup(copy)
+            bring_up_to_date(copy)
+            return copy
+    empty = _connect(":memory:")
+    bring_up_to_date(empty)
+    return empty

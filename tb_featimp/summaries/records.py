@@ -27,7 +27,7 @@ class Record:
 
 
 def locate_records(file: BinaryIO, start: int, size: int) -> Iterator[Record]:
-    """The whole records from `start` on. One that is cut short is still being written, and ends the list."""
+    """Yields the whole records from `start` on. One that is cut short is still being written."""
     while start + _HEADER.size <= size:
         file.seek(start)
         header = file.read(_HEADER.size)

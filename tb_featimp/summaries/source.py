@@ -1,11 +1,12 @@
 """The one interface to a logdir's summaries."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from tb_featimp.summaries.provider import Provider
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.values import Datum, Kind
 
+# As many as a chart has room for; TensorBoard's own limits are of the same order.
 _MOST_POINTS: dict[Kind, int] = {"scalar": 1000, "histogram": 200, "importance": 1000}
 _MOST_MEDIA_POINTS = 100
 
@@ -20,16 +21,14 @@ class Summaries:
     def __init__(self, runs: Mapping[str, Run], provider: Provider | None = None) -> None:
         self.runs, self._provider = runs, provider
 
-    def runs_with_importance(self) -> set[str]:
-        """The runs that our training callback wrote to."""
+    def runs_with_importance(self, among: Iterable[str]) -> set[str]:
+        """Returns those of the runs that our training callback wrote to."""
         if self._provider:
-            return self._provider.runs_with("importance") & self.runs.keys()
-        return {
-            name for name, run in self.runs.items() if any(kind == "importance" for _, kind in run.tracks)
-        }
+            return self._provider.runs_with("importance").intersection(among)
+        return {name for name in among if any(kind == "importance" for _, kind in self.runs[name].tracks)}
 
     def read(self, run: str, tag: str, kind: Kind, layer: int | None = None) -> list[Datum]:
-        """A series in step order, thinned evenly if it is long."""
+        """Returns a series in step order, thinned evenly if it is long."""
         tracks, limit = self.runs[run].tracks, _MOST_POINTS.get(kind, _MOST_MEDIA_POINTS)
         track = tracks[tag, kind]
         has_tag_to_itself = layer is None and sum(name == tag for name, _ in tracks) == 1

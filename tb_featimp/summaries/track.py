@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from tb_featimp.summaries.records import Record
 
 
@@ -20,7 +22,9 @@ class Restart:
 
 
 @dataclass(frozen=True)
-class Place:
+class ValueAddress:
+    """Where one logged value lies."""
+
     step: int
     file: int
     record: Record
@@ -28,33 +32,60 @@ class Place:
     """Of the value, in the event's summary."""
 
 
+@dataclass(frozen=True)
+class PackedTrack:
+    """A track as it is cached."""
+
+    plugin_content: bytes
+    restarts: list[Restart]
+    columns: bytes
+    """Steps and the four numbers of the addresses, each as differences, which compress to next to nothing."""
+
+
 class Track:
-    """Kept in step order: after a restart the newer values replace those that they overtake."""
+    """Keeps a tag's values in step order: after a restart newer values replace those they overtake."""
 
     def __init__(self, plugin_content: bytes) -> None:
         self.plugin_content = plugin_content
         self.restarts: list[Restart] = []
         self.steps = array("q")
         # Four numbers per value, packed: a long run has millions.
-        self._places = array("q")
+        self._addresses = array("q")
+
+    def packed(self) -> PackedTrack:
+        columns = np.vstack([self.steps, np.reshape(self._addresses, (-1, 4)).T])
+        return PackedTrack(
+            self.plugin_content, self.restarts, np.diff(columns, prepend=0).astype("<i8").tobytes()
+        )
+
+    @classmethod
+    def unpacked(cls, packed: PackedTrack) -> "Track":
+        track, columns = (
+            cls(packed.plugin_content),
+            np.frombuffer(packed.columns, "<i8").reshape(5, -1).cumsum(1),
+        )
+        track.restarts = packed.restarts
+        track.steps.frombytes(columns[0].tobytes())
+        track._addresses.frombytes(columns[1:].T.tobytes())
+        return track
 
     def add(self, step: int, wall_time: float, file: int, record: Record, position: int) -> None:
-        if self.steps and (step < self.steps[-1] or (step == self.steps[-1] and file != self._places[-4])):
+        if self.steps and (step < self.steps[-1] or (step == self.steps[-1] and file != self._addresses[-4])):
             if step < self.steps[-1]:
                 self.restarts.append(Restart(step, self.steps[-1], wall_time))
             kept = bisect_left(self.steps, step)
-            del self.steps[kept:], self._places[4 * kept :]
+            del self.steps[kept:], self._addresses[4 * kept :]
         self.steps.append(step)
-        self._places.extend((file, record.offset, record.length, position))
+        self._addresses.extend((file, record.offset, record.length, position))
 
     @property
     def layers(self) -> int:
-        """How many values each step holds: Keras may log several layers under one tag."""
+        """Counts the values that each step holds: Keras may log several layers under one tag."""
         per_step = Counter(self.steps[:1000]).values()
         return Counter(per_step).most_common(1)[0][0]
 
-    def places(self, limit: int, layer: int | None = None) -> list[Place]:
-        """At most `limit` steps, evenly spread, with the newest. Of each, one layer or the last value."""
+    def addresses(self, limit: int, layer: int | None = None) -> list[ValueAddress]:
+        """Returns at most `limit` steps, spread evenly up to the newest: one layer of each, or its last."""
         by_step: dict[int, int] = {}
         first_of_step = 0
         for i, step in enumerate(self.steps):
@@ -66,8 +97,8 @@ class Track:
         if len(chosen) > limit:
             last = len(chosen) - 1
             chosen = [chosen[last - k * last // max(limit - 1, 1)] for k in reversed(range(limit))]
-        return [self._place(i) for i in chosen]
+        return [self._address(i) for i in chosen]
 
-    def _place(self, i: int) -> Place:
-        file, offset, length, position = self._places[4 * i : 4 * i + 4]
-        return Place(self.steps[i], file, Record(offset, length), position)
+    def _address(self, i: int) -> ValueAddress:
+        file, offset, length, position = self._addresses[4 * i : 4 * i + 4]
+        return ValueAddress(self.steps[i], file, Record(offset, length), position)

@@ -11,6 +11,7 @@ import pytest
 from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleEntryProto
 
 from tb_featimp import limits
+from tb_featimp.files.folder import Folder
 from tests.checkpoints.reading import as_path, find, only_problem, open_only
 from tests.checkpoints.saving import save_bundle, weights
 from tests.checkpoints.tables import read_table, write_table
@@ -23,6 +24,7 @@ resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.errors import UnreadableError
+from tb_featimp.files.folder import Folder
 from tests.checkpoints.reading import find
 
 found = find(sys.argv[1])
@@ -183,5 +185,5 @@ def test_a_vocabulary_is_read_from_the_logdir_or_the_allowed_folder_and_nowhere_
         assert reader.asset("/home/them/a.txt") == b"logs/run/a.txt"
         assert reader.asset("gs://bucket/data/user/a.txt") == b"logs/user/a.txt"
         assert {reader.asset(path) for path in [*outside, "", "..", "user", "a\0", "x" * 5000]} == {None}
-    with open_only(logs, vocabulary_folder=str(tmp_path / "private")) as reader:
+    with open_only(logs, vocabulary_folder=Folder(str(tmp_path / "private"))) as reader:
         assert {reader.asset(path) for path in outside} == {b"private/b.txt"}

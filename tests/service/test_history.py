@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tb_featimp
-from tb_featimp.service import indexer
+from tb_featimp.service.indexing import weights
 from tests.custom_loop import Loop
 
 pytestmark = pytest.mark.usefixtures("store_folder")
@@ -30,15 +30,16 @@ def table_of(model):
 
 def test_history_outlives_deleted_checkpoints(logdir):
     loop = Loop(logdir, keep=2).run(20, save_every=10)
-    first, early = loop.table.numpy(), only_model(logdir)
-    loop.run(30, save_every=10)
+    first = loop.table.numpy()
     only_model(logdir)
+    loop.run(30, save_every=10)
+    early = only_model(logdir)
     before = loop.table.numpy()
     loop.run(40, save_every=10)
     model = only_model(logdir)
     assert not list(logdir.glob("ckpt-20*"))
     assert model.steps == (10, 20, 30, 40)
-    assert model.features[0].history[:2] == early.features[0].history
+    assert model.features[0].history[:2] == early.features[0].history[:2]
     assert table_of(model).since_previous.rms == pytest.approx(np.sqrt(np.mean((loop.table - before) ** 2)))
     assert table_of(model).since_first.rms > np.sqrt(np.mean((loop.table - first) ** 2))
 
@@ -95,8 +96,8 @@ def test_after_a_resumption_the_newer_data_wins_and_the_restart_is_marked(logdir
 
 
 def test_a_checkpoint_is_scanned_once_and_again_when_rewritten(logdir, monkeypatch):
-    scans, scan = [], indexer.scan_checkpoint
-    monkeypatch.setattr(indexer, "scan_checkpoint", lambda *arguments: scans.append(1) or scan(*arguments))
+    scans, scan = [], weights.scan_checkpoint
+    monkeypatch.setattr(weights, "scan_checkpoint", lambda *arguments: scans.append(1) or scan(*arguments))
     Loop(logdir).run(20, save_every=10)
     first = only_model(logdir)
     assert (only_model(logdir), len(scans)) == (first, 2)

@@ -17,6 +17,7 @@ export interface Overview {
   runs: string[];
   problems: Problem[];
   has_data: boolean;
+  revision: number;
 }
 
 export interface Point {
@@ -242,6 +243,7 @@ export interface Measurement {
 export interface Measurements {
   source: "data" | "callback" | null;
   measurements: Measurement[];
+  notes: string[];
 }
 
 export interface Field {
@@ -368,6 +370,7 @@ export interface ModelReport {
   findings: Finding[];
   features: FeatureReport[];
   variables: Record<string, VariableReport>;
+  step: number | null;
 }
 
 export interface SummaryReport {

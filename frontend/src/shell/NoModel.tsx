@@ -6,8 +6,7 @@ export function NoModel({ overview }: { overview: Overview }) {
   return (
     <Empty title="No checkpoints in this logdir">
       <p>
-        Features are read from saved weights. Save some under the logdir, then press TensorBoard's reload
-        button:
+        Features are read from saved weights. They appear here as soon as some are saved under the logdir:
       </p>
       <pre>{'keras.callbacks.ModelCheckpoint("logs/run/epoch-{epoch}.keras")'}</pre>
       <p>TensorFlow checkpoints, SavedModels and .h5 files work too.</p>

@@ -21,7 +21,7 @@ export function MissingFiles({ model, what }: Props) {
       {kept ? (
         <Link to={{ step: kept.step }}>Go to {stepName(model.step_unit, kept.step)}</Link>
       ) : (
-        "Save a checkpoint under the logdir, then reload."
+        "Save a checkpoint under the logdir."
       )}
     </Empty>
   );

@@ -2,45 +2,60 @@
 
 import argparse
 import time
+from collections.abc import Iterator, Sequence
 
 from tb_featimp.cli.commands import open_workspace, warn_of
-from tb_featimp.cli.progress import ProgressBar, progress_bar
+from tb_featimp.cli.progress import progress_bar
 from tb_featimp.cli.terminal import say, warn
 from tb_featimp.errors import UnreadableError
 from tb_featimp.results.problems import Problem
+from tb_featimp.service.capture import Capture, look_again
 from tb_featimp.service.distributed import scan_ahead
+from tb_featimp.service.indexing.indexer import CAPTURE, Goal
 from tb_featimp.service.workspace import Workspace
-
-_WATCH_SECONDS = 2
 
 
 def run(flags: argparse.Namespace) -> bool:
     said: set[str | Problem] = set()
     with open_workspace(flags) as workspace:
+        workspace.database.check()
+        _require_store(workspace)
+        capture, revision, pause = Capture(workspace), None, 0.0
         while True:
-            with progress_bar() as progress:
-                lines = _index(workspace, flags.scheduler, progress)
-            for line in (line for line in lines if line not in said):
-                say(line)
-            warn_of(problem for problem in workspace.problems() if problem not in said)
-            said.update(lines, workspace.problems())
+            if revision != workspace.revision:
+                revision, lines = workspace.revision, list(_index(workspace, list(capture.due()), flags))
+                _require_store(workspace)
+                for line in (line for line in lines if line not in said):
+                    say(line)
+                warn_of(problem for problem in workspace.problems() if problem not in said)
+                said.update(lines, workspace.problems())
             if not flags.watch:
                 break
-            time.sleep(_WATCH_SECONDS)
-            workspace.refresh()
+            time.sleep(pause)
+            pause = look_again(workspace)
     if not lines:
         warn(f"No model was read under {flags.logdir}. With --watch, this command waits for one.")
     return bool(lines)
 
 
-def _index(workspace: Workspace, scheduler: str | None, progress: ProgressBar) -> list[str]:
-    if scheduler:
-        scan_ahead(workspace, scheduler, lambda state: setattr(progress, "source", lambda: state))
-    lines = []
-    for name in workspace.names:
-        try:
-            entries = workspace.indexed(name, progress.follow).entries
-        except UnreadableError:
-            continue  # Its checkpoints are among the workspace's problems.
-        lines.append(f"{name}: {len(entries):,} in the history, up to {entries[-1].path}")
-    return lines
+def _index(workspace: Workspace, names: Sequence[str], flags: argparse.Namespace) -> Iterator[str]:
+    """Reads the models into the store, and yields a line for each."""
+    goal = CAPTURE if flags.watch else Goal()
+    with progress_bar(goal) as progress:
+        if flags.scheduler:
+            scan_ahead(
+                workspace, names, flags.scheduler, lambda now: setattr(progress, "source", lambda: now)
+            )
+        for name in names:
+            try:
+                if not flags.watch:  # People delete the files next, so what is stored already must be sound.
+                    workspace.using(name, lambda model: model.indexer.verify())
+                entries = workspace.indexed(name, goal, progress.follow).entries
+            except UnreadableError:
+                continue  # Its checkpoints are among the workspace's problems.
+            yield f"{name}: {len(entries):,} in the history, up to {entries[-1].path}"
+
+
+def _require_store(workspace: Workspace) -> None:
+    if warning := workspace.database.warning:
+        raise UnreadableError(f"Do not delete any checkpoint: its history was not stored. {warning}")

@@ -5,7 +5,7 @@ import argparse
 from tb_featimp.cli.commands import ask_one_model
 from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say
 from tb_featimp.results.measurement import MeasuredFeature, Measurement
-from tb_featimp.service.queries.data import measure
+from tb_featimp.service.queries.measurements import measure
 
 _TITLES = {
     "name": "feature",

@@ -7,6 +7,7 @@ from tb_featimp.cli.commands import open_workspace, warn_of
 from tb_featimp.cli.progress import progress_bar
 from tb_featimp.cli.terminal import Cell, bar, print_csv, print_json, print_table, print_utf8, say, warn
 from tb_featimp.results.report import FeatureReport, ModelReport, Report
+from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.report import build_report
 
 _CSV_HEADER = (
@@ -17,7 +18,7 @@ _CSV_HEADER = (
 
 def run(flags: argparse.Namespace) -> bool:
     with open_workspace(flags) as workspace:
-        with progress_bar() as progress:
+        with progress_bar(Goal.of(flags.method)) as progress:
             report = build_report(workspace, flags.method, progress.follow)
         if flags.format == "html":
             from tb_featimp.service.html_report import html_report
@@ -49,11 +50,7 @@ def _print_tables(report: Report) -> None:
 
 
 def _print_model(model: ModelReport) -> None:
-    when = (
-        f", {model.step_unit} {model.steps[-1]:,} ({len(model.steps):,} in the history)"
-        if model.steps
-        else ""
-    )
+    when = f", {model.step_unit} {model.step:,} ({len(model.steps):,} in the history)" if model.steps else ""
     say(f"{model.checkpoint}{when}", "bold")
     say(f"{model.method.title}, from the checkpoint alone. Trust: {model.trust}.")
     say(model.method.meaning, "dim")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,11 +31,19 @@ _KEYWORDS = ("activation", "kind", *_FLAGS)
 _YES_OR_NO = {"yes": "true", "no": "false"}
 
 
-def read_mapping(path: str | os.PathLike[str]) -> FeatureMapping:
+def read_mapping(
+    path: str | os.PathLike[str], on_open: Callable[[Path], None] = lambda _: None
+) -> FeatureMapping:
+    """Returns the mapping in a file. `on_open` is told of it and of each vocabulary file, before reading."""
     file = Path(path).expanduser()
-    text = _text_of(file)
+
+    def read(other: Path) -> str:
+        on_open(other)
+        return _text_of(other)
+
+    text = read(file)
     try:
-        return _mapping(parse(text), file.parent)
+        return _mapping(parse(text), lambda name: read(file.parent / Path(name).expanduser()))
     except UsageError as error:
         raise UsageError(f"The mapping file {file} cannot be used. {error}") from error
 
@@ -50,7 +59,7 @@ def _text_of(file: Path) -> str:
     return decode_text(data, str(file))
 
 
-def _mapping(document: Any, folder: Path) -> FeatureMapping:
+def _mapping(document: Any, read: Callable[[str], str]) -> FeatureMapping:
     fields = document if isinstance(document, dict) else {"features": document}
     if fields.get("version") not in (None, f"{VERSION}", f"{VERSION}.0"):
         raise UsageError(f"It is of version {fields['version']}, and this release reads version {VERSION}.")
@@ -63,12 +72,12 @@ def _mapping(document: Any, folder: Path) -> FeatureMapping:
         raise UsageError(f"The name {twice[0]!r} is listed twice.")
     return msgspec.structs.replace(
         mapping,
-        features=tuple(_entry(item, number, folder) for number, item in enumerate(features, 1)),
+        features=tuple(_entry(item, number, read) for number, item in enumerate(features, 1)),
         layers=tuple(_layer(item, number) for number, item in enumerate(layers, 1)),
     )
 
 
-def _entry(item: Any, number: int, folder: Path) -> Entry:
+def _entry(item: Any, number: int, read: Callable[[str], str]) -> Entry:
     fields = dict(item) if isinstance(item, dict) else {"name": item}
     where = f"Feature {fields.get('name', number)!r}"
     if isinstance(rows := fields.get("rows"), str) and re.fullmatch("[0-9]{1,12}", rows):
@@ -81,7 +90,7 @@ def _entry(item: Any, number: int, folder: Path) -> Entry:
     if entry.vocabulary_file:
         if entry.vocabulary is not None:
             raise entry.error("give vocabulary or vocabulary_file, not both.")
-        lines = _text_of(folder / Path(entry.vocabulary_file).expanduser()).rstrip("\n").split("\n")
+        lines = read(entry.vocabulary_file).rstrip("\n").split("\n")
         entry = msgspec.structs.replace(entry, vocabulary=tuple(lines), vocabulary_file=None)
     _check(entry)
     return entry

@@ -1,6 +1,5 @@
 """What a mapping file may say. docs/mapping.md describes each field."""
 
-import hashlib
 from typing import Annotated
 
 import msgspec
@@ -68,8 +67,3 @@ class FeatureMapping(msgspec.Struct, frozen=True):
     kernel: str | None = None
     layers: tuple[Layer, ...] = ()
     version: int = VERSION
-
-    @property
-    def digest(self) -> str:
-        """Changes with what the file says, vocabulary files included, and not with how it is written."""
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()

@@ -1,98 +1,141 @@
 """Rankings over steps, and the findings drawn from them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 
-from tb_featimp.attribution.methods import VERSION
 from tb_featimp.diagnostics.findings import History, Snapshot, find
 from tb_featimp.errors import UsageError
 from tb_featimp.results.importance import Finding, Ranking, Score
-from tb_featimp.results.statistics import Block
-from tb_featimp.service.indexer import files_of, reading
-from tb_featimp.service.ledger import StoredFindings, block_name, digest
-from tb_featimp.service.lineage import Entry
+from tb_featimp.results.statistics import Block, Statistics
+from tb_featimp.service.entries import Entry, reading
+from tb_featimp.service.history.shown import name_steps
+from tb_featimp.service.indexing.indexer import CAPTURE, DEFAULT_METHOD, Goal
+from tb_featimp.service.indexing.rankings import StoredRanking
+from tb_featimp.service.indexing.topics import DISTRIBUTIONS, FINDINGS, Findings, block_name
+from tb_featimp.service.indexing.weights import ByBlock
 from tb_featimp.service.model import Model
 from tb_featimp.service.views import FeatureSeries, ImportanceSeries
-from tb_featimp.version import __version__
 
-_NOT_SCORED = Score("", None, None, None, "not scored", "low")
+_REGROUPED = "the features were grouped otherwise, so some have no score there"
+_OTHER_SETTING = "the model was described otherwise (by another mapping, vocabulary, preprocessor or release)"
+_OTHER_EVIDENCE = "the evidence about the inputs was of another kind"
 
 
-def rankings(model: Model, method: str | None) -> Iterator[tuple[Entry, Ranking]]:
-    """Those stored so far, oldest first."""
+def rankings(model: Model, method: str | None) -> dict[Entry, StoredRanking]:
+    """Returns those stored so far, oldest first."""
     name = model.method(method).name
-    for entry in model.entries:
-        if ranking := model.ledger.rankings.get(entry.fingerprint, name):
-            yield entry, ranking
+    return {entry: found for entry in model.entries if (found := model.indexer.rankings.get(entry, name))}
+
+
+def gap_notes(model: Model, method: str | None, scored: Mapping[Entry, StoredRanking]) -> Iterator[str]:
+    """Yields sentences on the deleted checkpoints whose ranking is missing, or is unlike the newest's."""
+    yield from _missing_notes(model, method, scored)
+    caveats = _caveats(model, scored)
+    for caveat in dict.fromkeys(caveats.values()):
+        steps = _named(model, [entry for entry in caveats if caveats[entry] == caveat])
+        yield f"The files of {steps} are gone. When they were read, {caveat}."
 
 
 def importance_series(model: Model, method: str | None, output: int | None = None) -> ImportanceSeries:
-    scored = list(rankings(model, method))
-    outputs = scored[-1][1].outputs if scored else ()
-    if output is not None and scored and output >= len(outputs):
+    scored = rankings(model, method)
+    found = [each.ranking for each in scored.values()]
+    newest = scored[model.newest].ranking if model.newest in scored else next(reversed(found), None)
+    outputs = newest.outputs if newest else ()
+    if output is not None and newest and output >= len(outputs):
         raise UsageError(
             f"This method gives {len(outputs)} separate outputs, so there is no output {output}."
         )
-    by_step = [{score.feature: score for score in ranking.scores} for _, ranking in scored]
-    features = tuple(
-        _series(feature.name, [scores.get(feature.name, _NOT_SCORED) for scores in by_step], output)
-        for feature in (model.description.features if scored else ())
-    )
-    newest = model.ledger.stamps.get(scored[-1][0].fingerprint) if scored else None
+    by_feature = zip(*(ranking.scores for ranking in found), strict=True)
+    features = tuple(map(partial(_series, output), newest.scores if newest else (), by_feature))
+    missing, caveats = tuple(_missing_notes(model, method, scored)), _caveats(model, scored)
+
+    def notes(entry: Entry) -> tuple[str, ...]:
+        own = [f"This checkpoint is gone. When it was read, {caveats[entry]}."] if entry in caveats else []
+        return *scored[entry].ranking.notes, *own, *missing
+
     return ImportanceSeries(
-        (scored[-1][1].stand_in if scored else None) or model.method(method),
-        tuple(entry.step for entry, _ in scored),
+        (newest and newest.stand_in) or model.method(method),
+        tuple(entry.step for entry in scored),
         features,
-        tuple(ranking.trust for _, ranking in scored),
-        tuple(r.notes + _unlike_evidence(model, e, newest.evidence if newest else None) for e, r in scored),
+        tuple(ranking.trust for ranking in found),
+        tuple(map(notes, scored)),
         outputs,
     )
 
 
 def findings(model: Model) -> tuple[Finding, ...]:
-    """Empty until every checkpoint has been read."""
-    newest = model.entries[-1]
-    if newest.checkpoint is None or not model.indexer.finished:
+    """Returns what the checkpoints up to the newest on disk show; nothing until each has been read."""
+    newest, indexer = model.newest, model.indexer
+    if DEFAULT_METHOD not in model.methods or indexer.due(CAPTURE):
         return ()
-    stamp = model.ledger.stamps.get(newest.fingerprint)
-    drawn_from = digest(__version__, VERSION, stamp, [(e.step, e.fingerprint) for e in model.entries])
-    stored = model.ledger.findings.get(newest.fingerprint)
-    if stored is None or stored.drawn_from != drawn_from:
-        snapshots = list(_snapshots(model))
-        inputs = model.indexer.inputs()
-        with reading(files_of(newest)) as reader:
-            found = find(History(model.description, inputs, reader, model.timeline.unit, snapshots))
-        stored = StoredFindings(drawn_from, found)
-        model.ledger.findings.put(newest.fingerprint, stored)
-    return stored.findings
+    scored = {entry: found for entry, found in rankings(model, None).items() if entry.step <= newest.step}
+    if newest not in scored or not model.description.variables:
+        return ()
+    drawn_from = [(entry.step, found.key) for entry, found in scored.items()]
+    key = indexer.key(FINDINGS.name, indexer.described.wording, model.timeline.unit, drawn_from)
+    if newest.checkpoint is None and (last := model.results.get(newest, FINDINGS)):
+        return last.findings  # These were drawn from more than is left.
+    return model.results.ensure(newest, FINDINGS, key, lambda: _find(model, scored)).findings
 
 
-def _series(name: str, scores: list[Score], output: int | None) -> FeatureSeries:
+def _find(model: Model, scored: Mapping[Entry, StoredRanking]) -> Findings:
+    def statistics(entry: Entry, block: Block) -> Statistics | None:
+        found = model.results.get(entry, DISTRIBUTIONS, block_name(block))
+        return found.statistics if found else None
+
+    blocks, files = model.indexer.weights.blocks, model.newest.checkpoint
+    snapshots = [
+        Snapshot(e.step, s.ranking, ByBlock(blocks, partial(statistics, e))) for e, s in scored.items()
+    ]
+    inputs = model.indexer.inputs() if files else None
+    with reading(files) if files else nullcontext() as reader:
+        return Findings(find(History(model.description, inputs, reader, model.timeline.unit, snapshots)))
+
+
+def _series(output: int | None, newest: Score, scores: Sequence[Score]) -> FeatureSeries:
     if output is None:
         values = [score.value for score in scores]
     else:
-        values = [score.per_output[output] if score.per_output else None for score in scores]
+        values = [
+            s.per_output[output] if s.per_output and output < len(s.per_output) else None for s in scores
+        ]
     has_errors = output is None and any(score.error is not None for score in scores)
     errors = tuple(_brief(score.error) for score in scores) if has_errors else None
-    return FeatureSeries(name, tuple(map(_brief, values)), errors, scores[-1].basis, scores[-1].trust)
+    return FeatureSeries(newest.feature, tuple(map(_brief, values)), errors, newest.basis, newest.trust)
 
 
 def _brief(value: float | None) -> float | None:
-    """Halves the size of a reply that may hold a million figures."""
+    """Rounds to five digits, which halves the size of a reply that may hold a million figures."""
     return None if value is None else float(f"{value:.5g}")
 
 
-def _unlike_evidence(model: Model, entry: Entry, newest_evidence: str | None) -> tuple[str, ...]:
-    stamp = model.ledger.stamps.get(entry.fingerprint) if entry.checkpoint is None else None
-    if stamp is None or stamp.evidence == newest_evidence:
-        return ()
-    return ("This checkpoint is gone, and was scored on other evidence about the inputs than the newest.",)
+def _missing_notes(model: Model, method: str | None, scored: Mapping[Entry, StoredRanking]) -> Iterator[str]:
+    due = model.indexer.due(Goal.of(method))
+    if missing := [e for e in model.entries if e not in scored and not e.checkpoint and e not in due]:
+        yield (
+            f"{model.method(method).title} cannot be had for {_named(model, missing)}: the files are gone, "
+            "and what was stored of them is not enough for it."
+        )
 
 
-def _snapshots(model: Model) -> Iterator[Snapshot]:
-    description = model.description
-    weights = [Block(key) for key, variable in description.variables.items() if variable.role == "weight"]
-    blocks = {block_name(block): block for block in (*weights, *description.own_blocks)}
-    for entry, ranking in rankings(model, None):
-        scanned = model.ledger.distributions.all(entry.fingerprint)
-        statistics = {block: scanned[name].statistics for name, block in blocks.items() if name in scanned}
-        yield Snapshot(entry.step, ranking, statistics)
+def _caveats(model: Model, scored: Mapping[Entry, StoredRanking]) -> dict[Entry, str]:
+    """Returns, for each deleted checkpoint whose ranking is unlike the newest's, what was different."""
+    caveats = {}
+    usual = _evidence(scored[model.newest].ranking) if model.newest in scored else None
+    for entry, found in scored.items():
+        if found.unmatched:
+            caveats[entry] = _REGROUPED
+        elif found.setting != model.results.setting:
+            caveats[entry] = _OTHER_SETTING
+        elif usual and entry.path and not entry.checkpoint and _evidence(found.ranking) - usual:
+            caveats[entry] = _OTHER_EVIDENCE
+    return caveats
+
+
+def _evidence(ranking: Ranking) -> set[str]:
+    return {score.basis for score in ranking.scores if score.value is not None}
+
+
+def _named(model: Model, entries: Sequence[Entry]) -> str:
+    return name_steps(model.timeline.unit, (e.step for e in entries), (e.step for e in model.entries))

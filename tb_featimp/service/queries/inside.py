@@ -13,12 +13,12 @@ from tb_featimp.results.categories import (
     Neighbour,
     PartDetail,
 )
-from tb_featimp.service.indexer import files_of
+from tb_featimp.service.entries import files_of
 from tb_featimp.service.model import Model
 
 
 def open_reader(model: Model, step: int | None) -> Reader:
-    """Stays open while the model keeps it, for the next request."""
+    """Returns a reader that stays open while the model keeps it, for the next request."""
     entry = model.entry(step)
     return model.keep(("reader", entry.fingerprint), lambda: open_checkpoint(files_of(entry)))
 

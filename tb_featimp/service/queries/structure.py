@@ -9,15 +9,16 @@ from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Description, Feature
 from tb_featimp.results.statistics import Block
-from tb_featimp.service.indexer import files_of, reading
+from tb_featimp.service.entries import files_of, reading
 from tb_featimp.service.model import Model
 from tb_featimp.service.views import FeatureView, KernelMap, ModelView, PartView, Point, VariableView
 
-_MOST_MAP_ROWS, _MOST_MAP_COLUMNS = 1024, 128
+_MOST_MAP_ROWS, _MOST_MAP_COLUMNS = 1024, 128  # About the pixels that the tab gives the map.
 
 
 def model_view(model: Model) -> ModelView:
-    description, facts = model.description, model.part_facts()
+    description = model.description
+    facts = dict(zip(description.features, model.part_facts(), strict=True))
     users: dict[Block | None, list[str]] = defaultdict(list)
     for feature in description.features:
         for table in {part.table_block for part in feature.parts} - {None}:
@@ -33,7 +34,7 @@ def model_view(model: Model) -> ModelView:
                 known.rows_seen,
                 shared_with=tuple(name for name in users[part.table_block] if name != feature.name),
             )
-            for part, known in zip(feature.parts, facts(feature), strict=True)
+            for part, known in zip(feature.parts, facts[feature], strict=True)
         )
 
     return ModelView(
@@ -45,7 +46,7 @@ def model_view(model: Model) -> ModelView:
         restarts=tuple(restart.step for restart in model.timeline.restarts),
         runs=tuple(model.timeline.runs),
         source=description.source,
-        notes=description.notes,
+        notes=(*description.notes, *model.notes),
         methods=tuple(model.methods.values()),
         features=tuple(
             FeatureView(f.name, parameters(description, f), parts(f)) for f in description.features
@@ -94,7 +95,7 @@ def kernel_map(model: Model, variable: str, step: int | None, axis: int = 0) -> 
 
 
 def _larger(a: Array, b: Array) -> Array:
-    """By magnitude; a NaN wins, so that it shows."""
+    """Returns the larger in magnitude. A NaN wins, so that it shows."""
     return np.where((np.abs(a) >= np.abs(b)) | np.isnan(a), a, b)
 
 

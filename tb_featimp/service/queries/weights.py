@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tb_featimp.errors import UsageError
 from tb_featimp.results.statistics import Block
-from tb_featimp.service.ledger import Detail, block_name
+from tb_featimp.service.indexing.topics import DISTRIBUTIONS, TRAINED_ROWS, TrainedRows, block_name
 from tb_featimp.service.model import Model
 from tb_featimp.service.queries.summaries import crowded_note, model_series, shown_tracks
 from tb_featimp.service.tags import TagMatcher
@@ -22,7 +22,10 @@ def weights_series(model: Model, block: Block, trained: bool = False) -> Weights
         block = Block(block.variable)
     if block.rows and block not in description.own_blocks:
         raise UsageError(f"Rows {list(block.rows)} of {block.variable} are not those of a feature.")
-    details = [model.ledger.details.get(entry.fingerprint, block_name(block)) for entry in model.entries]
+    details = [
+        model.results.get(entry, TRAINED_ROWS, block_name(block)) if trained else None
+        for entry in model.entries
+    ]
     notes = []
     if trained and not any(detail and detail.trained for detail in details):
         trained = False
@@ -39,15 +42,18 @@ def weights_series(model: Model, block: Block, trained: bool = False) -> Weights
 
 
 def _saved_points(
-    model: Model, block: Block, details: Sequence[Detail | None], trained: bool
+    model: Model, block: Block, details: Sequence[TrainedRows | None], trained: bool
 ) -> Iterator[WeightsPoint]:
     for entry, detail in zip(model.entries, details, strict=True):
         if trained:
             found = detail.trained if detail else None
         else:
-            found = model.ledger.distributions.get(entry.fingerprint, block_name(block))
+            found = model.results.get(entry, DISTRIBUTIONS, block_name(block))
         # Change is known for the block as a whole, so it is left out beside figures of some rows.
-        changes = (detail.since_previous, detail.since_first) if detail and not trained else ()
+        weights = model.indexer.weights
+        changes = (
+            weights.changes(entry, other).get(block) for other in weights.earlier(entry) if not trained
+        )
         if found:
             yield WeightsPoint(
                 entry.step, found.histogram, found.statistics.non_finite, found.statistics, *changes
@@ -85,7 +91,7 @@ def _holds(point: WeightsPoint, size: int) -> bool:
 
 
 def _agreement(logged: Sequence[WeightsPoint], saved: Sequence[WeightsPoint], numbered: bool) -> bool | None:
-    """Whether a logged histogram has the range of its step's checkpoint; None with no such pair."""
+    """Says whether a logged histogram has the range of its step's checkpoint, if there is such a pair."""
     if not numbered:
         return any(_same_range(point, s, exactly=True) for point in logged for s in saved) or None
     by_step = {point.step: point for point in logged}

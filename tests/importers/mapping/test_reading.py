@@ -56,7 +56,7 @@ def test_words_stay_text_and_numbers_are_read(read):
     ],
 )
 def test_other_ways_of_saving_give_the_same_mapping(read, saved):
-    assert read(saved).digest == read(FULL).digest
+    assert read(saved) == read(FULL)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_the_digest_follows_a_vocabulary_file(read, tmp_path):
         return read("features: [{name: a, vocabulary_file: words.txt}]")
 
     assert with_words(b"x\r\ny\r\n").features[0].vocabulary == ("x", "y")
-    assert with_words(b"x\ny").digest != with_words(b"y\nx").digest
+    assert with_words(b"x\ny") != with_words(b"y\nx")
 
 
 @pytest.mark.parametrize(

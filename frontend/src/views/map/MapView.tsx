@@ -91,9 +91,7 @@ export function MapView({ model }: ModelProps) {
   if (model.features.length === 0) return <NoFeatures model={model} />;
   if (kernels.length + loose.length === 0) {
     return (
-      <Empty title="No map of this model">
-        It is drawn from a checkpoint. Save one under the logdir, then reload.
-      </Empty>
+      <Empty title="No map of this model">It is drawn from a checkpoint. Save one under the logdir.</Empty>
     );
   }
   return (

@@ -24,7 +24,7 @@ export function SummariesView({ overview, model }: LogdirProps) {
     if (tags.length === 0) {
       return (
         <Empty title="No summaries">
-          Log some with <code>keras.callbacks.TensorBoard</code> or <code>tf.summary</code>, then reload.
+          Log some with <code>keras.callbacks.TensorBoard</code> or <code>tf.summary</code>.
           {otherRuns && !allRuns && " Runs that belong to no model, or to another, show under “All runs”."}
         </Empty>
       );

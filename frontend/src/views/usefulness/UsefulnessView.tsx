@@ -3,6 +3,7 @@ import { Findings } from "../../ranking/Findings";
 import { useMeasurement } from "../../ranking/useRanking";
 import { atStep } from "../../ranking/wording";
 import { Statuses } from "../../ui/Loaded";
+import { Notes } from "../../ui/messages";
 import { NoData } from "../NoData";
 import type { ModelProps } from "../props";
 import { LeastUsedCard } from "./LeastUsedCard";
@@ -17,6 +18,7 @@ export function UsefulnessView({ model }: ModelProps) {
   return (
     <>
       <Statuses of={[answer, ranked, findings]} />
+      <Notes notes={answer.data?.notes ?? []} />
       {measurement && (
         <MeasurementCards measurement={measurement} when={atStep(model, measurement.step) + byCallback} />
       )}

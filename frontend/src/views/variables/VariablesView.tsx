@@ -4,9 +4,5 @@ import { VariablesCard } from "./VariablesCard";
 
 export function VariablesView({ model }: ModelProps) {
   if (model.variables.length > 0) return <VariablesCard variables={model.variables} searchable />;
-  return (
-    <Empty title="No variables">
-      They are read from checkpoints. Save one under the logdir, then reload.
-    </Empty>
-  );
+  return <Empty title="No variables">They are read from checkpoints. Save one under the logdir.</Empty>;
 }

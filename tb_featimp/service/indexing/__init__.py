@@ -1,0 +1,1 @@
+"""Computes a model's results, stores them, and reads them back."""

@@ -1,0 +1,51 @@
+"""Reads a deleted checkpoint from its stored samples, which hold small tensors whole."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.reader import Reader, Receipt, RecordName, TensorInfo, Visitor
+from tb_featimp.diagnostics.scan import RowSample
+from tb_featimp.network.description import Description
+from tb_featimp.service.entries import Entry, FilesGoneError
+
+
+class SampleReader(Reader):
+    """Raises `FilesGoneError` for the values of any tensor that was not kept whole."""
+
+    def __init__(self, entry: Entry, description: Description, samples: Mapping[str, RowSample]) -> None:
+        self._entry, self._samples = entry, samples
+        self.tensors = {
+            key: TensorInfo(variable.shape, variable.dtype, numeric=True)
+            for key, variable in description.variables.items()
+            if key in samples or not variable.counts_updates  # Format 1 kept no counter, and none is needed.
+        }
+
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:
+        visit(start, self._matrix(key)[start:stop])
+        return ()
+
+    def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
+        """Does nothing, since the tensor was verified before it was stored."""
+
+    def gather(self, key: str, rows: Array) -> Array:
+        return np.asarray(self._matrix(key)[rows])
+
+    def read(self, key: str) -> Array:
+        return self._matrix(key).reshape(self.tensors[key].shape).copy()
+
+    def record(self, name: RecordName) -> bytes | None:
+        return None
+
+    def asset(self, path: str) -> bytes | None:
+        return None
+
+    def close(self) -> None:
+        """Does nothing, since no file is open."""
+
+    def _matrix(self, key: str) -> Array:
+        sample, info = self._samples.get(key), self.tensors[key]
+        if sample is None or sample.values.shape != (info.rows, info.width):
+            raise FilesGoneError(self._entry)
+        return sample.values
