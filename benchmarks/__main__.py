@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ("scan", "memory", "growth", "live", "estimate", "measure", "tab", "fidelity")
+ALL = ("scan", "memory", "growth", "live", "estimate", "measure", "tab", "fidelity", "fidelity.inferred")
 
 
 def main(names: list[str]) -> int:

@@ -27,13 +27,14 @@ class Trained:
     seen: dict[str, int]
 
 
+def cache_folder(*modules: str) -> Path:
+    """Returns a temporary folder that stays the same for as long as these modules of the benchmark do."""
+    sources = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in modules)
+    return Path(tempfile.gettempdir(), f"tb-featimp-fidelity-{hashlib.sha256(sources).hexdigest()[:12]}")
+
+
 def trained_folder(recipe: Recipe, seed: int) -> Path:
-    """Kept in the temporary folder for as long as the code that trains it stays the same."""
-    sources = b"".join(
-        Path(__file__).with_name(f"{name}.py").read_bytes() for name in ("tables", "recipes", "training")
-    )
-    cache = Path(tempfile.gettempdir(), f"tb-featimp-fidelity-{hashlib.sha256(sources).hexdigest()[:12]}")
-    folder = cache / str(seed) / recipe.name
+    folder = cache_folder("tables", "recipes", "training") / str(seed) / recipe.name
     if not (folder / "truth.json").exists():
         from benchmarks.fidelity.training import train
 

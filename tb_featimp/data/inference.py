@@ -17,7 +17,7 @@ from tb_featimp.data.simulation.drawing import Drawing
 from tb_featimp.data.simulation.numeric import ASSUMED, Moments
 from tb_featimp.data.simulation.result import Scale, Simulation
 from tb_featimp.errors import CannotRunError
-from tb_featimp.importers.inferred.graphless import dense_stack
+from tb_featimp.importers.inferred.order import dense_stack
 from tb_featimp.network.description import Description, Part
 from tb_featimp.network.ops import Dense
 from tb_featimp.results.statistics import Block

@@ -7,9 +7,12 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import FeatimpError, report_bug
 from tb_featimp.importers.coverage import best_trace, until_complete
 from tb_featimp.importers.graphdef import trace_graph
-from tb_featimp.importers.inferred.graphless import dense_stack, features_without_graph
+from tb_featimp.importers.inferred.describe import describe_by_weights
+from tb_featimp.importers.inferred.hints import Hints
+from tb_featimp.importers.inferred.order import dense_stack
 from tb_featimp.importers.keras import trace_keras
 from tb_featimp.importers.mapping import FeatureMapping, apply_mapping
+from tb_featimp.importers.pytorch import trace_pytorch
 from tb_featimp.importers.roles import classify, explain
 from tb_featimp.importers.trace import MISSING_VOCABULARY, Sources, Trace, Tracer
 from tb_featimp.network.description import Description
@@ -17,7 +20,11 @@ from tb_featimp.network.graph import Network
 from tb_featimp.network.layout import derive_features
 
 # By what each reads. The trace that covers most of the model is used, and of equals the first.
-TRACERS: Mapping[str, Tracer] = {"Keras config": trace_keras, "graph": trace_graph}
+TRACERS: Mapping[str, Tracer] = {
+    "PyTorch file": trace_pytorch,
+    "Keras config": trace_keras,
+    "graph": trace_graph,
+}
 
 
 def describe(
@@ -61,6 +68,8 @@ def _best_trace(sources: Sources) -> Trace:
         facts={key: fact for trace in reversed(traces) for key, fact in trace.facts.items()},
         trained=next((trace.trained for trace in traces if trace.trained), ()),
         optimizer=next((trace.optimizer for trace in traces if trace.optimizer), None),
+        variables=next((trace.variables for trace in traces if trace.variables), None),
+        hints=next((trace.hints for trace in traces if trace.hints), None),
     )
 
 
@@ -86,10 +95,16 @@ def _laid_out(trace: Trace, sources: Sources) -> Description:
             notes = (*notes, f"The features could not be laid out: {error}.")
         else:
             return Description(
-                variables, features, trace.network, trace.source, (*notes, *warnings), trace.cannot_run
+                variables,
+                features,
+                trace.network,
+                trace.source,
+                (*notes, *warnings),
+                trace.cannot_run,
+                trace.doubts,
             )
-    features, source, missing = features_without_graph(variables)
-    return Description(variables, features, None, source, (*notes, *missing), trace.cannot_run)
+    found = describe_by_weights(variables, sources.reader, trace.hints or Hints())
+    return replace(found, notes=(*notes, *found.notes), cannot_run=trace.cannot_run or found.cannot_run)
 
 
 def _missing_vocabularies(network: Network | None) -> tuple[str, ...]:

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.importers.inferred.hints import Hints
 from tb_featimp.importers.saved import Saved
-from tb_featimp.network.description import Slot
+from tb_featimp.network.description import Doubt, Slot, Variable
 from tb_featimp.network.graph import Network
 from tb_featimp.results.report import Role
 
@@ -65,6 +66,12 @@ class Trace:
     """The trainable weights in the order in which a Keras optimizer numbers its slots."""
     optimizer: Mapping[str, Any] | None = None
     """The serialized Keras optimizer: its `class_name` and `config`."""
+    doubts: tuple[Doubt, ...] = ()
+    """What limits the trust of estimates through `network`."""
+    variables: Mapping[str, Variable] | None = None
+    """All of them, from a format that needs no `facts` to tell their roles."""
+    hints: Hints | None = None
+    """What helps to infer a network, should none be recorded."""
 
 
 Tracer: TypeAlias = Callable[[Sources], Trace | None]

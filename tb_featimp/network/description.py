@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+import msgspec
+
 from tb_featimp.network.graph import Network
+from tb_featimp.results.importance import Trust
 from tb_featimp.results.report import PartKind, Role
 from tb_featimp.results.statistics import Block
 
@@ -32,6 +35,10 @@ class Slot:
     """Its decay per step (beta, rho), where recorded."""
     meaning: str | None = None
     """Such as "second moment", where more can be said than `kind` does."""
+    penalty: float = 0.0
+    """The weight decay that the optimizer adds to the gradient, so that the slot holds it too."""
+    is_penalty_certain: bool = True
+    """False where the files do not tell whether that decay is applied apart from the gradient instead."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,55 @@ class Variable:
     """True for a global step or an optimizer's iteration counter."""
     names: tuple[str, ...] = ()
     """What training code calls it, such as "dense/kernel"; summary tags are matched against these."""
+    axis: int = 0
+    """For a kernel, the axis along which its format lays out the inputs."""
+
+
+class Layer(msgspec.Struct, frozen=True):
+    """One layer of a plain stack: a dense one, a normalization, or only an activation.
+
+    Its texts are variables or numbers. docs/mapping.md describes each field.
+    """
+
+    activation: str | None = None
+    kernel: str | None = None
+    bias: str | None = None
+    mean: str | None = None
+    variance: str | None = None
+    scale: str | None = None
+    offset: str | None = None
+    epsilon: float | None = None
+    normalize: Literal["layer", "rms"] | None = None
+    slope: str | None = None
+
+    @property
+    def keys(self) -> set[str]:
+        given = self.kernel, self.bias, self.mean, self.variance, self.scale, self.offset, self.slope
+        return set(filter(None, given))
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Caps the trust of every score that is estimated through the network."""
+
+    trust: Trust
+    reason: str
+    """A sentence, which the ranking shows."""
+
+
+@dataclass(frozen=True)
+class Assumed:
+    """Layers that were inferred from the weights. They rank, but run on data only once confirmed."""
+
+    layers: tuple[Layer, ...]
+    open_activation: str | None
+    """The activation taken where the files name none, for which labelled rows may choose another."""
+    refusal: str | None
+    """Why data is not run through them; None once labelled rows have confirmed them."""
+    is_wiring_open: bool = False
+    """True where the tables' rows of the first kernel are a guess too, which only a mapping settles."""
+    caveat: str | None = None
+    """What qualifies each result on data, once rows have confirmed them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +157,8 @@ class Description:
     """What could not be worked out, and how to supply it."""
     cannot_run: str | None = None
     """Why rows of data must not be run through `network`, such as an unsettled choice of dataset."""
+    doubts: tuple[Doubt, ...] = ()
+    assumed: Assumed | None = None
 
     def slot(self, weight: str, *kinds: SlotKind) -> tuple[str, Slot] | None:
         """Returns the key of a weight's optimizer slot of one of these kinds."""

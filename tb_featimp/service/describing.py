@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
+from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import FeatimpError, UnreadableError
 from tb_featimp.importers.describe import describe
 from tb_featimp.network.description import Description
@@ -27,7 +28,16 @@ def describe_series(
             mapping=files.mapping(),
             dataset=files.options.dataset,
         )
-    return Described.of(_named_by_data(description, files))
+        return Described.of(_confirmed_by_data(_named_by_data(description, files), reader, files))
+
+
+def _confirmed_by_data(description: Description, reader: Reader, files: UserFiles) -> Description:
+    if files.options.data and description.assumed:
+        from tb_featimp.attribution.measurement.confirmation import confirm
+
+        with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
+            return confirm(description, reader, files.rows(), files.data.label, files.data.task)
+    return description
 
 
 def _named_by_data(description: Description, files: UserFiles) -> Description:

@@ -59,7 +59,7 @@ def test_a_stack_gives_unnamed_columns_only_where_its_first_kernel_is_certain(sh
     description = of_shapes(shapes)
     parts = [(part.kernel, part.rows) for feature in description.features for part in feature.parts]
     assert parts == ([(first, (i, i + 1)) for i in range(3)] if first else [])
-    assert len(description.notes) == 1
+    assert (description.network is not None) == bool(first)
 
 
 def test_an_empty_checkpoint():

@@ -79,12 +79,12 @@ class Objective:
         pairs = zip(self._terms, targets, strict=True)
         return np.asarray(sum(term.losses(outputs[:, term.span], target) for term, target in pairs))
 
-    def loss_of_guessing(self, targets: Sequence[Array]) -> float:
-        """Returns what always answering the labels' mean would cost."""
-        total = 0.0
+    def losses_of_guessing(self, targets: Sequence[Array]) -> Array:
+        """Returns what always answering the labels' mean would cost on each row."""
+        total = np.zeros(len(targets[0]))
         for term, target in zip(self._terms, targets, strict=True):
             guess = unlinked(target.mean(axis=0, keepdims=True), term.link)
-            total += float(term.losses(np.broadcast_to(guess, target.shape), target).mean())
+            total += term.losses(np.broadcast_to(guess, target.shape), target)
         return total
 
 

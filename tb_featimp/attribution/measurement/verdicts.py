@@ -28,7 +28,7 @@ class SignificanceTest:
         self.notes: list[str] = []
         if objective:
             self.baseline = float(objective.losses(outputs, targets).mean(dtype=np.float64))
-            self._guessing = objective.loss_of_guessing(targets)
+            self._guessing = float(objective.losses_of_guessing(targets).mean())
             self.notes += objective.notes
         self.has_learned = self.baseline < self._guessing
         if objective and not self.has_learned:

@@ -15,9 +15,10 @@ from tb_featimp.attribution.methods import (
     spread,
     weight_norm,
 )
-from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject
+from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, least_trust
 from tb_featimp.data.evidence.slots import BARELY_TRAINED_UPDATES, count_updates
 from tb_featimp.errors import UsageError
+from tb_featimp.network.description import Doubt
 from tb_featimp.results.importance import TRUST_LEVELS, Method, Ranking, Score, Trust
 from tb_featimp.threads import one_blas_thread
 
@@ -39,13 +40,13 @@ def rank(method: str, subject: Subject) -> Ranking:
         raise UsageError(f"There is no method {method!r}. Choose one of: {', '.join(METHODS)}.")
     with np.errstate(all="ignore"), one_blas_thread():
         found = _ESTIMATORS[method](subject)
-    untrained = _barely_trained(subject)
+    doubts = [*_barely_trained(subject), *(subject.description.doubts if subject.description.network else ())]
     total = sum(abs(each.value) for each in found.features if each.value and math.isfinite(each.value))
     scores = tuple(
-        _score(feature.name, each, total, "low" if untrained else each.trust)
+        _score(feature.name, each, total, least_trust(each.trust, *(doubt.trust for doubt in doubts)))
         for feature, each in zip(subject.description.features, found.features, strict=True)
     )
-    notes = [untrained] if untrained else []
+    notes = [doubt.reason for doubt in doubts]
     if broken := sum(score.basis == _NOT_FINITE for score in scores):
         notes.append(
             f"{broken} of {len(scores)} features have no score because {_NOT_FINITE}. "
@@ -71,11 +72,12 @@ def _overall_trust(scores: Sequence[Score]) -> Trust:
     return TRUST_LEVELS[ranks[math.ceil(0.75 * len(ranks)) - 1]] if ranks else "low"
 
 
-def _barely_trained(subject: Subject) -> str | None:
+def _barely_trained(subject: Subject) -> list[Doubt]:
     updates = count_updates(subject.description, subject.reader)
     if updates is None or updates >= BARELY_TRAINED_UPDATES:
-        return None
-    return (
+        return []
+    reason = (
         f"The model is barely trained ({updates} {'step' if updates == 1 else 'steps'}), "
         "so this ranking mostly reflects its random initial weights."
     )
+    return [Doubt("low", reason)]

@@ -33,6 +33,8 @@ def runnable(description: Description) -> Network:
             "The files do not record how this model's weights are joined, so it cannot be run. Save the "
             "whole model (.keras or a SavedModel), or measure it with tb_featimp.log_importance."
         )
+    if description.assumed and description.assumed.refusal:
+        raise CannotRunError(description.assumed.refusal)
     return description.network
 
 
@@ -55,9 +57,13 @@ class Binding:
         guessed = [
             source.column for source in self._sources if input_at(self.network, source.nodes[0]).matrix
         ]
-        if len(guessed) < 2:
-            return []
-        return [f"The model names no columns. They are taken to be, in order, {listed(guessed, str, 20)}."]
+        assumed = self.description.assumed
+        notes = [assumed.caveat] if assumed and assumed.caveat else []
+        if len(guessed) > 1:
+            notes.append(
+                f"The model names no columns. They are taken to be, in order, {listed(guessed, str, 20)}."
+            )
+        return notes
 
     def read(self, rows: Chunk) -> tuple[Feeds, list[Flaw]]:
         """Returns the rows, as the network takes them."""

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from tb_featimp.errors import UsageError
 from tb_featimp.importers.errors import UnsupportedError
+from tb_featimp.importers.inferred.stack import add_activation, add_weights, is_number, join_inputs
 from tb_featimp.importers.keras.layers.activations import activation_op
 from tb_featimp.importers.mapping.encoding import Encoder, Variables, short_key
-from tb_featimp.importers.mapping.schema import Entry, Layer
+from tb_featimp.importers.mapping.schema import Entry
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MismatchError
-from tb_featimp.network.description import Part
+from tb_featimp.network.description import Layer, Part
 from tb_featimp.network.graph import Network, Output
 from tb_featimp.network.ops.arithmetic import FUNCTIONS
-from tb_featimp.phrases import nearest
+from tb_featimp.phrases import listed, nearest
 
+_SLOPED = ("leaky_relu", "elu", "celu")
 _UNUSED_LISTED = 5
 
 
@@ -26,24 +30,24 @@ def build_network(
     deep, wide = [], []
     for entry, part in placed:
         if part.rows:
-            deep.append((part.rows, _encoded(encoder, entry, part)))
+            deep.append((part.rows, _encoded(encoder, entry, part), part.kind == "numeric"))
         elif part.kind == "embedding":
             raise entry.error("`layers` needs its rows of the first kernel.")
         else:
             wide.append(_encoded(encoder, entry, part))
     if not deep or len({part.kernel for _, part in placed if part.rows}) > 1:
         raise UsageError("With `layers`, the features must enter through the first layer's kernel.")
-    node = builder.add(ops.Concat(), *(node for _, node in sorted(deep)))
-    for number, layer in enumerate(layers, 1):
+    found = [_with_keys(layer, number, variables) for number, layer in enumerate(layers, 1)]
+    node, remaining = join_inputs(builder, [piece[1:] for piece in sorted(deep)], found, variables.all)
+    for number, layer in enumerate(remaining, 1 + len(found) - len(remaining)):
         try:
-            node = _weighted(encoder, layer, node, variables)
+            node = add_weights(builder, layer, node, variables.all)
             if wide and number == len(layers):
                 node = builder.add(ops.Combine("add"), node, *wide)
         except MismatchError as error:
             width = (builder.nodes[node].shape or (0,))[0]
             raise UsageError(f"Layer {number} does not fit the {width} values that it is given.") from error
-        if activation := _activation(layer, number):
-            node = builder.add(activation, node)
+        node = add_activation(builder, layer, node)
     network = builder.finish([Output("output", node)])
     used = {key for node in network.nodes for key in vars(node.op).values() if isinstance(key, str)}
     unused = [short_key(key) for key, v in variables.all.items() if v.role == "weight" and key not in used]
@@ -59,22 +63,26 @@ def _encoded(encoder: Encoder, entry: Entry, part: Part) -> int:
     return encoder.builder.add(op, encoder.ids(entry, part.categories, (1,)))
 
 
-def _weighted(encoder: Encoder, layer: Layer, node: int, variables: Variables) -> int:
-    if layer.kernel:
-        bias = layer.bias and variables.find(layer.bias, "bias")
-        return encoder.builder.add(ops.Dense(variables.find(layer.kernel, "kernel", rank=2), bias), node)
-    moments = encoder.value(layer.mean or "", "mean"), encoder.value(layer.variance or "", "variance")
-    node = encoder.builder.add(ops.Standardize(layer.epsilon), node, *moments)
-    for given, what, operator in ((layer.scale, "scale", "multiply"), (layer.offset, "offset", "add")):
-        if given:
-            node = encoder.builder.add(ops.Combine(operator), node, encoder.value(given, what))
-    return node
+def _with_keys(layer: Layer, number: int, variables: Variables) -> Layer:
+    """Returns the layer checked, with each variable that it names under its key."""
+    op = checked_activation(layer.activation or "linear", f"Layer {number}")
+    if layer.slope and not (isinstance(op, ops.Apply) and op.function in _SLOPED):
+        raise UsageError(f"Layer {number}: `slope` goes with {listed(_SLOPED, str)} only.")
+    keys = {
+        field: given if field != "bias" and is_number(given) else variables.find(given, field)
+        for field in ("bias", "mean", "variance", "scale", "offset", "slope")
+        if (given := getattr(layer, field))
+    }
+    kernel = layer.kernel and variables.find(layer.kernel, "kernel", rank=2)
+    if layer.activation == "leaky_relu":
+        keys.setdefault("slope", repr(variables.usual_slope))
+    epsilon = variables.usual_epsilon if layer.epsilon is None else layer.epsilon
+    return replace(layer, epsilon=epsilon, kernel=kernel, activation=layer.activation if op else None, **keys)
 
 
-def _activation(layer: Layer, number: int) -> ops.Op | None:
-    name = layer.activation or "linear"
+def checked_activation(name: str, where: str) -> ops.Op | None:
     try:
         return activation_op("linear" if name == "none" else name)
     except UnsupportedError:
         hint = nearest(name, [*FUNCTIONS, "linear", "softmax"])
-        raise UsageError(f"Layer {number}: there is no activation {name!r}.{hint}") from None
+        raise UsageError(f"{where}: there is no activation {name!r}.{hint}") from None

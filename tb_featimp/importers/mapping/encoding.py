@@ -19,6 +19,9 @@ class Variables:
     def __init__(self, variables: Mapping[str, Variable]) -> None:
         self.all = variables
         self.shapes = {key: variable.shape for key, variable in variables.items()}
+        # What a mapping leaves out has the framework's default. Only PyTorch's kernels are [units, inputs].
+        is_pytorch = any(variable.axis for variable in variables.values())
+        self.usual_epsilon, self.usual_slope = (1e-5, 0.01) if is_pytorch else (1e-3, 0.2)
         self._named = defaultdict(set)
         for key, variable in variables.items():
             for name in variable.names:

@@ -18,16 +18,16 @@ from tb_featimp.importers.mapping.schema import (
     VERSION,
     Entry,
     FeatureMapping,
-    Layer,
 )
 from tb_featimp.importers.mapping.syntax import parse
 from tb_featimp.limits import MAX_MAPPING_BYTES, MAX_VOCABULARY_WORDS
+from tb_featimp.network.description import Layer
 from tb_featimp.phrases import nearest
 
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
 _FLAGS = ("hashed", "takes_ids")
-_KEYWORDS = ("activation", "kind", *_FLAGS)
+_KEYWORDS = ("activation", "kind", "normalize", *_FLAGS)
 _YES_OR_NO = {"yes": "true", "no": "false"}
 
 
@@ -63,9 +63,11 @@ def _mapping(document: Any, read: Callable[[str], str]) -> FeatureMapping:
     fields = document if isinstance(document, dict) else {"features": document}
     if fields.get("version") not in (None, f"{VERSION}", f"{VERSION}.0"):
         raise UsageError(f"It is of version {fields['version']}, and this release reads version {VERSION}.")
-    features, layers = fields.get("features"), fields.get("layers", [])
+    features, layers = fields.get("features", []), fields.get("layers", [])
     mapping = _struct(FeatureMapping, fields | {"features": [], "layers": []}, "At the top level")
-    if not features or not isinstance(features, list) or not isinstance(layers, list):
+    if mapping.activation and layers:
+        raise UsageError("Give the `activation` at the top or in each of the `layers`, not both.")
+    if not (features or mapping.activation) or not isinstance(features, list) or not isinstance(layers, list):
         raise UsageError("It must list its features, and any layers, each on a line that starts with a dash.")
     bare = Counter(item for item in features if isinstance(item, str))
     if twice := [name for name, count in bare.items() if count > 1]:
@@ -122,7 +124,8 @@ def _check(entry: Entry) -> None:
 
 def _layer(item: Any, number: int) -> Layer:
     layer = _struct(Layer, item, f"Layer {number}")
-    if bool(layer.kernel) == bool(layer.mean or layer.variance) or bool(layer.mean) != bool(layer.variance):
+    kinds = bool(layer.kernel) + bool(layer.mean or layer.variance) + bool(layer.normalize)
+    if kinds != 1 or bool(layer.mean) != bool(layer.variance):
         raise UsageError(f"Layer {number} needs a kernel or, for batch normalization, a mean and a variance.")
     if layer.kernel and layer.activation in (None, UNKNOWN):
         raise UsageError(f"Layer {number} needs its activation, such as relu; write linear for none.")

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from tb_featimp.errors import UsageError
+from tb_featimp.network.description import Layer
 from tb_featimp.results.report import PartKind
 
 VERSION = 1
@@ -49,21 +50,9 @@ class Entry(msgspec.Struct, frozen=True):
         return UsageError(f"Feature {self.name!r}: {problem}")
 
 
-class Layer(msgspec.Struct, frozen=True):
-    """A dense layer if it has a kernel; batch normalization if it has a mean."""
-
-    activation: str | None = None
-    kernel: str | None = None
-    bias: str | None = None
-    mean: str | None = None
-    variance: str | None = None
-    scale: str | None = None
-    offset: str | None = None
-    epsilon: float = 1e-3
-
-
 class FeatureMapping(msgspec.Struct, frozen=True):
     features: tuple[Entry, ...]
     kernel: str | None = None
     layers: tuple[Layer, ...] = ()
     version: int = VERSION
+    activation: str | None = None

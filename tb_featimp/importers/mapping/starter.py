@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from tb_featimp.importers.inferred.graphless import dense_stack
+from tb_featimp.importers.inferred.order import dense_stack
 from tb_featimp.importers.mapping.encoding import short_key
 from tb_featimp.importers.mapping.schema import UNKNOWN, VERSION
-from tb_featimp.network.description import Description, Feature, Part
+from tb_featimp.network.description import Description, Feature, Layer, Part
 
 _HEADER = """\
 # A mapping file for tb-featimp. Pass it with --features, or to TensorBoard with --featimp_features.
@@ -24,7 +24,7 @@ _UNTRACED = """\
 
 
 def starter(description: Description) -> str:
-    is_traced = description.network is not None
+    is_traced = description.network is not None and not description.assumed
     lines = [_HEADER, _TRACED if is_traced else _UNTRACED, f"version: {VERSION}"]
     lines += _traced(description) if is_traced else _untraced(description)
     return "\n".join(lines) + "\n"
@@ -44,11 +44,22 @@ def _summary(feature: Feature) -> str:
 
 
 def _untraced(description: Description) -> Iterator[str]:
-    stack = dense_stack(description.variables)
+    assumed = description.assumed
+    stack = (
+        assumed.layers
+        if assumed
+        else [Layer(kernel=op.kernel, bias=op.bias) for op in dense_stack(description.variables)]
+    )
+    if assumed and assumed.open_activation:
+        yield "# The layers are inferred. If they are right, state their activation to run the model on data."
+        yield f"# activation: {assumed.open_activation}"
     parts = [(feature.name, part) for feature in description.features for part in feature.parts]
-    kernel = next((part.kernel for _, part in parts if part.kernel), stack[0].kernel if stack else None)
+    kernel = next(
+        filter(None, [*(part.kernel for _, part in parts), *(layer.kernel for layer in stack)]), None
+    )
     if kernel:
-        yield f"kernel: {_key(kernel)}  # {description.variables[kernel].shape[0]:,} rows"
+        variable = description.variables[kernel]
+        yield f"kernel: {_key(kernel)}  # {variable.shape[variable.axis]:,} rows"
     else:
         yield "# kernel: the first dense kernel; `tb-featimp report --format json` lists the variables"
     yield "features:"
@@ -59,9 +70,20 @@ def _untraced(description: Description) -> Iterator[str]:
     yield "# To estimate through the network and to run it, check these and fill in the activations."
     yield "# layers:"
     for layer in stack:
-        yield f"#   - kernel: {_key(layer.kernel)}"
-        yield from [f"#     bias: {_key(layer.bias)}"] if layer.bias else []
-        yield f"#     activation: {UNKNOWN}"
+        for i, line in enumerate(_layer(layer, stack)):
+            yield f"#     {line}" if i else f"#   - {line}"
+
+
+def _layer(layer: Layer, stack: Sequence[Layer]) -> Iterator[str]:
+    for field in ("kernel", "bias", "normalize", "mean", "variance", "scale", "offset", "slope"):
+        if given := getattr(layer, field):
+            yield f"{field}: {_key(given)}"
+    if layer.epsilon is not None:
+        yield f"epsilon: {layer.epsilon:g}"
+    if layer.slope or (layer.activation == "linear" and layer is not stack[-1]):
+        yield f"activation: {layer.activation}"
+    elif layer.kernel or layer.activation:
+        yield f"activation: {UNKNOWN}"
 
 
 def _part(part: Part, description: Description, first_kernel: str | None) -> Iterator[str]:

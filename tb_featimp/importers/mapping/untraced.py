@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from tb_featimp.errors import UsageError
-from tb_featimp.importers.inferred.graphless import STARTER_HINT
+from tb_featimp.importers.advice import STARTER_HINT
 from tb_featimp.importers.mapping.chain import build_network
 from tb_featimp.importers.mapping.encoding import Variables, labels_of, short_key, with_labels
 from tb_featimp.importers.mapping.schema import UNKNOWN, Entry, FeatureMapping
@@ -14,24 +14,33 @@ from tb_featimp.network.description import Description, Feature, Part
 from tb_featimp.network.layout import derive_features
 from tb_featimp.results.report import PartKind
 
-_SOURCE = "From the mapping file."
+SOURCE = "From the mapping file."
 
 
 def describe_untraced(mapping: FeatureMapping, description: Description) -> Description:
     variables = Variables(description.variables)
-    placed = list(_placed(mapping, variables, _first_kernel(mapping, variables, description)))
-    _check_rows(placed, variables, must_fill=bool(mapping.layers))
     if mapping.layers:
-        network, unused = build_network(mapping.layers, placed, variables)
+        network, unused = build_network(mapping.layers, place_all(mapping, variables, description), variables)
         features = with_labels(derive_features(network, variables.shapes)[0], mapping.features)
         note = f"Results may be wrong, since the mapping file's layers leave out {', '.join(unused)}."
-        return Description(description.variables, features, network, _SOURCE, (note,) if unused else ())
+        return Description(description.variables, features, network, SOURCE, (note,) if unused else ())
+    placed = list(_placed(mapping, variables, _first_kernel(mapping, variables, description)))
+    _check_rows(placed, variables, must_fill=False)
     notes = [note for note in description.notes if STARTER_HINT not in note]
     notes.append(
         "Add the `layers` to the mapping file to estimate importance through the network, or to run it."
     )
     features = _features(placed, description.features)
-    return replace(description, features=features, source=_SOURCE, notes=tuple(notes))
+    return replace(description, features=features, network=None, source=SOURCE, notes=tuple(notes))
+
+
+def place_all(
+    mapping: FeatureMapping, variables: Variables, description: Description
+) -> list[tuple[Entry, Part]]:
+    """Returns each entry with its part. Raises `UsageError` unless they take every row of their kernel."""
+    placed = list(_placed(mapping, variables, _first_kernel(mapping, variables, description)))
+    _check_rows(placed, variables, must_fill=True)
+    return placed
 
 
 def _features(placed: Sequence[tuple[Entry, Part]], found: Sequence[Feature]) -> tuple[Feature, ...]:
@@ -78,10 +87,11 @@ def _placed(mapping: FeatureMapping, variables: Variables, first: str | None) ->
                 )
             next_row[kernel] = rows[1]
         categories = variables.shapes[table][0] if table else rows[1] - rows[0] if rows else 0
+        axis = variables.all[kernel].axis if kernel else 0
         if kind == "numeric":
-            yield entry, Part(kind, kernel, rows, table)
+            yield entry, Part(kind, kernel, rows, table, axis=axis)
         else:
-            yield entry, Part(kind, kernel, rows, table, categories, labels_of(entry, categories))
+            yield entry, Part(kind, kernel, rows, table, categories, labels_of(entry, categories), axis=axis)
 
 
 def _kind(entry: Entry) -> PartKind:
@@ -105,7 +115,10 @@ def _check_rows(placed: Sequence[tuple[Entry, Part]], variables: Variables, must
                     f"Features {first.name!r} and {second.name!r} overlap: rows {list(before)} and "
                     f"{list(after)}. The second number is the row after the last."
                 )
-        height, covered = variables.shapes[kernel][0], sum(stop - start for (start, stop), _ in owned)
+        height, covered = (
+            variables.shapes[kernel][variables.all[kernel].axis],
+            sum(stop - start for (start, stop), _ in owned),
+        )
         # Rows that follow from the order alone are trusted only if they add up.
         if (must_fill or any(entry.rows is None for _, entry in owned)) and covered != height:
             raise UsageError(

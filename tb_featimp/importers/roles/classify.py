@@ -22,6 +22,8 @@ _COPY = Fact("optimizer", explanation="Loss scaling's own state, or its copy of 
 
 def classify(sources: Sources, trace: Trace) -> dict[str, Variable]:
     """Weights and slots are left without a sentence, which needs the features."""
+    if trace.variables:
+        return dict(trace.variables)
     tensors, recorded = sources.reader.tensors, recorded_names(sources.saved)
     stated = {key: trace.facts.get(key, Fact()) for key in tensors}
     names = {key: _ordered(key, stated[key].names, recorded[key]) for key in tensors}

@@ -20,6 +20,7 @@ _FOR_DISPLAY = (
     (Description, "source"),
     (Description, "notes"),
     (Description, "cannot_run"),
+    (Description, "assumed"),
     (Variable, "explanation"),
     (Feature, "name"),
     (Feature, "sources"),

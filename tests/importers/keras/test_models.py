@@ -159,7 +159,7 @@ def test_the_logged_config_of_another_model_is_rejected(file, tmp_path):
     others = [stack(5, 1), stack(4), stack(4, 1, 1), stack(4, 1, names="pq", order="yx")]
     for other in others:
         description = described(tmp_path, other.to_json())
-        assert description.network is None
+        assert description.assumed
         assert "not of this model" in description.notes[0]
     description = described(tmp_path, *(other.to_json() for other in others), model.to_json())
     assert (list(layout(description)), description.notes) == (["x", "y"], ())
@@ -171,7 +171,7 @@ def test_a_stale_config_beside_the_weights_is_rejected(tmp_path):
     config.write_text(model.to_json())
     assert list(layout(described(tmp_path))) == ["x", "y"]
     config.write_text(stack(4).to_json())
-    assert described(tmp_path).network is None
+    assert described(tmp_path).assumed
 
 
 def test_two_logged_configs_that_both_fit_are_reported(tmp_path):

@@ -1,0 +1,125 @@
+"""Works out what lies between each dense layer of a chain and the next: a normalization and an activation."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.importers.inferred.gradients import Gradients, misfit
+from tb_featimp.importers.inferred.order import dense_op
+from tb_featimp.importers.inferred.parts import Weighted
+from tb_featimp.network.description import Variable
+from tb_featimp.network.ops.arithmetic import FUNCTIONS
+
+ACTIVATIONS = ("relu", "gelu", "silu", "elu", "tanh", "sigmoid")
+"""The common ones that differ enough to be told apart, the commonest first."""
+# With fewer units, a misfit or a run of positive means may well be chance.
+_FEWEST_UNITS = 8
+_NORMAL_VALUES, _NORMAL_SHARES = np.polynomial.hermite_e.hermegauss(40)
+
+
+class NoChainError(Exception):
+    """The weights fit no chain, for the reason given."""
+
+
+@dataclass
+class Link:
+    before: Weighted
+    after: Weighted
+    norm: Weighted | None = None
+    slope: Weighted | None = None
+    norm_comes_first: bool = True
+    """Whether the normalization comes before the activation."""
+
+
+def find_links(
+    chain: Sequence[Weighted], norms: Sequence[Weighted], slopes: Sequence[Weighted], reader: Reader
+) -> list[Link]:
+    links = [Link(before, after) for before, after in pairwise(chain)]
+    for width in {norm.units for norm in norms}:
+        places = [link for link in links if link.before.units == width]
+        for link, norm in _paired(places, [norm for norm in norms if norm.units == width]):
+            link.norm, link.norm_comes_first = norm, _comes_first(norm, link.before, reader)
+    for link, slope in _paired(links, list(slopes) * (len(links) if len(slopes) == 1 else 1)):
+        link.slope = slope
+    return links
+
+
+def _paired(links: Sequence[Link], layers: Sequence[Weighted]) -> list[tuple[Link, Weighted]]:
+    """Pairs them in order if they are as many, else by where each was made, else by the numbers in names."""
+    if len(links) == len(layers):
+        return list(zip(links, layers, strict=True))
+    pairs: list[tuple[Link, Weighted]] = []
+    for layer in layers:
+        between = [link for link in links if link.before.position < layer.position < link.after.position]
+        numbered = [link for link in links if _number(link.before.name) == _number(layer.name) is not None]
+        fitting = between or numbered
+        if len(fitting) != 1 or any(link is fitting[0] for link, _ in pairs):
+            raise NoChainError(f"nothing tells where {layer.name} belongs")
+        pairs.append((fitting[0], layer))
+    return pairs
+
+
+def _number(name: str) -> int | None:
+    match = re.search(r"\d{1,9}$", name)
+    return int(match[0]) if match else None
+
+
+def _comes_first(norm: Weighted, dense: Weighted, reader: Reader) -> bool:
+    # In an nn.Sequential, the activation takes up a number.
+    (parent, _, own), (other, _, place) = dense.name.rpartition("."), norm.name.rpartition(".")
+    if parent == other and own.isdecimal() and place.isdecimal():
+        return _number(place) == (_number(own) or 0) + 1
+    if not (norm.layer.mean and norm.layer.variance) or norm.units < _FEWEST_UNITS:
+        return True
+    # Behind ReLU or one of its kin, no unit's mean lies far below zero, and nearly all lie above it.
+    mean, variance = _read(reader, norm.layer.mean), _read(reader, norm.layer.variance)
+    return not ((mean > -0.2 * np.sqrt(np.abs(variance)) - 0.1).all() and np.mean(mean >= 0) > 0.85)
+
+
+def momentum_misfit(link: Link, gradients: Gradients, variables: Mapping[str, Variable]) -> float | None:
+    """Returns how far the link is from the balance that ReLU keeps; None where there is no momentum."""
+    before, after = dense_op(link.before, variables), dense_op(link.after, variables)
+    terms = [(before.kernel, 1 - before.axis), (before.bias, 0)]
+    if link.norm:
+        terms = [(link.norm.layer.scale, 0), (link.norm.layer.offset, 0)]
+    incoming = [gradients.balance(key, axis) for key, axis in terms if key]
+    outgoing = gradients.balance(after.kernel, after.axis)
+    found = [each for each in incoming if each is not None]
+    if outgoing is None or not found or len(found) < len(incoming) or link.before.units < _FEWEST_UNITS:
+        return None
+    return float(misfit(np.sum(found, 0), outgoing))
+
+
+def activation_misfits(
+    links: Sequence[Link], variables: Mapping[str, Variable], reader: Reader
+) -> dict[str, float]:
+    """Returns how badly each activation predicts a batch normalization's means from the one before it.
+
+    A normalized unit is about normal, with the offset for its mean and the scale for its deviation.
+    """
+    found: dict[str, list[float]] = {}
+    for link, following in pairwise(links):
+        if not (link.norm and following.norm and link.norm_comes_first and following.norm_comes_first):
+            continue
+        first, second, dense = link.norm.layer, following.norm.layer, dense_op(link.after, variables)
+        if (
+            not (first.mean and first.scale and first.offset and second.mean)
+            or link.after.units < _FEWEST_UNITS
+        ):
+            continue
+        units = _NORMAL_VALUES[:, None] * _read(reader, first.scale) + _read(reader, first.offset)
+        observed = _read(reader, second.mean) - (_read(reader, dense.bias) if dense.bias else 0)
+        kernel = _read(reader.along(dense.axis), dense.kernel)
+        for name in ACTIVATIONS:
+            means = np.average(FUNCTIONS[name](units), 0, _NORMAL_SHARES)
+            found.setdefault(name, []).append(float(misfit(means @ kernel, observed)))
+    return {name: float(np.mean(values)) for name, values in found.items() if np.isfinite(values).all()}
+
+
+def _read(reader: Reader, key: str) -> Array:
+    return reader.read(key).astype(np.float64)
