@@ -8,6 +8,7 @@ MAX_ROW_WIDTH = 50_000_000
 MAX_NETWORK_VALUES = 200_000_000
 MAX_CONSTANT_VALUES = 1 << 22  # Of a constant that is computed or repeated, not stored in the graph.
 MAX_FOLDED_VALUES = 1 << 26
+MAX_RUNTIME_BYTES = 8 << 30  # Of the process that ONNX Runtime runs in.
 MAX_VOCABULARY_WORDS = 20_000_000
 
 # Files in a logdir

@@ -31,6 +31,8 @@ class Checkpoint:
     """The folders of the model's SavedModels, which hold copies of its vocabulary files."""
     progress: Progress | None = None
     """None for the formats whose own callbacks say what their summaries count."""
+    graphs: tuple["Checkpoint", ...] = ()
+    """ONNX files that may hold this model's graph, the likeliest first."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.fingerprints import digest
 from tb_featimp.checkpoints.formats import FORMATS, open_checkpoint
 from tb_featimp.checkpoints.grouping import Probe, group
+from tb_featimp.checkpoints.onnx.neighbours import with_graphs
 from tb_featimp.checkpoints.restarts import latest_in_state
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, Folder
@@ -72,7 +73,7 @@ class Finder:
 
         series, clashes = group(probes, (info.path for info in events), self._same_weights, latest_in)
         ordered = sorted({*problems, *clashes}, key=lambda problem: (problem.path, problem.message))
-        discovery = Discovery(tuple(series), tuple(ordered), events, tuple(listing.values()))
+        discovery = Discovery(tuple(with_graphs(series)), tuple(ordered), events, tuple(listing.values()))
         self._last = (
             (seen, discovery) if len(self._known) == len(results) else None
         )  # Else some are to retry.

@@ -8,6 +8,7 @@ from tb_featimp.checkpoints.candidate import Candidate, Listing
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.keras import archive, sharded, single_file, unzipped
+from tb_featimp.checkpoints.onnx import reader as onnx
 from tb_featimp.checkpoints.pytorch import safetensors, saved
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.checkpoints.tensorflow import bundle, saved_model, v1
@@ -34,6 +35,7 @@ FORMATS: Mapping[str, Format] = {
     "keras_shards": Format(sharded.claim, sharded.ShardedReader),
     "hdf5": Format(single_file.claim, single_file.SingleFileReader),
     "safetensors": Format(safetensors.claim, safetensors.SafetensorsReader),
+    "onnx": Format(onnx.claim, onnx.OnnxReader),
     "v1": Format(v1.claim, v1.V1Reader, otherwise="pytorch"),
     "pytorch": Format(saved.claim, saved.SavedReader),  # It takes any name, so it comes last.
 }
@@ -49,5 +51,5 @@ def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: Folder | None = N
         reader.check_on_opening()
         on_error.pop_all()
     reader.vocabulary_folder = vocabulary_folder
-    reader.exports = checkpoint.exports
+    reader.exports, reader.graphs = checkpoint.exports, checkpoint.graphs
     return reader

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from tb_featimp.arrays import Array, as_rows
+from tb_featimp.checkpoints.checkpoint import Checkpoint
 
 RecordName = Literal[
     "meta_graph",  # a serialized MetaGraphDef, from `.meta` or `saved_model.pb`
@@ -20,6 +21,7 @@ RecordName = Literal[
     "keras_metadata",  # `keras_metadata.pb`
     "hdf5_attributes",  # JSON: {group path, "" for the root: {attribute: text or list of texts}}
     "torch_contents",  # JSON: `pytorch.contents.Contents`
+    "onnx_model",  # a serialized ModelProto, less the values of the initializers that are in `tensors`
 ]
 
 Visitor: TypeAlias = Callable[[int, Array], None]
@@ -62,6 +64,8 @@ class Reader(ABC):
     """An open checkpoint. Safe to share between threads; damage raises `UnreadableError`."""
 
     tensors: Mapping[str, TensorInfo]
+    graphs: Sequence[Checkpoint] = ()
+    """ONNX files that may hold this model's graph, the likeliest first."""
 
     @abstractmethod
     def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:

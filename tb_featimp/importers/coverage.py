@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tb_featimp.importers.roles import classify
+from tb_featimp.importers.roles.classify import classify
 from tb_featimp.importers.trace import Sources, Trace
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network

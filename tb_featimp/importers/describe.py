@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import FeatimpError, report_bug
+from tb_featimp.importers.add_graph import trace_add_graph
 from tb_featimp.importers.coverage import best_trace, until_complete
 from tb_featimp.importers.graphdef import trace_graph
 from tb_featimp.importers.inferred.describe import describe_by_weights
@@ -12,6 +13,7 @@ from tb_featimp.importers.inferred.hints import Hints
 from tb_featimp.importers.inferred.order import dense_stack
 from tb_featimp.importers.keras import trace_keras
 from tb_featimp.importers.mapping import FeatureMapping, apply_mapping
+from tb_featimp.importers.onnx import trace_onnx
 from tb_featimp.importers.pytorch import trace_pytorch
 from tb_featimp.importers.roles import classify, explain
 from tb_featimp.importers.trace import MISSING_VOCABULARY, Sources, Trace, Tracer
@@ -23,6 +25,8 @@ from tb_featimp.network.layout import derive_features
 TRACERS: Mapping[str, Tracer] = {
     "PyTorch file": trace_pytorch,
     "Keras config": trace_keras,
+    "ONNX graph": trace_onnx,
+    "logged PyTorch graph": trace_add_graph,
     "graph": trace_graph,
 }
 

@@ -1,6 +1,5 @@
 """Hands the operations that NumPy lacks to something that can run them."""
 
-import importlib.util
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,23 +9,27 @@ from tb_featimp.errors import CannotRunError
 from tb_featimp.network.evaluation import RunOpaque
 from tb_featimp.network.graph import Network
 from tb_featimp.network.ops import Opaque, Weights
-from tb_featimp.runtime import worker
+from tb_featimp.runtime import onnx, worker
+from tb_featimp.runtime.worker.client import TENSORFLOW, Program
 
 
 @dataclass(frozen=True)
 class Backend:
     """Runs the opaque nodes of one framework."""
 
-    title: str
-    package: str
-    """What must be installed for it."""
+    program: Program
     check: Callable[[Opaque], None]
     """Raises `CannotRunError` for a node that is, or may be, code from the logdir. It imports nothing."""
     run: RunOpaque
+    values: float
+    """How many values it takes in and gives back in a few seconds."""
+    calls: int
+    """How many calls it answers in that time, however few their rows."""
 
 
-_TENSORFLOW = Backend("TensorFlow", "tensorflow", worker.check_recipe, worker.run_opaque)
-BACKENDS: Mapping[str, Backend] = {"keras": _TENSORFLOW, "tensorflow": _TENSORFLOW}
+_TENSORFLOW = Backend(TENSORFLOW, worker.check_recipe, worker.run_opaque, values=1e8, calls=2000)
+_ONNX = Backend(onnx.PROGRAM, onnx.check_recipe, onnx.run_opaque, values=5e8, calls=20_000)
+BACKENDS: Mapping[str, Backend] = {"keras": _TENSORFLOW, "onnx": _ONNX, "tensorflow": _TENSORFLOW}
 """By `Opaque.framework`."""
 
 
@@ -36,12 +39,7 @@ def check(network: Network, nodes: Iterable[int]) -> None:
     for op in ops:
         BACKENDS[op.framework].check(op)
     for op in ops:
-        backend = BACKENDS[op.framework]
-        if importlib.util.find_spec(backend.package) is None:
-            raise CannotRunError(
-                f"This model uses {op.name}, which only {backend.title} can run. "
-                f"Run: pip install {backend.package}"
-            )
+        BACKENDS[op.framework].program.require(op)
 
 
 def runnable(network: Network) -> frozenset[int]:

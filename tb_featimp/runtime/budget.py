@@ -14,8 +14,6 @@ _VALUES = 1 << 24  # Computed in one run of all the rows: a wider network is slo
 _FEWEST_ROWS, _FEWEST_WIDE_ROWS = 250, 32  # Below the first, an effect's error passes a twentieth of it.
 _SPARE_VALUES = 1 << 26  # Some hundredths of a second.
 _MOST_REPEATS = 4  # After that, nearly all of the error comes from the choice of rows.
-_SENT_VALUES = 1e8  # Through a back end's pipe, in a few seconds.
-_SENT_CALLS = 2000  # Each takes some milliseconds, however few its rows.
 
 
 def opaque_nodes(runner: Runner, rows: Rows) -> list[int]:
@@ -43,9 +41,10 @@ def affordable_rows(runner: Runner, rows: Rows, runs: int) -> int:
     )
     if not opaque:
         return count
-    sent = sum(nodes[j].width for i in opaque for j in (i, *nodes[i].inputs))
-    sendable = int(_SENT_VALUES / (runs * sent))
-    if sendable < min(count, _FEWEST_ROWS) or runs * len(opaque) > _SENT_CALLS:
+    used = {i: backends.BACKENDS[network.opaque[i].framework] for i in opaque}
+    share = sum(nodes[j].width / backend.values for i, backend in used.items() for j in (i, *nodes[i].inputs))
+    sendable = int(1 / (runs * share))
+    if sendable < min(count, _FEWEST_ROWS) or sum(runs / backend.calls for backend in used.values()) > 1:
         raise CannotRunError(
             "Running it for every feature would take too long here. Measuring on data does so."
         )

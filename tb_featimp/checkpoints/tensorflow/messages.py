@@ -1,15 +1,13 @@
 """The fields that we read of TensorFlow's checkpoint messages.
 
-They live in a descriptor pool of their own, so they cannot collide with TensorFlow's or TensorBoard's.
 Numbers are those of tensor_bundle.proto, saved_tensor_slice.proto, tensor.proto and saved_model.proto.
 """
 
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from tb_featimp.checkpoints.schemas import Schema, message_classes
 
-# message: {field: (number, type)}, where a type in a list is repeated
-_SCHEMA: dict[str, dict[str, tuple[int, str | list[str]]]] = {
+_SCHEMA: Schema = {
     "Dim": {"size": (1, "int64")},
     "Shape": {"dim": (2, ["Dim"])},
     "Extent": {"start": (1, "int64"), "length": (2, "int64")},
@@ -51,30 +49,7 @@ _SCHEMA: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "MetaGraph": {"info": (1, "MetaInfo")},
     "SavedModel": {"meta_graphs": (2, ["bytes"])},
 }
-
-
-def _build_pool() -> descriptor_pool.DescriptorPool:
-    file = descriptor_pb2.FileDescriptorProto(name="tb_featimp/checkpoint.proto", package="tb_featimp")
-    for name, fields in _SCHEMA.items():
-        message = file.message_type.add(name=name)
-        for field_name, (number, kind) in fields.items():
-            field = message.field.add(name=field_name, number=number)
-            field.label = field.LABEL_REPEATED if isinstance(kind, list) else field.LABEL_OPTIONAL
-            type_name = kind[0] if isinstance(kind, list) else kind
-            if type_name in _SCHEMA:
-                field.type, field.type_name = field.TYPE_MESSAGE, f".tb_featimp.{type_name}"
-            else:
-                field.type = getattr(field, f"TYPE_{type_name.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(file.SerializeToString())
-    return pool
-
-
-_POOL = _build_pool()
-_CLASSES = {
-    name: message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"tb_featimp.{name}"))
-    for name in _SCHEMA
-}
+_CLASSES = message_classes(_SCHEMA)
 
 
 def parse(message: str, data: bytes) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from tb_featimp.data.tables import Table
 from tb_featimp.data.tables.cells import CellError, length_of
@@ -63,7 +63,7 @@ def rename_inputs(description: Description, names: Mapping[int, str]) -> Descrip
 
 
 def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list[ColumnMatch]:
-    """Matches columns to inputs by name; an unnamed matrix takes those that are left, in order."""
+    """Matches columns to inputs by name; unnamed matrices take those that are left, in order."""
     found = {i: table.find(name) for name, i in network.inputs.items()}
     unnamed = {name: nodes for name, nodes in _matrices(network).items() if not all(found[i] for i in nodes)}
     sources = [
@@ -80,10 +80,11 @@ def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list
     spare = [column for column in table.columns if column not in taken and column not in labels]
     if len(network.inputs) == len(missing) == len(spare) == 1 and table.form == "array":
         return [ColumnMatch(spare[0], tuple(found))]
-    if missing or len(unnamed) > 1:
-        lack = table.lacks(missing or list(unnamed), "for the model's input", [*taken, *labels])
+    if missing:
+        lack = table.lacks(missing, "for the model's input", [*taken, *labels])
         raise UsageError(f"{lack} Rename the column, or rename the input in a mapping file.")
-    return sources + [s for nodes in unnamed.values() for s in _in_order(table, spare, nodes, bool(labels))]
+    nodes = tuple(chain.from_iterable(unnamed.values()))
+    return sources + _in_order(table, spare, nodes, bool(labels)) if nodes else sources
 
 
 def _in_order(

@@ -142,6 +142,17 @@ class NumericColumns:
             if transform := self._transforms.to(use.computed_at):
                 number.transform, number.use = transform, use
                 number.moments = Moments(0, 1, CENTRED if transform.centres() else ASSUMED)
+                # A number that is spread over a learnt vector is standard before that, not after.
+                if (
+                    sum(
+                        other.computed_at.node == use.computed_at.node
+                        for other in dense
+                        if other.node == use.node
+                    )
+                    > 1
+                ):
+                    low, high = transform.forward(np.array([-1.0, 1.0]))
+                    number.moments = Moments((low + high) / 2, abs(high - low) / 2, ASSUMED)
                 return
 
     def _statistics(self, standardize: int) -> tuple[Array, Array]:

@@ -24,6 +24,10 @@ class Transform:
     raw: Array
     results: Array
 
+    def forward(self, raw: Array) -> Array:
+        order = np.argsort(self.raw)
+        return np.asarray(np.interp(raw, self.raw[order], self.results[order]))
+
     def inverse(self, results: Array) -> Array:
         return results if self is IDENTITY else np.asarray(np.interp(results, self.results, self.raw))
 

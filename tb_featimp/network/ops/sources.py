@@ -46,18 +46,20 @@ class Parameter(Op):
 class Opaque(Op):
     """A layer or graph operation that only its own framework can run."""
 
-    framework: Literal["keras", "tensorflow"]
+    framework: Literal["keras", "onnx", "tensorflow"]
     name: str
     """The layer's class or the operation's type."""
     recipe: bytes = b""
     """Keras: the layer's serialized config, as JSON. TensorFlow: a GraphDef whose placeholders
-    `input_0`, `input_1`, ... take this node's inputs and whose node `output` gives its value."""
+    `input_0`, `input_1`, ... take this node's inputs and whose node `output` gives its value. ONNX: a
+    model whose inputs are this node's inputs and then its variables."""
     variables: tuple[str, ...] = ()
-    """A Keras layer's weights, in its own order."""
+    """The weights that it reads, in its own order."""
     output: int = 0
     """Which of a Keras layer's results is meant."""
     categories: int | None = None
     """How many ids it yields, where it is known to yield ids."""
 
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
-        raise CannotRunError(f"{self.name} is not supported without TensorFlow.")
+        needed = "ONNX Runtime" if self.framework == "onnx" else "TensorFlow"
+        raise CannotRunError(f"{self.name} is not supported without {needed}.")

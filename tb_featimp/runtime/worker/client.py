@@ -7,8 +7,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +25,38 @@ from tb_featimp.runtime.worker.wire import PackedArray, WorkerReply, WorkerReque
 _START_SECONDS = 180.0
 
 
+@dataclass(frozen=True)
+class Program:
+    """What a worker process runs."""
+
+    title: str
+    package: str
+    """What it imports."""
+    requirement: str
+    """What to give pip to get that."""
+    module: str
+    environment: Mapping[str, str]
+
+    def require(self, op: Opaque) -> None:
+        if importlib.util.find_spec(self.package) is None:
+            raise CannotRunError(
+                f"This model uses {op.name}, which only {self.title} can run. "
+                f"Run: pip install {self.requirement}"
+            )
+
+
+TENSORFLOW = Program(
+    "TensorFlow",
+    "tensorflow",
+    "tensorflow",
+    "tb_featimp.runtime.worker.main",
+    {"CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow"},
+)
+
+
 class Worker:
-    def __init__(self, seconds: float = 60.0) -> None:
+    def __init__(self, seconds: float = 60.0, program: Program = TENSORFLOW) -> None:
+        self._program = program
         self.seconds = seconds
         """The time limit of one call."""
         self._process: subprocess.Popen[bytes] | None = None
@@ -58,22 +89,21 @@ class Worker:
 
     def _start(self, op: Opaque) -> None:
         self.stop()
-        if importlib.util.find_spec("tensorflow") is None:
-            raise CannotRunError(
-                f"This model uses {op.name}, which only TensorFlow can run. Run: pip install tensorflow"
-            )
+        self._program.require(op)
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "tb_featimp.runtime.worker.main"],
+            [sys.executable, "-m", self._program.module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             # Python imports from its working folder first, and the user's may be the logdir.
             cwd=Path(__file__).parents[3],
-            env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "KERAS_BACKEND": "tensorflow"},
+            env={**os.environ, **self._program.environment},
         )
         if error := self._exchange(op, None, _START_SECONDS).error:
             self.stop()
-            raise CannotRunError(f"This model uses {op.name}, but TensorFlow does not start: {error}")
+            raise CannotRunError(
+                f"This model uses {op.name}, but {self._program.title} does not start: {error}"
+            )
 
     def _exchange(self, op: Opaque, request: WorkerRequest | None, seconds: float) -> WorkerReply:
         process = self._process
@@ -90,7 +120,7 @@ class Worker:
             self.stop()
             fate = f"was stopped after {seconds:g} s" if time.monotonic() >= deadline else "crashed"
             raise CannotRunError(
-                f"TensorFlow {fate} while running {op.name}. Try again or use fewer rows."
+                f"{self._program.title} {fate} while running {op.name}. Try again or use fewer rows."
             ) from error
         except BaseException:
             self.stop()  # After an interrupt, its reply would be taken for that of the next request.

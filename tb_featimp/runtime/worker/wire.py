@@ -32,7 +32,7 @@ class PackedArray(msgspec.Struct):
 
 
 class WorkerRequest(msgspec.Struct):
-    framework: Literal["keras", "tensorflow"]
+    framework: Literal["keras", "onnx", "tensorflow"]
     recipe: bytes
     output: int
     inputs: list[PackedArray]

@@ -1,0 +1,1 @@
+"""ONNX files: their initializers as a checkpoint, and their graphs."""

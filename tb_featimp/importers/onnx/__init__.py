@@ -1,0 +1,5 @@
+"""Traces an ONNX graph: a checkpoint's own, or one that was exported beside it."""
+
+from tb_featimp.importers.onnx.tracer import trace_onnx
+
+__all__ = ["trace_onnx"]

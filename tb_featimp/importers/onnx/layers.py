@@ -1,0 +1,146 @@
+"""Operators that apply weights, look categories up, or work along an axis."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from tb_featimp.importers.onnx import moves
+from tb_featimp.importers.onnx.arithmetic import add, elementwise, number
+from tb_featimp.importers.onnx.values import Batched, Call, Known, UnsupportedError, Value, Weight, require
+from tb_featimp.network import ops
+
+REDUCTIONS: dict[str, Literal["sum", "mean", "max", "min", "prod"]] = {
+    "ReduceMax": "max",
+    "ReduceMean": "mean",
+    "ReduceMin": "min",
+    "ReduceProd": "prod",
+    "ReduceSum": "sum",
+}
+_AXIS_LAST_SINCE = 13  # Until this operator set, softmax took all the axes from the one given.
+
+
+def gemm(call: Call) -> Value:
+    require(not call.get("transA", 0) and call.get("alpha", 1.0) == call.get("beta", 1.0) == 1)
+    product = _product(call, is_transposed=bool(call.get("transB", 0)))
+    return add(call, product, bias) if (bias := call.optional(2)) else product
+
+
+def matmul(call: Call) -> Value:
+    return _product(call, is_transposed=False)
+
+
+def _product(call: Call, is_transposed: bool) -> Value:
+    context, left, right = call.context, call.batched(0), call[1]
+    rank, right_rank = context.rank(left), context.rank(right)
+    require(rank > 1 and "float" in left.dtype)
+    if right_rank == 2 and isinstance(right, Weight | Known):
+        kernel = _stored(call, 1)
+        dense = ops.Dense(kernel.key, axis=int(is_transposed != kernel.is_transposed))
+        return Batched(call.add(dense, left.node), left.dtype)
+    if right_rank <= 2:
+        own = "k" if right_rank == 1 else "jk" if is_transposed else "kj"
+        outer = string.ascii_uppercase[: rank - 2]
+        equation = f"{outer}k,{own}->{outer}{own.replace('k', '')}"
+        return Batched(call.add(ops.Contract(equation), left.node, context.whole(right)), left.dtype)
+    require(rank == right_rank)
+    outer = string.ascii_uppercase[: rank - 3]
+    contract = ops.Contract(f"{outer}ik,{outer}kj->{outer}ij")
+    return Batched(call.add(contract, left.node, context.row(right, rank)), left.dtype)
+
+
+def _stored(call: Call, position: int) -> Weight:
+    """Returns a kernel or table, be it a variable or a constant of the graph."""
+    if isinstance(value := call[position], Weight):
+        return value
+    values = call.constant(position)
+    require(values.dtype.kind == "f")
+    key = call.context.builder.constant_weights(
+        f"constant {call.node.input[position]}", values.astype(np.float32)
+    )
+    return Weight(key, value.dtype, values.shape)
+
+
+def gather(call: Call) -> Sequence[Value]:
+    if not isinstance(ids := call[1], Batched):
+        return moves.move(call)
+    table = _stored(call, 0)
+    require(call.get("axis", 0) == 0 and table.shape and not table.is_transposed and "float" in table.dtype)
+    return [Batched(call.add(ops.Embed(table.key), _unwrapped(call, ids.node)), table.dtype)]
+
+
+def _unwrapped(call: Call, ids: int) -> int:
+    """Looks behind `where(ids < 0, ids + rows, ids)`, which Keras puts before a table."""
+    nodes = call.context.builder.nodes
+    if nodes[ids].op == ops.Select():
+        condition, _, plain = nodes[ids].inputs
+        if nodes[condition].op == ops.Combine("less") and nodes[condition].inputs[0] == plain:
+            bound = nodes[nodes[condition].inputs[-1]].op
+            return plain if isinstance(bound, ops.Constant) and not bound.value.any() else ids
+    return ids
+
+
+def one_hot(call: Call) -> Value:
+    ids, depth = call.batched(0), call.constant(1)
+    require(call.get("axis", -1) in (-1, call.context.rank(ids)) and call.constant(2).tolist() == [0, 1])
+    require(depth.size == 1 and depth.dtype.kind == "i")
+    return Batched(call.add(ops.OneHot(int(depth.item())), ids.node), call[2].dtype)
+
+
+def lookup(call: Call) -> Value:
+    """Reads a `CategoryMapper` or a `LabelEncoder` that gives ids."""
+    source = call.batched(0)
+    if call.op_type == "CategoryMapper":
+        require(source.dtype == "string")
+        words, ids = call.get("cats_strings", []), call.get("cats_int64s", [])
+    else:
+        words = call.get("keys_strings" if source.dtype == "string" else "keys_int64s", [])
+        ids = call.get("values_int64s", [])
+    require(words and len(words) == len(ids) and all(isinstance(i, int) for i in ids))
+    op = ops.Lookup(dict(zip(words, ids, strict=True)), default=call.get("default_int64", -1))
+    return Batched(call.add(op, source.node), "int64")
+
+
+def batch_normalization(call: Call) -> Value:
+    source = call.batched(0)
+    require(not call.get("training_mode", 0) and len(call.node.output) == 1)
+    # Its vectors run along the first axis of a row, and broadcasting goes by the last.
+    along = ops.Reshape((-1, *[1] * (call.context.rank(source) - 2)))
+    vectors = (call.context.whole(call[i]) for i in range(1, 5))
+    scale, shift, mean, variance = (call.add(along, v) if len(along.shape) > 1 else v for v in vectors)
+    node = call.add(ops.Standardize(call.get("epsilon", 1e-5)), source.node, mean, variance)
+    return Batched(
+        call.add(ops.Combine("add"), call.add(ops.Combine("multiply"), node, scale), shift), source.dtype
+    )
+
+
+def layer_normalization(call: Call) -> Value:
+    source = call.batched(0)
+    axes = range(call.row_axis(call.get("axis", -1), source), call.context.rank(source) - 1)
+    rescale = ops.Rescale("layer_norm", tuple(axes), call.get("epsilon", 1e-5))
+    normal = Batched(call.add(rescale, source.node), source.dtype)
+    scaled = elementwise(call, ops.Combine("multiply"), normal, call[1])
+    return elementwise(call, ops.Combine("add"), scaled, call.optional(2) or number(call, 0))
+
+
+def softmax(call: Call) -> Value:
+    source, is_recent = call.batched(0), call.context.opset >= _AXIS_LAST_SINCE
+    axis = call.row_axis(call.get("axis", -1 if is_recent else 1), source)
+    require(is_recent or axis == call.context.rank(source) - 2)
+    rescale = ops.Rescale("softmax" if call.op_type == "Softmax" else "log_softmax", (axis,))
+    return Batched(call.add(rescale, source.node), source.dtype)
+
+
+def reduce(call: Call) -> Value:
+    source = call[0]
+    given = call.constant(1).ravel().tolist() if call.optional(1) else call.get("axes", [])
+    method, keep = REDUCTIONS[call.op_type], bool(call.get("keepdims", 1))
+    if isinstance(source, Known) and source.dtype in ("int32", "int64") and call.context.rank(source) == 1:
+        require(given in ([0], [-1]) and source.arrays[0].size)  # Arithmetic on a shape.
+        return Known(tuple(np.asarray(getattr(x, method)(keepdims=keep), x.dtype) for x in source.arrays))
+    if not isinstance(source, Batched) or not given or (method == "mean" and "float" not in source.dtype):
+        raise UnsupportedError
+    op = ops.Reduce(method, tuple(call.row_axis(axis, source) for axis in given), keep)
+    return replace(source, node=call.add(op, source.node), columns=None)
