@@ -28,14 +28,14 @@ def as_placeholders(graph: Graph) -> None:
     """A function that was traced as it ran has `_Arg` operations where others have placeholders."""
     for op in graph.of_type("_Arg"):
         shapes = op.attr("_output_shapes")
-        attrs = {**op.attrs, "dtype": op.attrs["T"]} | (
+        attrs = {**op.attrs, "dtype": AttrValue(type=op.required("T"))} | (
             {"shape": AttrValue(shape=shapes[0])} if shapes else {}
         )
         op.type, op.attrs = "Placeholder", attrs
 
 
 def captured_values(graph: Graph) -> set[Operation]:
-    """In a function's graph, the placeholders that are no arguments of the user's."""
+    """Returns, in a function's graph, the placeholders that are no arguments of the user's."""
     placeholders = graph.of_type("Placeholder")
     resources = {op for op in placeholders if op.attr("dtype") == RESOURCE}
     arguments = sorted((op for op in placeholders if op not in resources), key=lambda op: op.attr("index", 0))
@@ -80,7 +80,7 @@ def is_captured_weight(graph: Graph, op: Operation) -> bool:
 
 
 def _training_names(saved: Saved) -> Iterator[tuple[str, str]]:
-    """The model's variables by key, each with its name, or at least its layer's."""
+    """Yields the model's variables by key, each with its name, or at least its layer's."""
     if saved.objects:
         slots = {key for *_, key in saved.objects.slots}
         names = saved.objects.names.items()
@@ -109,7 +109,9 @@ def call_saved_function(graph: Graph, meta: Any, variables: Mapping[int, Operati
     objects = meta.object_graph_def
     children = objects.nodes[0].children if objects.nodes else ()
     traced = {
-        child.local_name: objects.nodes[child.node_id].function.concrete_functions for child in children
+        child.local_name: objects.nodes[child.node_id].function.concrete_functions
+        for child in children
+        if 0 <= child.node_id < len(objects.nodes)
     }
     traced = {name: traces for name, traces in traced.items() if traces}
     entry = next(

@@ -36,7 +36,7 @@ class Flow:
         self.feeds_layer = self.before(source for op in self.layers for source in self.sources(op))
 
     def sources(self, op: Operation) -> list[Operation]:
-        """The operations whose values, and not just whose shapes, this one reads."""
+        """Returns the operations whose values, and not just whose shapes, this one reads."""
         return [] if op.type in _READ_NO_VALUES else [tensor.op for tensor in op.inputs]
 
     def users(self, op: Operation) -> list[Operation]:

@@ -14,6 +14,7 @@ from tb_featimp.network.builder import Blanks, NetworkBuilder
 _Op = TypeVar("_Op", bound=ops.Op)
 _ADD, _MULTIPLY, _SUBTRACT = ops.Combine("add"), ops.Combine("multiply"), ops.Combine("subtract")
 _KEEP_ABSENCE = ops.Reshape | ops.Ignore | ops.Lookup | ops.Hash | ops.Deal | ops.Restrict
+# Larger constants are tables or data, and no part of an idiom.
 _SMALL_CONSTANT_VALUES = 1 << 16
 
 
@@ -21,7 +22,7 @@ class Fuser:
     def __init__(self, builder: NetworkBuilder) -> None:
         self.builder, self.nodes = builder, builder.nodes
         self._rules: dict[type, tuple[Callable[..., int | None], ...]] = {
-            ops.Combine: (self._neutral, self._bias, self._normalization, self._max_norm),
+            ops.Combine: (self._neutral, self._bias, self._tokenizer, self._normalization, self._max_norm),
             ops.Hash: (self._hashed_digits,),
             ops.Reduce: (self._pooling,),
             ops.Reshape: (self._reshape,),
@@ -37,7 +38,7 @@ class Fuser:
         return self.builder.add(op, *inputs)
 
     def bare(self, node: int) -> int:
-        """The node whose values these are, in whatever shape."""
+        """Returns the node whose values these are, in whatever shape."""
         return self.nodes[node].inputs[0] if isinstance(self.nodes[node].op, ops.Reshape) else node
 
     def op_of(self, node: int, kind: type[_Op]) -> _Op | None:
@@ -45,7 +46,7 @@ class Fuser:
         return op if isinstance(op, kind) else None
 
     def scalar(self, node: int) -> Any:
-        """The one value that a constant holds throughout, or None."""
+        """Returns the one value that a constant holds throughout, or None."""
         op = self.op_of(node, ops.Constant)
         if op is None or not 0 < op.value.size <= _SMALL_CONSTANT_VALUES:
             return None
@@ -57,7 +58,7 @@ class Fuser:
         return isinstance(self.nodes[node].op, ops.Constant)
 
     def pairs(self, node: int, op: ops.Op) -> Iterator[tuple[int, int]]:
-        """The two operands in either order, if the node is this operation."""
+        """Returns the two operands in either order, if the node is this operation."""
         if self.nodes[node].op == op and len(self.nodes[node].inputs) == 2:
             a, b = self.nodes[node].inputs
             yield from ((a, b), (b, a))
@@ -70,6 +71,9 @@ class Fuser:
             return None
         if np.prod([value.size for value in values], dtype=float) > _SMALL_CONSTANT_VALUES:
             return None
+        node = self.builder.add(op, *inputs)  # This checks that they fit.
+        if isinstance(op, ops.Cast | ops.Bucketize | ops.Deal) and values[0].dtype == object:
+            return node  # Text need not spell a number.
         return self.builder.constant(op.run(values, Blanks({}))[0])
 
     def _neutral(self, op: ops.Combine, *inputs: int) -> int | None:
@@ -96,8 +100,21 @@ class Fuser:
                 return self.builder.add(replace(dense, bias=bias.key), *self.nodes[x].inputs)
         return None
 
+    def _tokenizer(self, op: ops.Combine, *inputs: int) -> int | None:
+        """Matches x[..., None] * kernel, which gives each value a row of the kernel as its own vector."""
+        for x, w in (inputs, inputs[::-1]) if op == _MULTIPLY and len(inputs) == 2 else ():
+            kernel, shape = self.op_of(self.bare(w), ops.Parameter), self.nodes[w].shape or ()
+            if not kernel or len(shape) != 2 or shape[1] == 1 or self.nodes[x].shape != (shape[0], 1):
+                continue
+            equation = {shape: "t,td->td", (1, *shape): "t,ztd->td"}.get(self.nodes[self.bare(w)].shape or ())
+            if equation and self.nodes[x].dtype == "float" and not self.op_of(self.bare(x), ops.Parameter):
+                return self.builder.contract(
+                    equation, self.add(ops.Reshape((shape[0] or -1,)), x), kernel.key
+                )
+        return None
+
     def _normalization(self, op: ops.Combine, *inputs: int) -> int | None:
-        """x * scale + (offset - mean * scale), where scale is rsqrt(variance + epsilon) * gain."""
+        """Matches x * scale + (offset - mean * scale), where scale is rsqrt(variance + epsilon) * gain."""
         for product, shift in (inputs, inputs[::-1]) if op == _ADD and len(inputs) == 2 else ():
             for x, scale in self.pairs(product, _MULTIPLY):
                 for root, *gain in [(scale,), *self.pairs(scale, _MULTIPLY)]:
@@ -108,7 +125,7 @@ class Fuser:
         return None
 
     def _shifts(self, shift: int, scale: int) -> Iterator[tuple[int, ...]]:
-        """The mean and any offset."""
+        """Returns the mean and any offset."""
         if self.nodes[shift].op == _SUBTRACT:
             offset, product = self.nodes[shift].inputs
             yield from ((mean, offset) for mean, other in self.pairs(product, _MULTIPLY) if other == scale)
@@ -132,7 +149,7 @@ class Fuser:
         return None
 
     def _max_norm(self, op: ops.Combine, *inputs: int) -> int | None:
-        """vector * limit / maximum(norm, limit), on the rows of a table."""
+        """Matches vector * limit / maximum(norm, limit), on the rows of a table."""
         if op.operator != "divide":
             return None
         for norm, bound in self.pairs(inputs[1], ops.Combine("maximum")):
@@ -153,7 +170,7 @@ class Fuser:
         return (vectors, vectors) in self.pairs(node, _MULTIPLY)
 
     def _pooling(self, op: ops.Reduce, x: int) -> int | None:
-        """A sum or mean over all of a row's ids."""
+        """Matches a sum or mean over all of a row's ids."""
         encoder, shape = self.nodes[x].op, self.nodes[x].shape
         if not shape or op.keep or not isinstance(encoder, ops.Embed | ops.OneHot):
             return None
@@ -183,7 +200,7 @@ class Fuser:
         return None
 
     def _tested(self, condition: int, chosen: int, other: int) -> Iterator[tuple[int, Any, int, int]]:
-        """What is compared, with which constant, and the results where they are equal and are not."""
+        """Yields what is compared, with which constant, and the results where they are equal and are not."""
         for operator, results in (("equal", (chosen, other)), ("not_equal", (other, chosen))):
             for x, constant in self.pairs(condition, ops.Combine(operator)):
                 if (value := self.scalar(constant)) is not None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tb_featimp.errors import LimitError, UnreadableError
+from tb_featimp.importers.errors import MalformedError
 from tb_featimp.importers.graphdef.protos import attribute, shape_of
 from tb_featimp.limits import MAX_GRAPH_NODES, MAX_NESTING
 from tb_featimp.network.ops import Shape
@@ -14,6 +15,8 @@ from tb_featimp.network.ops import Shape
 GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/(?:(.*)_grad(?:_\d+)?/)?")
 """Matches the name of an operation that computes a gradient, and captures of which operation."""
 
+# Each level of inlined functions passes a tensor through a few copies. Only a cycle has more than this.
+_MAX_COPIES = 16 * MAX_NESTING
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 _CONDITIONALS = {"If", "StatelessIf"}
 _FORWARDING = {"Identity", "ReadVariableOp", "Switch", "RefSwitch", "Snapshot", "StopGradient"}
@@ -47,15 +50,15 @@ class Tensor(NamedTuple):
 
     @property
     def shape(self) -> Shape | None:
-        """As TensorFlow recorded it, if it did."""
+        """Returns the shape that TensorFlow recorded, if it did."""
         shapes = self.op.attr("_output_shapes", ())
         return shape_of(shapes[self.port]) if self.port < len(shapes) else None
 
     @property
     def origin(self) -> "Tensor":
-        """The tensor of which this one is a mere copy."""
+        """Returns the tensor of which this one is a mere copy."""
         tensor = self
-        for _ in range(16 * MAX_NESTING):
+        for _ in range(_MAX_COPIES):
             port = tensor.port if tensor.op.type == "IdentityN" else 0
             if tensor.op.type not in {*_FORWARDING, "IdentityN"} or port >= len(tensor.op.inputs):
                 break
@@ -79,8 +82,19 @@ class Operation:
     position: int = -1
 
     def attr(self, name: str, default: Any = None) -> Any:
-        """Exporters strip attributes that have their default value, so callers supply it."""
-        return attribute(self.attrs[name], default) if name in self.attrs else default
+        """Returns an attribute that `protos.py` lists. Exporters strip one that has its default value."""
+        return attribute(name, self.attrs[name], default) if name in self.attrs else default
+
+    def required(self, name: str) -> Any:
+        """Returns an attribute that has no default value."""
+        if (value := self.attr(name)) is None:
+            raise MalformedError(f"the graph is damaged: {self.name!r} has no attribute {name!r}")
+        return value
+
+    def input(self, position: int) -> Tensor:
+        if not -len(self.inputs) <= position < len(self.inputs):
+            raise MalformedError(f"the graph is damaged: {self.name!r} lacks an input")
+        return self.inputs[position]
 
     def port(self, output: str, index: int) -> int:
         names = _OUTPUT_NAMES.get(self.type, "").split()
@@ -113,7 +127,7 @@ class Graph:
         return [op for op in self.operations if op.type in types]
 
     def tensor(self, name: str) -> Tensor:
-        """A tensor of the main graph, as signatures name it."""
+        """Returns a tensor of the main graph, as signatures name it."""
         return unaliased(_find(name, self._named, {}))
 
     def call(self, name: str, arguments: Sequence[Tensor], caller: Operation, single: bool) -> list[Tensor]:
@@ -193,14 +207,14 @@ class Graph:
         for op in self.of_type("Exit", "RefExit"):
             enter = op
             for _ in ("Switch", "Merge", "Enter"):
-                enter = enter.inputs[0].op if enter.inputs else enter
+                enter = enter.input(0).op if enter.inputs else enter
             op.type, op.inputs = "_Loop", entering[enter.attr("frame_name", "")]
         for op in self.of_type("Enter", "RefEnter", "NextIteration", "RefNextIteration"):
             op.inputs, op.guards = [], []
 
 
 def reach(starts: Iterable[Operation], step: Callable[[Operation], Iterable[Operation]]) -> set[Operation]:
-    """The starts, and all that repeated steps lead to."""
+    """Returns the starts, and all that repeated steps lead to."""
     found = set(starts)
     waiting = list(found)
     while waiting:
@@ -231,7 +245,7 @@ def _find(reference: str, named: Mapping[str, Operation], arguments: Mapping[str
 
 
 def unaliased(tensor: Tensor) -> Tensor:
-    for _ in range(16 * MAX_NESTING):
+    for _ in range(_MAX_COPIES):
         if tensor.op.type != "IdentityN":
             return tensor
         if tensor.port >= len(tensor.op.inputs):
@@ -241,7 +255,7 @@ def unaliased(tensor: Tensor) -> Tensor:
 
 
 def _in_order(operations: Iterable[Operation]) -> Iterator[Operation]:
-    """Each operation after its inputs, and otherwise in the order given."""
+    """Yields each operation after its inputs, and otherwise in the order given."""
     done: dict[Operation, bool] = {}
     for root in operations:
         if root in done:

@@ -65,7 +65,7 @@ def _encoders(network: Network, column: int) -> list[int]:
 
 
 def _is_matrix(network: Network, column: int) -> bool:
-    """Several features side by side, as opposed to a list of ids, a text or an image."""
+    """Returns whether an input holds features side by side, and not a list of ids, a text or an image."""
     node = network.nodes[column]
     if not node.shape or len(node.shape) > 1 or not 1 < (node.shape[0] or 0) <= MAX_MATRIX_COLUMNS:
         return False

@@ -1,32 +1,25 @@
 """Runs a graph over abstract values, building the network as it goes."""
 
+import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
-from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
 from tb_featimp.importers.graphdef.emitter import Emitter
 from tb_featimp.importers.graphdef.graph import Graph, Operation, Tensor, in_position, needs, reach
 from tb_featimp.importers.graphdef.opaque import opaque_result
-from tb_featimp.importers.graphdef.values import (
-    DEAD,
-    CrossesRowsError,
-    Known,
-    Unknown,
-    UnsupportedError,
-    Value,
-)
+from tb_featimp.importers.graphdef.values import DEAD, Unknown, Value
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.network.builder import MismatchError
 
 Result: TypeAlias = Value | list[Value] | None
 Handler: TypeAlias = Callable[..., Result]
 """Takes the interpreter, the operation and its inputs' values. None passes it to the next handler."""
-
-# A handler that meets inputs or attributes unlike those it was written for fails in one of these ways.
-_MISFITS = (MismatchError, ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
 
 
 class Interpreter(Emitter):
@@ -74,11 +67,13 @@ class Interpreter(Emitter):
         by_rows = True
         try:
             for handler in self._handlers.get(op.type, ()):
+                if len(inputs) not in _input_counts(handler):
+                    raise MalformedError(f"{op.name!r} has {len(inputs)} inputs")
                 if (result := handler(self, op, *inputs)) is not None:
                     return result if isinstance(result, list) else [result]
         except UnsupportedError as error:
             by_rows = not isinstance(error, CrossesRowsError)
-        except _MISFITS:
+        except (MalformedError, MismatchError):
             by_rows = False
         ports = range(self._result_count(op))
         return [opaque_result(self, Tensor(op, port), inputs, by_rows) for port in ports]
@@ -88,15 +83,10 @@ class Interpreter(Emitter):
         return 1 + max((t.port for user in users for t in user.inputs if t.op is op), default=0)
 
 
-def known(value: Value) -> Array:
-    if not isinstance(value, Known):
-        raise UnsupportedError
-    return value.value
-
-
-def integers(value: Value) -> list[int]:
-    """A short constant, such as a list of axes."""
-    array = known(value)
-    if array.size > 1 << 16:
-        raise UnsupportedError
-    return [int(number) for number in array.flat]
+@cache
+def _input_counts(handler: Handler) -> range:
+    """Returns how many inputs an operation may have, going by the parameters of its handler."""
+    _, _, *inputs = inspect.signature(handler).parameters.values()
+    single = [each for each in inputs if each.kind is not each.VAR_POSITIONAL]
+    least = sum(each.default is each.empty for each in single)
+    return range(least, len(single) + 1 if len(single) == len(inputs) else sys.maxsize)

@@ -11,7 +11,7 @@ _RESCALINGS = ("Div", "Log", "Log1p", "Mul", "RealDiv", "Sqrt", "Sub")
 
 
 def name_loss(flow: Flow, op: Operation, prediction: Tensor) -> tuple[bool, str | None]:
-    """Whether the operation starts a loss, and which. "crossentropy" leaves the kind to the link."""
+    """Says whether the operation starts a loss, and which. "crossentropy" leaves the kind to the link."""
     if op.type in CROSS_ENTROPIES:
         return True, CROSS_ENTROPIES[op.type]
     if op.type == "SquaredDifference":
@@ -23,8 +23,8 @@ def name_loss(flow: Flow, op: Operation, prediction: Tensor) -> tuple[bool, str 
     if prediction.origin.op.type in ("Log", "LogSoftmax"):
         return True, "crossentropy"
     for user in flow.users(op):
-        if user.type == "Sub" and user.inputs[-1].op is op:
-            minuend = user.inputs[0].origin.op.type
+        if user.type == "Sub" and user.input(-1).op is op:
+            minuend = user.input(0).origin.op.type
             is_positive_part = minuend in ("Select", "SelectV2", "Relu", "Maximum", "Softplus")
             return (
                 True,
@@ -38,7 +38,7 @@ def name_loss(flow: Flow, op: Operation, prediction: Tensor) -> tuple[bool, str 
 
 
 def rescales_labels(flow: Flow, loss: Operation) -> bool:
-    """Whether a regression's labels go through arithmetic on their way to the loss."""
+    """Says whether a regression's labels go through arithmetic on their way to the loss."""
     labels = [op for op in flow.sources(loss) if op not in flow.weighted]
     steps = {op.type for op in flow.before(labels) & flow.data}
     return loss.type in ("Sub", "SquaredDifference") and not steps.isdisjoint(_RESCALINGS)

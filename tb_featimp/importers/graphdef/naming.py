@@ -21,7 +21,7 @@ _LAST_OF_TENSORFLOW_1 = 134  # The graph format's version in 1.15.
 
 
 def given_name(origin: Tensor, others: Iterable[Tensor], signature: Mapping[Operation, str]) -> str | None:
-    """What the user called a placeholder."""
+    """Returns what the user called a placeholder."""
     if origin.op in signature:
         return signature[origin.op]
     if origin.op.type not in PLACEHOLDERS:
@@ -35,7 +35,7 @@ def given_name(origin: Tensor, others: Iterable[Tensor], signature: Mapping[Oper
 
 
 def column_names(flow: Flow, origins: list[Tensor]) -> dict[Tensor, str]:
-    """Names from the scopes of the feature columns that read the inputs, or from a named `tf.identity`."""
+    """Returns names from the scopes of the feature columns that read the inputs, or from a `tf.identity`."""
     entries = {origin: entry for origin in origins if (entry := _entry(flow, origin))}
     finder = _Scopes(flow)
     scopes = {origin: finder.reading(entry) for origin, entry in entries.items()}
@@ -50,7 +50,7 @@ def column_names(flow: Flow, origins: list[Tensor]) -> dict[Tensor, str]:
 
 
 def _entry(flow: Flow, origin: Tensor) -> Tensor | None:
-    """The result of the iterator or queue that holds this input and no other, or else the input itself."""
+    """Returns the result of the iterator or queue that holds this input alone, or else the input itself."""
     after = reach(flow.graph.users(origin), lambda op: () if _is_last_component(flow, op) else flow.users(op))
     components = [op for op in in_position(after) if _is_last_component(flow, op)]
     if not components:
@@ -123,7 +123,7 @@ def _without_counters(scopes: set[tuple[str, str]], producer: int) -> dict[tuple
 
 
 def _keys(scope: str, is_categorical: bool) -> frozenset[str]:
-    """The raw columns that a feature column's scope may stand for."""
+    """Returns the raw columns that a feature column's scope may stand for."""
     if not is_categorical:
         return frozenset([scope])  # A numeric column may well be called "user_embedding".
     name = _KIND.sub("", scope)

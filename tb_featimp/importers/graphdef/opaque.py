@@ -5,10 +5,11 @@ from typing import Any
 
 from tensorboard.compat.proto import graph_pb2
 
+from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.graphdef.emitter import Emitter
 from tb_featimp.importers.graphdef.graph import Operation, Tensor
 from tb_featimp.importers.graphdef.protos import BOOL, FLOAT, INT32, INT64, STRING, kind_of
-from tb_featimp.importers.graphdef.values import Known, Positions, Rows, Unknown, UnsupportedError, Value
+from tb_featimp.importers.graphdef.values import Known, Positions, Traced, Unknown, Value
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.network import ops
 
@@ -24,6 +25,8 @@ _RESULT_TYPE = {name: data_type for data_type, names in _RESULT_TYPES.items() fo
 _VALUE_BY_VALUE = set(_RESULT_TYPE) - {"All", "Any", "Rank", "ReduceJoin", "Where"}
 _TYPE_ATTRIBUTES = ("DstT", "out_type", "output_type", "Tout", "OUT_TYPE", "dtype", "Tparams", "T")
 _DEFAULT_TYPES = {"ArgMax": INT64, "ArgMin": INT64, "Shape": INT32, "Size": INT32, "StringToNumber": FLOAT}
+# A recipe travels to the worker with every batch.
+_MAX_RECIPE_VALUES = 1 << 24
 _NUMPY_KINDS = {"f": FLOAT, "O": STRING}
 
 
@@ -31,10 +34,10 @@ def opaque_result(emitter: Emitter, result: Tensor, inputs: Sequence[Value], by_
     """`by_rows` is false where the operation is known not to work on each row by itself."""
     op = result.op
     hidden = [rows for value in inputs if isinstance(value, Positions) for rows in (value.mask, value.column)]
-    data = [value for value in (*inputs, *hidden) if isinstance(value, Rows)]
+    data = [value for value in (*inputs, *hidden) if isinstance(value, Traced)]
     if not data and not any(isinstance(value, Weight) for value in inputs):
         return Unknown()
-    weights = [emitter.rows(Weight(value.key)) for value in inputs if isinstance(value, Weight)]
+    weights = [emitter.traced(Weight(value.key)) for value in inputs if isinstance(value, Weight)]
     lead = min(max((rows.lead for rows in data), default=0), 1)
     shape = result.shape
     if lead and shape is not None and (not shape or shape[0] not in {None, *emitter.batch_sizes}):
@@ -44,7 +47,7 @@ def opaque_result(emitter: Emitter, result: Tensor, inputs: Sequence[Value], by_
     if by_rows and all(rows.lead < 2 for rows in data) and (not op.single or op.type in _VALUE_BY_VALUE):
         recipe = _recipe(result, inputs, lead)
     fed = (
-        [emitter.rows(value) for value in inputs if not isinstance(value, Known)]
+        [emitter.traced(value) for value in inputs if not isinstance(value, Known)]
         if recipe
         else data + weights
     )
@@ -54,13 +57,13 @@ def opaque_result(emitter: Emitter, result: Tensor, inputs: Sequence[Value], by_
         row = emitter.node(fed[0]).shape
     kind = kind_of(data_type(result)) or "float"
     node = emitter.builder.opaque(layer, [rows.node for rows in fed], row, kind)
-    return Rows(node, lead)
+    return Traced(node, lead)
 
 
 def data_type(tensor: Tensor) -> int:
-    """The tensor's DataType. Operations state it in an attribute, or are known by name."""
+    """Returns the tensor's DataType. Operations state it in an attribute, or are known by name."""
     while tensor.op.type in ("_Component", "_Batch", "_Unbatch", "_Choose") and tensor.op.inputs:
-        tensor = tensor.op.inputs[tensor.op.type == "_Choose"]
+        tensor = tensor.op.input(int(tensor.op.type == "_Choose"))
     op = tensor.op
     if op.type in _RESULT_TYPE:
         return _RESULT_TYPE[op.type]
@@ -69,14 +72,21 @@ def data_type(tensor: Tensor) -> int:
         stated = [INT64] * len(sparse) + sparse + [INT64] * len(sparse) + op.attr("Tdense", [])
     else:
         names = [name for name in _TYPE_ATTRIBUTES if name != "T" or op.type not in _DEFAULT_TYPES]
-        stated = next((op.attr(name) for name in names if name in op.attrs), _DEFAULT_TYPES.get(op.type))
+        stated = next(
+            (_types(op.attrs[name]) for name in names if name in op.attrs), _DEFAULT_TYPES.get(op.type)
+        )
     if isinstance(stated, list):
         stated = stated[tensor.port] if tensor.port < len(stated) else None
     return stated if isinstance(stated, int) else FLOAT
 
 
+def _types(value: Any) -> int | list[int]:
+    """An attribute of one name holds a type in some operations and a list of types in others."""
+    return int(value.type) or list(value.list.type)
+
+
 def _recipe(result: Tensor, inputs: Sequence[Value], lead: int) -> bytes:
-    """A graph of this one operation, or nothing where it could not run by itself."""
+    """Returns a graph of this one operation, or nothing where it could not run by itself."""
     op, graph = result.op, graph_pb2.GraphDef()
     # Inside a function, the results of an operation unknown to us cannot be told apart.
     if op.type.startswith("_") or (op.depth and len(op.attr("_output_shapes", ())) > 1):
@@ -105,7 +115,7 @@ def _add_inputs(graph: Any, op: Operation, inputs: Sequence[Value]) -> list[str]
         if isinstance(value, Known) and not value.is_symbolic:
             names.append(_add_constant(graph, f"constant_{i}", value, stated))
             continue
-        if not isinstance(value, Rows) and not (isinstance(value, Weight) and value.extent is None):
+        if not isinstance(value, Traced) and not (isinstance(value, Weight) and value.extent is None):
             raise UnsupportedError
         graph.node.add(name=f"input_{fed}", op="Placeholder").attr["dtype"].type = stated
         names.append(f"input_{fed}")
@@ -120,7 +130,7 @@ def _add_inputs(graph: Any, op: Operation, inputs: Sequence[Value]) -> list[str]
 
 def _add_constant(graph: Any, name: str, known: Known, stated: int) -> str:
     value = known.value
-    if value.size > 1 << 24:
+    if value.size > _MAX_RECIPE_VALUES:
         raise UnsupportedError
     stored = _NUMPY_KINDS.get(value.dtype.kind, INT64)
     node = graph.node.add(name=name, op="Const")

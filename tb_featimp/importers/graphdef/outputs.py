@@ -32,16 +32,16 @@ class Exit:
 
 
 @dataclass(frozen=True)
-class Head:
+class GraphOutput:
     name: str
     tensor: Tensor
     link: Link | None
     loss: str | None
 
 
-def find_heads(flow: Flow, served: Sequence[Exit]) -> tuple[list[Head], list[str]]:
-    """The outputs, and notes on how they were chosen. `served` is what the signatures give."""
-    finder, notes = _Finder(flow), []
+def find_heads(flow: Flow, served: Sequence[Exit]) -> tuple[list[GraphOutput], list[str]]:
+    """Returns the outputs, and notes on how they were chosen. `served` is what the signatures give."""
+    finder, notes = _OutputFinder(flow), []
     heads = finder.heads(served)
     if not heads:
         terms = _loss_terms(flow)
@@ -60,7 +60,7 @@ def find_heads(flow: Flow, served: Sequence[Exit]) -> tuple[list[Head], list[str
     return _with_short_names(models[-1] if models else []), notes
 
 
-def _with_short_names(heads: list[Head]) -> list[Head]:
+def _with_short_names(heads: list[GraphOutput]) -> list[GraphOutput]:
     """Each is called by the first scope in which its name differs from the others."""
     paths = [head.name.split("/") for head in heads]
     shared = len(list(takewhile(lambda scopes: len(set(scopes)) == 1, zip(*paths, strict=False))))
@@ -68,7 +68,7 @@ def _with_short_names(heads: list[Head]) -> list[Head]:
 
 
 def _loss_terms(flow: Flow) -> list[Exit]:
-    """Predictions where they first meet the labels."""
+    """Returns the predictions where they first meet the labels."""
     terms: list[tuple[Operation, Exit]] = []
     later: set[Operation] = set()
     for op in in_position(flow.model - flow.feeds_layer):
@@ -85,7 +85,7 @@ def _loss_terms(flow: Flow) -> list[Exit]:
 
 
 def _dead_ends(flow: Flow) -> list[Exit]:
-    """Values after the last layers that nothing reads, or that are next averaged over the batch."""
+    """Returns the values after the last layers that nothing reads, or that are averaged over the batch."""
     tail = flow.after(flow.layers - flow.feeds_layer) if flow.layers else flow.model
     totals = {op for op in tail if op.type.endswith("Summary") or _sums_batch(op)}
     live = tail - flow.after(totals)
@@ -95,12 +95,12 @@ def _dead_ends(flow: Flow) -> list[Exit]:
 
 def _sums_batch(op: Operation) -> bool:
     if op.type in ("Mean", "Sum") and len(op.inputs) == 2:
-        axes = constant_of(op.inputs[1].origin.op)
+        axes = constant_of(op.input(1).origin.op)
         return axes is None or axes.size > 32 or 0 in axes
     return op.type == "L2Loss"
 
 
-class _Finder:
+class _OutputFinder:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         self._sole: dict[Operation, Tensor] = {}
@@ -116,7 +116,7 @@ class _Finder:
     def root(self, tensor: Tensor) -> Tensor:
         return self._root.get(Tensor(tensor.op), tensor)
 
-    def heads(self, exits: Iterable[Exit]) -> list[Head]:
+    def heads(self, exits: Iterable[Exit]) -> list[GraphOutput]:
         groups: dict[Tensor, list[Exit]] = defaultdict(list)
         for each in exits:
             if each.tensor.op in self.flow.model:
@@ -125,13 +125,13 @@ class _Finder:
         repeats = {root for root in slices if any(self.root(t) in groups for t in root.op.inputs)}
         return [self._head(group) for root, group in groups.items() if root not in repeats]
 
-    def last(self, heads: list[Head]) -> list[Head]:
+    def last(self, heads: list[GraphOutput]) -> list[GraphOutput]:
         earlier = self.flow.before(
             op for head in heads for op in self.flow.sources(self.root(head.tensor).op)
         )
         return [head for head in heads if self.root(head.tensor).op not in earlier]
 
-    def _head(self, exits: list[Exit]) -> Head:
+    def _head(self, exits: list[Exit]) -> GraphOutput:
         loss = next((each.loss for each in exits if each.loss), None)
         chain = self._chain(self._common([each.tensor for each in exits]))[::-1]
         chain = chain[: next((i for i, t in enumerate(chain) if i and _decides(t.op)), len(chain))]
@@ -146,7 +146,7 @@ class _Finder:
         if loss == "crossentropy":
             loss = {"sigmoid": "binary_crossentropy", "softmax": "categorical_crossentropy"}.get(link or "")
         is_named = exits[0].name and (not exits[0].loss or chain[0].op.type in _SLICES)
-        return Head((exits[0].name or "") if is_named else chain[0].op.name, chain[-1], link, loss)
+        return GraphOutput((exits[0].name or "") if is_named else chain[0].op.name, chain[-1], link, loss)
 
     def _link(self, logits: Tensor, loss: str | None) -> Link | None:
         if loss and loss != "crossentropy":
@@ -157,7 +157,7 @@ class _Finder:
         return "sigmoid" if "sigmoid" in found else "softmax" if "softmax" in found else None
 
     def _chain(self, tensor: Tensor) -> list[Tensor]:
-        """The tensor, and each earlier one that it can be computed from, back to its root."""
+        """Returns the tensor, and each earlier one that it can be computed from, back to its root."""
         chain = [tensor]
         while chain[-1].op in self._sole:
             chain.append(self._sole[chain[-1].op])
@@ -181,7 +181,7 @@ def _adds_zero_logit(op: Operation) -> bool:
     return op.type.startswith("Concat") and any(tensor.op.type == "ZerosLike" for tensor in op.inputs)
 
 
-def _without_copies(flow: Flow, heads: list[Head]) -> list[Head]:
+def _without_copies(flow: Flow, heads: list[GraphOutput]) -> list[GraphOutput]:
     """Drops a second tower on the same variables, as for validation or another device."""
     kept: dict[frozenset[Operation], set[Operation]] = {}
     originals = []
@@ -193,8 +193,8 @@ def _without_copies(flow: Flow, heads: list[Head]) -> list[Head]:
     return originals
 
 
-def _separate_models(flow: Flow, heads: list[Head]) -> list[list[Head]]:
-    models: list[tuple[set[Operation], list[Head]]] = []
+def _separate_models(flow: Flow, heads: list[GraphOutput]) -> list[list[GraphOutput]]:
+    models: list[tuple[set[Operation], list[GraphOutput]]] = []
     for head in heads:
         parts = flow.before([head.tensor.op]) & (flow.data | flow.weighted)
         joined = [model for model in models if model[0] & parts]

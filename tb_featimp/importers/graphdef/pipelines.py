@@ -12,11 +12,13 @@ from typing import Any
 from tensorboard.compat.proto.attr_value_pb2 import AttrValue
 
 from tb_featimp.errors import LimitError
+from tb_featimp.importers.errors import MalformedError
 from tb_featimp.importers.graphdef.graph import Graph, Operation, Tensor, needs, reach
 from tb_featimp.importers.graphdef.protos import STRING, constant_of
 
 PARSERS = {"DecodeCSV", "ParseExample", "ParseExampleV2", "ParseSingleExample"}
 
+# Stages are followed by recursion, so this stays well under Python's limit.
 _MAX_STAGES = 256
 _MAPS = {"Map", "ParallelMap", "MapAndBatch"}
 _FLAT_MAPS = {"FlatMap", "Interleave", "ParallelInterleave", "LegacyParallelInterleave"}
@@ -50,8 +52,14 @@ def join_pipelines(graph: Graph, choice: int) -> Pipelines:
 
 
 def _stage(op: Operation) -> str:
-    """A dataset's type without its decorations: "Map" for "ExperimentalMapDatasetV2"."""
+    """Returns a dataset's type without its decorations: "Map" for "ExperimentalMapDatasetV2"."""
     return op.type.removeprefix("Experimental").split("Dataset")[0]
+
+
+def _dataset_among(results: list[Tensor]) -> Operation:
+    if not results:
+        raise MalformedError("the graph is damaged: a function that makes a dataset returns nothing")
+    return results[0].origin.op
 
 
 class _Joiner:
@@ -75,11 +83,11 @@ class _Joiner:
 
     def join_queue(self, read: Operation) -> None:
         single = "Many" not in read.type and "UpTo" not in read.type
-        queue = read.inputs[0].origin.op if read.inputs else read
+        queue = read.input(0).origin.op if read.inputs else read
         attrs = {"output_types": read.attrs.get("component_types", AttrValue())}
         attrs["output_shapes"] = read.attrs.get("_output_shapes", AttrValue())
         elements = self._sources(Operation(read.name, read.type, [], attrs), single)
-        write = next((op for op in self._enqueues if op.inputs[0].origin.op is queue), None)
+        write = next((op for op in self._enqueues if op.input(0).origin.op is queue), None)
         for i, given in enumerate(write.inputs[1 : len(elements) + 1] if write else ()):
             # Anything else that fills a queue is Python's doing, or a constant that holds the data.
             if write and any(op.type in PARSERS or op.type in _DEQUEUES for op in reach([given.op], needs)):
@@ -90,43 +98,46 @@ class _Joiner:
         self._become(read, elements)
 
     def _feeders(self, read: Operation) -> list[Operation]:
-        """The MakeIterator and OneShotIterator operations that may stand behind a read."""
-        iterator = read.inputs[0].origin.op if read.inputs else read
+        """Returns the MakeIterator and OneShotIterator operations that may stand behind a read."""
+        iterator = read.input(0).origin.op if read.inputs else read
         iterators = [iterator]
         if iterator.type.startswith("IteratorFromStringHandle"):
             handles = self.graph.of_type("IteratorToStringHandle")
             iterators = list(dict.fromkeys(tensor.origin.op for op in handles for tensor in op.inputs))
         one_shots = [op for op in iterators if op.type == "OneShotIterator"]
-        return one_shots + [op for op in self._initializers if op.inputs[1].origin.op in iterators]
+        return one_shots + [op for op in self._initializers if op.input(1).origin.op in iterators]
 
     @staticmethod
     def _types(feeder: Operation) -> Any:
-        return (feeder.inputs[1].origin.op if feeder.inputs[1:] else feeder).attr("output_types", [])
+        return (feeder.input(1).origin.op if feeder.inputs[1:] else feeder).attr("output_types", [])
 
     def _dataset(self, feeder: Operation) -> Operation:
         if feeder.type == "MakeIterator":
-            return feeder.inputs[0].origin.op
-        return self.graph.call(feeder.attr("dataset_factory", ""), [], feeder, False)[0].origin.op
+            return feeder.input(0).origin.op
+        return _dataset_among(self.graph.call(feeder.attr("dataset_factory", ""), [], feeder, False))
 
     def _elements(self, dataset: Operation, single: bool) -> list[Tensor]:
-        """The tensors of a dataset's element; `single` says that a later stage batches them."""
+        """Returns the tensors of a dataset's element; `single` says that a later stage batches them."""
         self._stages += 1
         if self._stages > _MAX_STAGES:
             raise LimitError(f"an input pipeline has more than {_MAX_STAGES} stages")
-        stage, before = _stage(dataset), [tensor.origin.op for tensor in dataset.inputs]
+        stage = _stage(dataset)
         if stage == "Zip":
-            return [tensor for source in before for tensor in self._elements(source, single)]
+            return [each for source in dataset.inputs for each in self._elements(source.origin.op, single)]
         if stage in _KEEP_ELEMENTS:
-            return self._elements(before[stage == "DirectedInterleave"], single)
+            return self._elements(dataset.input(int(stage == "DirectedInterleave")).origin.op, single)
         if stage in _BATCHES:
-            return self._batched(dataset, self._elements(before[0], True))
+            return self._batched(dataset, self._elements(dataset.input(0).origin.op, True))
         if stage == "Unbatch":
-            return [self._step("_Unbatch", dataset, each) for each in self._elements(before[0], False)]
+            return [
+                self._step("_Unbatch", dataset, each)
+                for each in self._elements(dataset.input(0).origin.op, False)
+            ]
         if stage in _MAPS:
-            return self._mapped(dataset, self._elements(before[0], single), single)
+            return self._mapped(dataset, self._elements(dataset.input(0).origin.op, single), single)
         if stage in _FLAT_MAPS:
-            inner = self._mapped(dataset, self._elements(before[0], False), False)
-            return self._elements(inner[0].origin.op, single)
+            inner = self._mapped(dataset, self._elements(dataset.input(0).origin.op, False), False)
+            return self._elements(_dataset_among(inner), single)
         return self._first_elements(dataset, single)
 
     def _first_elements(self, dataset: Operation, single: bool) -> list[Tensor]:
@@ -201,10 +212,14 @@ def _batch_sizes(graph: Graph) -> Iterator[int]:
 
 
 def _choice_names(feeders: Sequence[Operation], datasets: Sequence[Operation]) -> tuple[str, ...]:
-    """The first file that each dataset reads where that tells them apart, else the graph's own names."""
+    """Returns the first file that each dataset reads if that tells them apart, or the graph's names."""
     files = []
     for dataset in datasets:
-        values = (constant_of(op) for op in reach([dataset], needs) if op.attr("dtype") == STRING)
+        values = (
+            constant_of(op)
+            for op in reach([dataset], needs)
+            if op.type == "Const" and op.attr("dtype") == STRING
+        )
         words = [w for v in values if v is not None and v.dtype == object for w in v.flat[:1] if "." in w]
         files.append(PurePosixPath(min(words).replace("\\", "/")).name if words else "")
     return tuple(files if all(files) and len(set(files)) == len(files) else [op.name for op in feeders])

@@ -12,22 +12,22 @@ from tb_featimp.importers.trace import Sources
 
 
 @dataclass(frozen=True)
-class Record:
+class GraphRecord:
     meta: Any
     """A MetaGraphDef. Other records fill its `graph_def` alone."""
-    place: str
+    where: str
     is_own: bool
     """Saved with this very checkpoint. Any other graph may be of another model."""
 
     def trainable(self) -> set[str] | None:
-        """The operations that hold trainable variables, where the record lists them."""
+        """Returns the operations that hold trainable variables, where the record lists them."""
         if "trainable_variables" not in self.meta.collection_def:
             return None
         listed = self.meta.collection_def["trainable_variables"].bytes_list.value
         return {_parsed(variable_pb2.VariableDef(), raw).variable_name.split(":")[0] for raw in listed}
 
     def assets(self) -> dict[str, str]:
-        """The file in a SavedModel's `assets` folder for each operation that stands for one."""
+        """Returns the file in a SavedModel's `assets` folder for each operation that stands for one."""
         assets = list(self.meta.asset_file_def)
         if "saved_model_assets" in self.meta.collection_def:
             packed = self.meta.collection_def["saved_model_assets"].any_list.value
@@ -35,26 +35,30 @@ class Record:
         return {asset.tensor_info.name.split(":")[0]: asset.filename for asset in assets}
 
     def signatures(self) -> list[Any]:
-        """The SignatureDefs that give predictions, the likeliest first."""
+        """Returns the SignatureDefs that give predictions, the likeliest first."""
         names = [name for name in self.meta.signature_def if not name.startswith("__")]
         names.sort(key=lambda name: (name != "predict", name != "serving_default", name))
         return [self.meta.signature_def[name] for name in names]
 
 
-def find_records(sources: Sources) -> Iterator[Record]:
+def find_records(sources: Sources) -> Iterator[GraphRecord]:
     if saved := sources.reader.record("meta_graph"):
-        yield Record(_parsed(meta_graph_pb2.MetaGraphDef(), saved), "saved with the checkpoint", True)
+        yield GraphRecord(_parsed(meta_graph_pb2.MetaGraphDef(), saved), "saved with the checkpoint", True)
         return
+    seen = set()
     for logged in sources.logged_graphs():
+        if hash(logged) in seen:  # Each restart of training logs the graph again.
+            continue
+        seen.add(hash(logged))
         meta = meta_graph_pb2.MetaGraphDef()
         try:
             meta.graph_def.ParseFromString(logged)
         except message.DecodeError:
             continue
         if len(meta.graph_def.node) > 2:  # A trace of eager code has a graph for each single operation.
-            yield Record(meta, "in the event files", False)
+            yield GraphRecord(meta, "in the event files", False)
     if written := sources.reader.record("graph_text"):
-        yield Record(_parsed_text(written), "in graph.pbtxt", False)
+        yield GraphRecord(_parsed_text(written), "in graph.pbtxt", False)
 
 
 def _parsed(into: Any, raw: bytes) -> Any:

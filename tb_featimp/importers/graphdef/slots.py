@@ -56,7 +56,7 @@ def variable_facts(
 
 def _is_counter(graph: Graph, variable: Operation) -> bool:
     """`minimize` adds one to its step variable, which programs often leave among the trainable ones."""
-    steps = [op.inputs[-1].origin.op for op in graph.consumers[variable] if op.type.startswith("AssignAdd")]
+    steps = [op.input(-1).origin.op for op in graph.consumers[variable] if op.type.startswith("AssignAdd")]
     return any(
         (value := constant_of(step)) is not None and value.shape == () and value == 1 for step in steps
     )
@@ -65,9 +65,9 @@ def _is_counter(graph: Graph, variable: Operation) -> bool:
 def _applied_slots(graph: Graph, weights: Mapping[Operation, Weight]) -> Iterator[tuple[Operation, Slot]]:
     for op in graph.operations:
         optimizer = _OPTIMIZERS.get(op.type.partition("Apply")[2])
-        if not optimizer or not op.inputs or op.inputs[0].origin.op not in weights:
+        if not optimizer or not op.inputs or op.input(0).origin.op not in weights:
             continue
-        key = weights[op.inputs[0].origin.op].key
+        key = weights[op.input(0).origin.op].key
         for tensor, (kind, place) in zip(op.inputs[1:], optimizer.slots, strict=False):
             decay = _number(graph, op.inputs[place]) if place and place < len(op.inputs) else None
             variable = tensor.origin.op
@@ -78,8 +78,8 @@ def _spelled_out_slots(flow: Flow, weights: Mapping[Operation, Weight]) -> Itera
     """Adam has no operation for sparse gradients: it subtracts rate * m / (sqrt(v) + epsilon)."""
     graph = flow.graph
     for update in graph.of_type(*_SPELLED_OUT):
-        step = update.inputs[-1].origin.op if len(update.inputs) > 1 else update
-        weight = weights.get(update.inputs[0].origin.op) if step.type == "RealDiv" else None
+        step = update.input(-1).origin.op if len(update.inputs) > 1 else update
+        weight = weights.get(update.input(0).origin.op) if step.type == "RealDiv" else None
         if weight is None or len(step.inputs) != 2:
             continue
         moments = [_decayed_variables(graph, tensor.op) for tensor in step.inputs]
@@ -90,7 +90,7 @@ def _spelled_out_slots(flow: Flow, weights: Mapping[Operation, Weight]) -> Itera
 
 
 def _decayed_variables(graph: Graph, end: Operation) -> dict[Operation, float]:
-    """The variables of more than one value that an expression reads, where each is multiplied by a decay."""
+    """Returns the variables of several values that an expression reads and multiplies by a decay."""
 
     def operands(op: Operation) -> list[Operation]:
         if op.type in ("Add", "AddV2", "Mul", "Sqrt"):
@@ -98,7 +98,7 @@ def _decayed_variables(graph: Graph, end: Operation) -> dict[Operation, float]:
         is_update = op.type.startswith(("Assign", "Scatter"))
         return [tensor.op for tensor in op.inputs[:1]] if is_update or op.type in _READS else []
 
-    variables = [op for op in reach([end], operands) if op.type in VARIABLES and op.attr("shape").dim]
+    variables = [op for op in reach([end], operands) if op.type in VARIABLES and op.required("shape").dim]
     return {variable: decay for variable in variables if (decay := _decay(graph, variable))}
 
 
@@ -109,8 +109,8 @@ def _decay(graph: Graph, variable: Operation) -> float | None:
 
 
 def _number(graph: Graph, tensor: Tensor) -> float | None:
-    """The one value of a constant, or that a variable starts with."""
-    for _ in range(8):
+    """Returns the one value of a constant, or that a variable starts with."""
+    for _ in range(8):  # Optimizers wrap a number in at most a variable, a cast and a fill, twice over.
         op = tensor.origin.op
         if op.type in ("Cast", "Fill") and op.inputs:
             tensor = op.inputs[-1]

@@ -1,6 +1,7 @@
-"""From a recorded graph to a `Trace`."""
+"""Traces a recorded graph, calling each step in turn."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tb_featimp.errors import FeatimpError, UnreadableError
+from tb_featimp.importers.coverage import best_trace, until_complete
 from tb_featimp.importers.graphdef.captures import (
     as_placeholders,
     call_saved_function,
@@ -19,38 +21,53 @@ from tb_featimp.importers.graphdef.graph import Graph, Operation, Tensor, unalia
 from tb_featimp.importers.graphdef.handlers import HANDLERS
 from tb_featimp.importers.graphdef.inputs import name_inputs
 from tb_featimp.importers.graphdef.interpreter import Interpreter
-from tb_featimp.importers.graphdef.outputs import Exit, Head, find_heads
+from tb_featimp.importers.graphdef.outputs import Exit, GraphOutput, find_heads
 from tb_featimp.importers.graphdef.pipelines import join_pipelines
 from tb_featimp.importers.graphdef.protos import BOOL, STRING, stored_bytes
-from tb_featimp.importers.graphdef.records import Record, find_records
+from tb_featimp.importers.graphdef.records import GraphRecord, find_records
 from tb_featimp.importers.graphdef.slots import variable_facts
-from tb_featimp.importers.graphdef.values import Rows
+from tb_featimp.importers.graphdef.values import Traced
 from tb_featimp.importers.graphdef.variables import VARIABLES, tie_variables
 from tb_featimp.importers.trace import MISSING_VOCABULARY, Sources, Trace
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MismatchError
 from tb_featimp.network.graph import Network, Node, Output
 
+# Each graph, and each dataset of a graph, is traced in full, which takes up to seconds.
 _MAX_RECORDS = 16
 _MAX_DATASETS = 8
+# From this size on, a constant is likely to be data that was baked into the graph.
 _LARGE_CONSTANT_BYTES = 1 << 20
 
 
 def trace_graph(sources: Sources) -> Trace | None:
-    """None where no graph is recorded that fits this checkpoint."""
-    for record in islice(find_records(sources), _MAX_RECORDS):
-        try:
-            trace = _with_dataset_chosen(record, sources)
-        except FeatimpError:
-            if record.is_own:
-                raise
-        else:
-            if record.is_own or trace.network:
-                return trace
-    return None
+    """Returns None where no graph is recorded that fits this checkpoint."""
+    return best_trace(until_complete(_traces(sources), sources), sources)
 
 
-def _with_dataset_chosen(record: Record, sources: Sources) -> Trace:
+def _traces(sources: Sources) -> Iterator[Trace]:
+    has_trace = False
+    try:
+        for record in islice(find_records(sources), _MAX_RECORDS):
+            if trace := _fitting_trace(record, sources):
+                has_trace = True
+                yield trace
+    except UnreadableError:
+        if not has_trace:  # A damaged graph.pbtxt must not cost a graph that was found before it.
+            raise
+
+
+def _fitting_trace(record: GraphRecord, sources: Sources) -> Trace | None:
+    try:
+        trace = _with_dataset_chosen(record, sources)
+    except FeatimpError:
+        if record.is_own:
+            raise
+        return None
+    return trace if record.is_own or trace.network else None
+
+
+def _with_dataset_chosen(record: GraphRecord, sources: Sources) -> Trace:
     first, choices = _trace(record, sources, 0)
     if sources.dataset in choices:
         return _trace(record, sources, choices.index(sources.dataset))[0]
@@ -66,17 +83,13 @@ def _with_dataset_chosen(record: Record, sources: Sources) -> Trace:
     return replace(first, notes=(*first.notes, note), cannot_run=question)
 
 
-def _trace(record: Record, sources: Sources, choice: int) -> tuple[Trace, tuple[str, ...]]:
-    try:
-        tracing = _Tracing(record, sources, choice)
-        return tracing.result(), tracing.pipelines.choices
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        # Outside the handlers, operations are trusted to have the inputs and attributes that they must.
-        raise UnreadableError("the graph is damaged: an operation lacks an input or attribute") from error
+def _trace(record: GraphRecord, sources: Sources, choice: int) -> tuple[Trace, tuple[str, ...]]:
+    tracing = _Tracing(record, sources, choice)
+    return tracing.result(), tracing.pipelines.choices
 
 
 class _Tracing:
-    def __init__(self, record: Record, sources: Sources, choice: int) -> None:
+    def __init__(self, record: GraphRecord, sources: Sources, choice: int) -> None:
         self.record, self.sources, self.graph = record, sources, Graph(record.meta.graph_def)
         self.weights = tie_variables(self.graph, sources.shapes)
         self.returned = [] if record.signatures() else self._call_saved_function()
@@ -96,14 +109,14 @@ class _Tracing:
         )
 
     def result(self) -> Trace:
-        source = f"Traced from the TensorFlow graph {self.record.place}."
+        source = f"Traced from the TensorFlow graph {self.record.where}."
         facts = variable_facts(self.flow, self.weights, self.record.trainable())
         served, signature = self._signature()
         heads, notes = find_heads(self.flow, served)
         outputs = self._outputs(heads)
         if not outputs:
             self._check_variables(op for op in self.graph.operations if op.name in self.sources.shapes)
-            note = f"The graph {self.record.place} has no path from an input through these weights."
+            note = f"The graph {self.record.where} has no path from an input through these weights."
             return Trace(None, source, (note,), facts=facts)
         self._check_variables(self.interpreter.evaluated())
         t = self.interpreter
@@ -123,24 +136,32 @@ class _Tracing:
         return call_saved_function(self.graph, self.record.meta, variables)
 
     def _signature(self) -> tuple[list[Exit], dict[Operation, str]]:
-        """What the likeliest signature serves, and the names that signatures give to placeholders."""
-        served = [Exit(unaliased(tensor)) for tensor in self.returned]
+        """Returns what the signature that uses most weights serves, and the names given to placeholders."""
+        candidates = [[Exit(unaliased(tensor)) for tensor in self.returned]]
         names: dict[Operation, str] = {}
         for signature in self.record.signatures():
             names = {tensor.op: key for key, tensor in self._tensors(signature.inputs)} | names
             results = self._tensors(signature.outputs)
-            served = served or [Exit(tensor, key) for key, tensor in results if tensor.op in self.flow.model]
-        return served, names
+            candidates.append([Exit(tensor, key) for key, tensor in results if tensor.op in self.flow.model])
+        return max(candidates, key=self._weights_used), names
+
+    def _weights_used(self, exits: list[Exit]) -> int:
+        """Counts the values of the kernels and tables behind some results, as `coverage` does."""
+        before = self.flow.before(each.tensor.op for each in exits)
+        shapes = (
+            self.sources.shapes[key] for key in {self.weights[op].key for op in before & self.weights.keys()}
+        )
+        return bool(exits) + sum(math.prod(shape) for shape in shapes if len(shape) > 1)
 
     def _tensors(self, infos: Mapping[str, Any]) -> list[tuple[str, Tensor]]:
         return [(key, self.graph.tensor(infos[key].name)) for key in sorted(infos) if infos[key].name]
 
-    def _outputs(self, heads: list[Head]) -> list[Output]:
+    def _outputs(self, heads: list[GraphOutput]) -> list[Output]:
         nodes = self.interpreter.builder.nodes
         outputs: list[Output] = []
         for head in heads:
             value = self.interpreter.evaluate(head.tensor)
-            if isinstance(value, Rows) and not any(
+            if isinstance(value, Traced) and not any(
                 _same_node(nodes[value.node], nodes[o.node]) for o in outputs
             ):
                 name = head.name if len(heads) > 1 else "output"
@@ -151,14 +172,14 @@ class _Tracing:
     def _check_variables(self, operations: Iterable[Operation]) -> None:
         for op in operations:
             is_weight = (
-                op.type in VARIABLES and op.attr("dtype") not in (BOOL, STRING) and op.attr("shape").dim
+                op.type in VARIABLES and op.attr("dtype") not in (BOOL, STRING) and op.required("shape").dim
             )
             if (is_weight or is_captured_weight(self.graph, op)) and op not in self.weights:
                 raise MismatchError(f"the checkpoint has nothing to fit the graph's variable {op.name!r}")
 
 
 def _large_constants(graph: Graph) -> dict[str, int]:
-    sizes = {op.name: stored_bytes(op.attr("value")) for op in graph.of_type("Const")}
+    sizes = {op.name: stored_bytes(op.required("value")) for op in graph.of_type("Const")}
     return {name: size for name, size in sizes.items() if size >= _LARGE_CONSTANT_BYTES}
 
 

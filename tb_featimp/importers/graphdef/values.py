@@ -6,17 +6,10 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from tb_featimp.arrays import Array
+from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.limits import MAX_CONSTANT_VALUES
 from tb_featimp.network.ops.base import Word
-
-
-class UnsupportedError(Exception):
-    """An operation has no counterpart in the neutral network, but TensorFlow can run it row by row."""
-
-
-class CrossesRowsError(UnsupportedError):
-    """An operation's result for one row depends on the other rows of the batch."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +30,17 @@ class Size:
 
     def __floordiv__(self, other: "Size | int") -> "Size | int":
         other = as_size(other)
+        if not other.factor:
+            raise MalformedError("a size is divided by zero")
         factor, remainder = divmod(self.factor, other.factor)
         quotient = Size(factor, self.batch - other.batch, self.length - other.length)
         if remainder or quotient.batch < 0 or quotient.length < 0:
-            raise ValueError("the sizes do not divide")
+            raise CrossesRowsError  # The result would not have whole rows.
         return quotient if quotient.batch or quotient.length else factor
 
     def __gt__(self, other: int) -> bool:
         if self.length or other >= self.factor:
-            raise ValueError("only known at run time")
+            raise CrossesRowsError  # The answer would depend on the batch.
         return True
 
 
@@ -74,8 +69,8 @@ class Known:
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A node of the network."""
+class Traced:
+    """Stands for a tensor that a node of the network computes."""
 
     node: int
     lead: int = 1
@@ -91,14 +86,14 @@ class Rows:
 class Positions:
     """Coordinates of a sparse tensor's entries, or of their rows. Padded lists make them needless."""
 
-    mask: Rows | None = None
+    mask: Traced | None = None
     """The condition that chose them."""
-    column: Rows | None = None
+    column: Traced | None = None
     """Values that serve as the last coordinate."""
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LookupTable:
     words: Mapping[Word, int] | None
     """None where the files that we may read do not hold them."""
     size: int | None
@@ -108,9 +103,9 @@ class Table:
 class Shard:
     """The ids that go to one partition of a table, and that partition once they are looked up in it."""
 
-    rows: Rows
+    rows: Traced
     """Each id's row within its partition."""
-    partitions: Rows
+    partitions: Traced
     """Each id's partition."""
     weight: Weight | None = None
 
@@ -124,7 +119,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Unknown:
-    pass
+    """Stands for a tensor that depends on neither data nor weights, and that we cannot compute."""
 
 
 DEAD = Mark("in a branch that is not taken")
@@ -132,10 +127,10 @@ NOISE = Mark("uniform random numbers")
 DROPOUT_MASK = Mark("which values dropout keeps")
 EMPTY_ROWS = Mark("which rows have no entries")
 
-Value: TypeAlias = Known | Weight | Rows | Positions | Table | Shard | Mark | Unknown
+Value: TypeAlias = Known | Weight | Traced | Positions | LookupTable | Shard | Mark | Unknown
 
 
 def list_of(value: Value) -> int | None:
-    """The node of the list whose length a value is, if it is that."""
+    """Returns the node of the list whose length a value is, if it is that."""
     size = value.value.item() if isinstance(value, Known) and value.value.ndim == 0 else None
     return size.of if isinstance(size, Size) else None

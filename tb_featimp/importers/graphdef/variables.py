@@ -34,9 +34,9 @@ def tie_variables(graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> dict[O
 
 
 def initializer(graph: Graph, variable: Operation) -> Tensor | None:
-    """The first value that the graph assigns to a variable."""
+    """Returns the first value that the graph assigns to a variable."""
     assignments = (op for op in graph.consumers[variable] if op.type in ASSIGNMENTS and len(op.inputs) == 2)
-    return next((op.inputs[1].origin for op in assignments if op.inputs[0].op is variable), None)
+    return next((op.input(1).origin for op in assignments if op.input(0).op is variable), None)
 
 
 def _saved(graph: Graph) -> Iterator[tuple[Tensor, str, str]]:

@@ -69,6 +69,73 @@ def test_a_matrix_is_split_into_columns_that_keep_their_rows_when_moved(tmp_path
     assert rows_by_name(described(tmp_path)[1]) == expected
 
 
+def variable(*shape):
+    return v1.Variable(RNG.normal(size=shape).astype("float32"), name="first")
+
+
+# The first layer, and the axis of its kernel along which the columns lie.
+KERNELS = {
+    "transpose_b": (lambda x: tf.matmul(x, variable(3, 4), transpose_b=True), 1),
+    "transposed variable": (lambda x: x @ tf.transpose(variable(3, 4)), 1),
+    "einsum": (lambda x: tf.einsum("bi,ui->bu", x, variable(3, 4)), 1),
+    "einsum, kernel first": (lambda x: tf.einsum("hik,...i->...kh", variable(2, 4, 3), x), 1),
+    "tensordot": (lambda x: tf.tensordot(x, variable(3, 2, 4), [[1], [2]]), 2),
+    "tensordot over two axes": (lambda x: tf.tensordot(tf.stack([x, x * x], 2), variable(4, 2, 3), 2), 0),
+    "tokenizer": (lambda x: x[..., None] * variable(4, 3) + v1.Variable(tf.ones((4, 3))), 0),
+    "tokenizer with a batch axis": (lambda x: variable(1, 4, 3) * tf.expand_dims(x, -1), 1),
+}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_columns_own_rows_of_a_kernel_in_any_layout(tmp_path, name):
+    first, axis = KERNELS[name]
+
+    def build(x):
+        hidden = tf.tanh(first(x))
+        return dense(tf.reshape(hidden, [-1, hidden.shape[1:].num_elements()]), 1)
+
+    expected, _ = save(tmp_path, build)
+    reader, description = described(tmp_path)
+    np.testing.assert_allclose(run_rows(description.network, reader, MATRIX), expected, atol=1e-4)
+    parts = [feature.parts[0] for feature in description.features]
+    assert [(p.kernel, p.rows, p.axis) for p in parts] == [("first", (i, i + 1), axis) for i in range(4)]
+
+
+def test_of_two_logged_graphs_that_fit_the_one_that_covers_more_is_used(tmp_path):
+    def tower(x):
+        return dense(x, 1, "tower")
+
+    _, part = save(tmp_path / "part", tower)
+    _, whole = save(tmp_path / "whole", lambda x: tower(x) + dense(tf.tanh(x), 1, "other"), meta=False)
+    logged = [graph.SerializeToString() for graph in (part, whole)]
+    _, description = described(tmp_path / "whole", logged_graphs=lambda: logged)
+    assert {part.table for part in description.features[0].parts} == {"tower", "other"}
+
+
+def test_of_two_signatures_the_one_that_covers_more_is_used(tmp_path):
+    module = tf.Module()
+    module.first, module.last = tf.Variable(tf.ones((4, 3))), tf.Variable(tf.ones((3, 1)))
+    spec = [tf.TensorSpec([None, 4], name="x")]
+    signatures = {
+        "embed": tf.function(lambda x: x @ module.first, input_signature=spec, autograph=False),
+        "score": tf.function(lambda x: x @ module.first @ module.last, input_signature=spec, autograph=False),
+    }
+    tf.saved_model.save(module, str(tmp_path), signatures)
+    reader, description = described(tmp_path)
+    np.testing.assert_allclose(run_rows(description.network, reader, MATRIX)[:, 0], 3 * X.sum(1), atol=1e-4)
+
+
+def test_an_exported_attention_model_needs_no_tensorflow(tmp_path):
+    x = keras.Input((4,), name="x")
+    tokens = keras.layers.EinsumDense("ab,bc->abc", (4, 3))(x)
+    mixed = keras.layers.MultiHeadAttention(2, 2)(tokens, tokens)
+    model = keras.Model(x, keras.layers.Dense(1)(keras.layers.Flatten()(mixed)))
+    expected = model(X)
+    model.export(tmp_path, verbose=False)
+    reader, description = described(tmp_path)
+    np.testing.assert_allclose(run_rows(description.network, reader, MATRIX), expected, atol=1e-4)
+
+
 def test_a_column_keeps_its_name_when_given_an_axis_first(tmp_path):
     def build(_):
         raw = [v1.placeholder(tf.float32, [None])[:, None] for _ in range(2)]

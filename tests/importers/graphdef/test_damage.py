@@ -8,6 +8,7 @@ import pytest
 from tensorboard.compat.proto import meta_graph_pb2, types_pb2
 
 from tb_featimp.errors import FeatimpError, LimitError, UnreadableError
+from tb_featimp.importers.describe import describe
 from tb_featimp.importers.graphdef import graph as flat_graph
 from tb_featimp.importers.graphdef import trace_graph
 from tb_featimp.importers.graphdef.handlers import HANDLERS, folding
@@ -138,6 +139,15 @@ def test_a_chain_far_deeper_than_the_python_stack_is_traced():
     for i in range(5000):
         last = drawing.add(f"step{i}", "Tanh", last).name
     assert [feature.parts[0].rows for feature in drawing.features(last)] == [(0, 1), (1, 2)]
+
+
+def test_a_bug_in_a_handler_is_not_taken_for_an_unsupported_operation(monkeypatch):
+    monkeypatch.setitem(HANDLERS, "Tanh", [lambda t, op, x: x.no_such_attribute])
+    drawing = Drawing()
+    drawing.add("product", "MatMul", drawing.add("tanh", "Tanh", "x").name, "w")
+    description = describe(GraphReader(drawing.meta.SerializeToString()))
+    assert list(description.variables) == ["w"]
+    assert "tb-featimp failed unexpectedly (AttributeError" in description.notes[0]
 
 
 def test_a_cycle_is_named():

@@ -5,6 +5,7 @@ from tb_featimp.importers.graphdef.handlers import (
     control,
     folding,
     layers,
+    products,
     shapes,
     sources,
     sparse,
@@ -14,7 +15,7 @@ from tb_featimp.importers.graphdef.handlers import (
 from tb_featimp.importers.graphdef.interpreter import Handler
 
 HANDLERS: dict[str, list[Handler]] = {}
-for _module in (sources, control, training, sparse, folding, tables, layers, arithmetic, shapes):
+for _module in (sources, control, training, sparse, folding, tables, products, layers, arithmetic, shapes):
     for _types, _handler in _module.HANDLERS:
         for _type in _types:
             HANDLERS.setdefault(_type, []).append(_handler)

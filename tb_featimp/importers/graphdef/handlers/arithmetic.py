@@ -5,10 +5,16 @@ from typing import Literal
 
 import numpy as np
 
+from tb_featimp.importers.errors import CrossesRowsError
+from tb_featimp.importers.graphdef.constants import (
+    broadcast,
+    integers,
+    size_list,
+)
 from tb_featimp.importers.graphdef.graph import Operation
-from tb_featimp.importers.graphdef.interpreter import Interpreter, Result, integers, known
+from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.protos import BOOL, FLOAT, kind_of
-from tb_featimp.importers.graphdef.values import CrossesRowsError, Known, Size, UnsupportedError, Value
+from tb_featimp.importers.graphdef.values import Known, Size, Value
 from tb_featimp.network import ops
 
 FUNCTIONS = {
@@ -96,8 +102,8 @@ def divide(t: Interpreter, op: Operation, a: Value, b: Value) -> Result:
     return t.elementwise(ops.Combine("divide"), a, b) if kind_of(op.attr("T")) == "float" else None
 
 
-def add_all(t: Interpreter, op: Operation, *terms: Value) -> Result:
-    return terms[0] if len(terms) == 1 else t.elementwise(ops.Combine("add"), *terms)
+def add_all(t: Interpreter, op: Operation, first: Value, *others: Value) -> Result:
+    return t.elementwise(ops.Combine("add"), first, *others) if others else first
 
 
 def clip(t: Interpreter, op: Operation, x: Value, low: Value, high: Value) -> Result:
@@ -130,7 +136,7 @@ def to_number(t: Interpreter, op: Operation, x: Value) -> Result:
 
 
 def reduce(t: Interpreter, op: Operation, x: Value, axes: Value) -> Result:
-    rows = t.rows(x)
+    rows = t.traced(x)
     ours = tuple(sorted(t.axis(rows, axis) for axis in integers(axes)))
     if not ours:
         return x
@@ -141,7 +147,7 @@ def reduce(t: Interpreter, op: Operation, x: Value, axes: Value) -> Result:
 
 
 def softmax(t: Interpreter, op: Operation, x: Value) -> Result:
-    rows = t.rows(x)
+    rows = t.traced(x)
     rescale = ops.Rescale("softmax" if op.type == "Softmax" else "log_softmax")
     if t.node(rows).shape is not None:
         t.axis(rows, -1)  # Raises where the last axis is the batch.
@@ -154,17 +160,15 @@ def constant_like(t: Interpreter, op: Operation, x: Value) -> Result:
     return filled(t, Known(value), t.shape(x))
 
 
-def fill(t: Interpreter, op: Operation, *inputs: Value) -> Result:
-    shape, value = inputs if op.type == "Fill" else inputs[::-1]
-    return filled(t, value, known(shape).tolist())
+def fill(t: Interpreter, op: Operation, first: Value, second: Value) -> Result:
+    shape, value = (first, second) if op.type == "Fill" else (second, first)
+    return filled(t, value, size_list(shape))
 
 
 def filled(t: Interpreter, value: Value, shape: list[Size | int]) -> Value:
     if any(isinstance(size, Size) and size.batch for size in shape):
         return t.uniform(value, shape)
-    if not isinstance(value, Known):
-        raise UnsupportedError
-    return Known(np.broadcast_to(value.value, [1 if isinstance(size, Size) else size for size in shape]))
+    return Known(broadcast(value, shape))
 
 
 HANDLERS = (

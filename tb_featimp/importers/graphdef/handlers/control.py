@@ -1,8 +1,10 @@
 """Operations that pass a value on, or choose a branch."""
 
+from tb_featimp.importers.errors import CrossesRowsError
+from tb_featimp.importers.graphdef.constants import scalar
 from tb_featimp.importers.graphdef.graph import Operation
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
-from tb_featimp.importers.graphdef.values import DEAD, CrossesRowsError, Known, Value
+from tb_featimp.importers.graphdef.values import DEAD, Known, Value
 
 _COPIES = (
     *("Identity", "RefIdentity", "ReadVariableOp", "Snapshot", "StopGradient", "PreventGradient"),
@@ -17,7 +19,7 @@ def copy(t: Interpreter, op: Operation, value: Value, *_: Value) -> Result:
 def switch(t: Interpreter, op: Operation, value: Value, condition: Value) -> Result:
     if not isinstance(condition, Known):
         return [value, value]
-    return [DEAD, value] if condition.value else [value, DEAD]
+    return [DEAD, value] if scalar(condition) else [value, DEAD]
 
 
 def merge(t: Interpreter, op: Operation, *branches: Value) -> Result:
@@ -26,7 +28,7 @@ def merge(t: Interpreter, op: Operation, *branches: Value) -> Result:
 
 def choose(t: Interpreter, op: Operation, condition: Value, chosen: Value, other: Value) -> Result:
     if isinstance(condition, Known):
-        return chosen if condition.value else other
+        return chosen if scalar(condition) else other
     return _agreed([chosen, other])
 
 

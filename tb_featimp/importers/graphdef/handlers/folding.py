@@ -8,19 +8,16 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import LimitError
+from tb_featimp.importers.errors import MalformedError, UnsupportedError
+from tb_featimp.importers.graphdef.constants import (
+    MAX_LISTED,
+)
 from tb_featimp.importers.graphdef.graph import Operation
 from tb_featimp.importers.graphdef.handlers.arithmetic import FUNCTIONS, OPERATORS, REDUCTIONS
 from tb_featimp.importers.graphdef.handlers.shapes import block_index, strided_index
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.protos import BOOL, kind_of
-from tb_featimp.importers.graphdef.values import (
-    Known,
-    Rows,
-    Size,
-    Unknown,
-    UnsupportedError,
-    Value,
-)
+from tb_featimp.importers.graphdef.values import Known, Size, Traced, Unknown, Value
 from tb_featimp.limits import MAX_CONSTANT_VALUES, MAX_FOLDED_VALUES
 from tb_featimp.network.ops import arithmetic
 
@@ -29,7 +26,9 @@ def _cast(op: Operation, x: Array) -> Array:
     kind = kind_of(op.attr("DstT"))
     if op.attr("DstT") == BOOL:
         return x.astype(bool)
-    if x.dtype.kind in {"float": "f", "int": "iO"}[kind or ""]:
+    if kind not in ("float", "int"):
+        raise MalformedError("a constant is cast to something other than a number")
+    if x.dtype.kind in ("f" if kind == "float" else "iO"):
         return x
     return x.astype(np.float32 if kind == "float" else np.int64)
 
@@ -93,12 +92,14 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Reshape": lambda op, x, shape: x.reshape(shape.tolist()),
     "Select": _broadcasting(np.where),
     "SelectV2": _broadcasting(np.where),
-    "Slice": lambda op, x, begin, size: x[block_index(begin, size)],
+    "Slice": lambda op, x, begin, size: x[block_index(Known(begin), Known(size))],
     "Squeeze": lambda op, x: x.squeeze(tuple(op.attr("squeeze_dims", ())) or None),
-    "StridedSlice": lambda op, x, *bounds: x[strided_index(op, *bounds)],
+    "StridedSlice": lambda op, x, *bounds: x[strided_index(op, *map(Known, bounds))],
     "Tile": _tile,
     "Transpose": lambda op, x, order: x.transpose(order.tolist()),
-    "Unpack": lambda op, x: [np.take(x, i, op.attr("axis", 0)) for i in range(min(op.attr("num"), 4096))],
+    "Unpack": lambda op, x: [
+        np.take(x, i, op.attr("axis", 0)) for i in range(min(op.required("num"), MAX_LISTED))
+    ],
     "ZerosLike": lambda op, x: np.broadcast_to(np.zeros((), int if x.dtype == object else x.dtype), x.shape),
 }
 
@@ -111,6 +112,8 @@ def fold(t: Interpreter, op: Operation, *inputs: Value) -> Result:
         result = _FOLDS[op.type](op, *arrays)
     except TypeError:
         return None  # A symbolic size where NumPy wants a number: the result may have a batch axis.
+    except (ValueError, IndexError, ArithmeticError) as error:  # Each fold is a call of NumPy, which checks.
+        raise MalformedError(f"the constants do not fit {op.name!r}") from error
     results = [as_known(each) for each in (result if isinstance(result, list) else [result])]
     t.folded_values += sum(each.value.size for each in results if _is_new(each.value, arrays))
     if t.folded_values > MAX_FOLDED_VALUES:
@@ -125,13 +128,13 @@ def _is_new(result: Array, inputs: list[Array]) -> bool:
 def as_known(result: Any) -> Known:
     """Sizes that have all turned out to be plain numbers become an integer array again."""
     known = Known(np.asarray(result, object if isinstance(result, str) else None))
-    if known.is_symbolic and not any(isinstance(size, Size) for size in known.value.flat):
+    if known.is_symbolic and all(isinstance(size, int | np.integer) for size in known.value.flat):
         return Known(known.value.astype(np.int64))
     return known
 
 
 def measure(t: Interpreter, op: Operation, x: Value) -> Result:
-    if isinstance(x, Rows) and t.node(x).shape is None:
+    if isinstance(x, Traced) and t.node(x).shape is None:
         return Unknown()
     shape = t.shape(x)
     if op.type == "Rank":

@@ -1,25 +1,23 @@
 """Constants, variables and the model's inputs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tb_featimp.importers.errors import MalformedError, UnsupportedError
+from tb_featimp.importers.graphdef.constants import (
+    MAX_LISTED,
+    known,
+    scalar,
+)
 from tb_featimp.importers.graphdef.graph import Operation, Tensor, in_position, reach
 from tb_featimp.importers.graphdef.handlers.arithmetic import FUNCTIONS, OPERATORS
-from tb_featimp.importers.graphdef.interpreter import Interpreter, Result, known
+from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.protos import BOOL, STRING, array_of, kind_of, shape_of
-from tb_featimp.importers.graphdef.values import (
-    BATCH,
-    LENGTH,
-    Known,
-    Positions,
-    Rows,
-    Unknown,
-    UnsupportedError,
-    Value,
-)
+from tb_featimp.importers.graphdef.values import BATCH, LENGTH, Known, Positions, Traced, Unknown, Value
 from tb_featimp.importers.graphdef.variables import VARIABLES, initializer
 from tb_featimp.network import ops
 
@@ -38,7 +36,9 @@ _NOT_TRAINING = Known(np.array(False))
 
 
 def constant(t: Interpreter, op: Operation) -> Result:
-    return Known(np.array(t.assets[op.name], object) if op.name in t.assets else array_of(op.attr("value")))
+    return Known(
+        np.array(t.assets[op.name], object) if op.name in t.assets else array_of(op.required("value"))
+    )
 
 
 def variable(t: Interpreter, op: Operation) -> Result:
@@ -58,7 +58,7 @@ def placeholder(t: Interpreter, op: Operation, default: Value | None = None) -> 
         return t.weights[op]
     if op in t.settings:
         return _NOT_TRAINING if op.attr("dtype") == BOOL else default or Unknown()
-    if isinstance(default, Rows):
+    if isinstance(default, Traced):
         return default
     if sparse := _sparse_placeholder(t, op):
         return sparse
@@ -73,20 +73,20 @@ def source(t: Interpreter, op: Operation, default: Value | None = None) -> Resul
 
 def decode_csv(t: Interpreter, op: Operation, lines: Value, *defaults: Value) -> Result:
     shape = Tensor(op).shape
-    single = shape == () or (shape is None and op.single) or (isinstance(lines, Rows) and not lines.lead)
-    if shape is None and isinstance(lines, Rows):
+    single = shape == () or (shape is None and op.single) or (isinstance(lines, Traced) and not lines.lead)
+    if shape is None and isinstance(lines, Traced):
         shape = tuple(size if isinstance(size, int) else None for size in t.shape(lines))
     shape = shape or (() if single else (None,))
     return [
         _column(t, Tensor(op, i), data_type, shape, single, default)
-        for i, (data_type, default) in enumerate(zip(op.attr("OUT_TYPE"), defaults, strict=True))
+        for i, (data_type, default) in enumerate(_by_column(op.required("OUT_TYPE"), defaults))
     ]
 
 
 def python_loader(t: Interpreter, op: Operation, *inputs: Value) -> Result:
-    """A Python function in a dataset that makes several columns of one line, file name or index."""
+    """Handles a Python function in a dataset that makes several columns of one line, file name or index."""
     types = op.attr("Tout", [])
-    if not op.depth or len(types) < 2 or sum(isinstance(value, Rows) for value in inputs) != 1:
+    if not op.depth or len(types) < 2 or sum(isinstance(value, Traced) for value in inputs) != 1:
         return None
     t.notes.append("A Python function loads the rows, so the inputs are the values that it returns.")
     return [_column(t, Tensor(op, i), each, Tensor(op, i).shape, op.single) for i, each in enumerate(types)]
@@ -94,17 +94,22 @@ def python_loader(t: Interpreter, op: Operation, *inputs: Value) -> Result:
 
 def parse_example(t: Interpreter, op: Operation, serialized: Value, *inputs: Value) -> Result:
     sparse, dense, defaults = _example_keys(op, inputs)
-    lead = 0 if op.single or (isinstance(serialized, Rows) and not serialized.lead) else 1
-    if op.type != "ParseSingleExample" and isinstance(serialized, Rows) and not lead and t.shape(serialized):
+    lead = 0 if op.single or (isinstance(serialized, Traced) and not serialized.lead) else 1
+    if (
+        op.type != "ParseSingleExample"
+        and isinstance(serialized, Traced)
+        and not lead
+        and t.shape(serialized)
+    ):
         raise UnsupportedError
     lists = [
         _named(t, key, data_type, (None,))
-        for key, data_type in zip(sparse, op.attr("sparse_types", []), strict=True)
+        for key, data_type in _by_column(sparse, op.attr("sparse_types", []))
     ]
     results: list[Value] = [Positions()] * len(sparse)
-    results += [Rows(node, 2 * lead, node) for node in lists]
+    results += [Traced(node, 2 * lead, node) for node in lists]
     results += [Known(np.array([BATCH, LENGTH][1 - lead :], object))] * len(sparse)
-    fields = zip(dense, op.attr("Tdense", []), op.attr("dense_shapes", []), defaults, strict=True)
+    fields = _by_column(dense, op.attr("Tdense", []), op.attr("dense_shapes", []), defaults)
     for key, data_type, declared, default in fields:
         shape = shape_of(declared) or ()
         node = _named(t, key, data_type, shape, None if None in shape else _default(default))
@@ -113,7 +118,7 @@ def parse_example(t: Interpreter, op: Operation, serialized: Value, *inputs: Val
 
 
 def batch(t: Interpreter, op: Operation, example: Value, padding: Value | None = None) -> Result:
-    rows = t.rows(example)
+    rows = t.traced(example)
     if rows.lead:
         raise UnsupportedError
     if None not in (t.node(rows).shape or ()):
@@ -123,17 +128,26 @@ def batch(t: Interpreter, op: Operation, example: Value, padding: Value | None =
 
 
 def unbatch(t: Interpreter, op: Operation, examples: Value) -> Result:
-    return replace(examples, lead=0) if isinstance(examples, Rows) and examples.lead == 1 else None
+    return replace(examples, lead=0) if isinstance(examples, Traced) and examples.lead == 1 else None
+
+
+def _by_column(*lists: Sequence[Any]) -> list[tuple[Any, ...]]:
+    if len({len(each) for each in lists}) > 1:
+        raise MalformedError("a parser's keys, types and defaults differ in number")
+    return list(zip(*lists, strict=True))
 
 
 def _example_keys(op: Operation, inputs: tuple[Value, ...]) -> tuple[list[str], list[str], tuple[Value, ...]]:
-    """The sparse keys, the dense keys and the dense defaults, which each version passes in its own way."""
+    """Returns the sparse keys, dense keys and dense defaults, which each version passes its own way."""
     if op.type == "ParseSingleExample":
         return op.attr("sparse_keys", []), op.attr("dense_keys", []), inputs
     if op.type == "ParseExampleV2":
-        return known(inputs[1]).tolist(), known(inputs[2]).tolist(), inputs[4:]
+        lists = [known(keys).ravel().tolist() for keys in inputs[1:3]]
+        if len(lists) < 2 or not all(isinstance(key, str) for keys in lists for key in keys):
+            raise MalformedError("a parser's keys are not text")
+        return lists[0], lists[1], inputs[4:]
     sparse, dense = op.attr("Nsparse", 0), op.attr("Ndense", 0)
-    keys = [known(key).item() for key in inputs[1 : 1 + sparse + dense]]
+    keys = [scalar(key, str) for key in inputs[1 : 1 + sparse + dense]]
     return keys[:sparse], keys[sparse:], inputs[1 + sparse + dense :]
 
 
@@ -144,8 +158,8 @@ def _column(
     shape: ops.Shape | None,
     single: bool,
     default: Value | None = None,
-) -> Rows:
-    """An input whose name has yet to be found. `shape` is the tensor's."""
+) -> Traced:
+    """Adds an input whose name has yet to be found. `shape` is the tensor's."""
     if shape and not single and shape[0]:
         t.batch_sizes.add(shape[0])
     row = None if shape is None else shape[0 if single else 1 :]
@@ -163,29 +177,29 @@ def _named(t: Interpreter, name: str, data_type: int, shape: ops.Shape, default:
     return t.builder.column(ops.Input(name, kind, default=default), shape or (1,))
 
 
-def _dense(t: Interpreter, node: int, shape: ops.Shape, lead: int, padding: Any) -> Rows:
+def _dense(t: Interpreter, node: int, shape: ops.Shape, lead: int, padding: Any) -> Traced:
     """A dense tensor holds a real value, by default zero, where a list has ended."""
     if None not in shape:
-        return Rows(t.emit(ops.Reshape(tuple(size or 0 for size in shape)), node), lead)
+        return Traced(t.emit(ops.Reshape(tuple(size or 0 for size in shape)), node), lead)
     if padding is None:
         padding = "" if t.builder.nodes[node].dtype == "string" else 0
-    return Rows(t.emit(ops.Fill(padding), node), lead, node)
+    return Traced(t.emit(ops.Fill(padding), node), lead, node)
 
 
 def _default(value: Value | None) -> Any:
-    if not isinstance(value, Known) or not 0 < value.value.size < 1 << 16:
+    if not isinstance(value, Known) or not 0 < value.value.size < MAX_LISTED:
         return None
     first, *others = value.value.ravel().tolist()
     return first if all(other == first for other in others) else None
 
 
 def _implied_shape(t: Interpreter, origin: Tensor) -> ops.Shape | None:
-    """The shape of a row that the graph leaves open, from the kernel or reshape that it meets."""
+    """Returns the shape of a row that the graph leaves open, from the kernel or reshape that it meets."""
     consumers = t.graph.consumers
     near = reach(t.graph.users(origin), lambda op: consumers[op] if op.type in _KEEP_WIDTH else ())
     for op in in_position(near):
-        if "MatMul" in op.type and (weight := t.weights.get(op.inputs[1].origin.op)):
-            return t.shapes[weight.key][:1]
+        if "MatMul" in op.type and (weight := t.weights.get(op.input(1).origin.op)):
+            return t.shapes[weight.key][1:2] if op.attr("transpose_b") else t.shapes[weight.key][:1]
         shape = Tensor(op).shape if op.type == "Reshape" else None
         if shape and None not in shape[1:] and (width := math.prod(size or 1 for size in shape[1:])) > 1:
             return (width,)
@@ -201,7 +215,7 @@ def _sparse_placeholder(t: Interpreter, op: Operation) -> Value | None:
         return None
     if part == "values":
         node = _named(t, scope, op.attr("dtype"), (None,))
-        return Rows(node, 2, node)
+        return Traced(node, 2, node)
     return Positions() if part == "indices" else Known(np.array([BATCH, LENGTH], object))
 
 

@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
+from tb_featimp.importers.graphdef.constants import known, scalar, size_list
 from tb_featimp.importers.graphdef.graph import Operation
 from tb_featimp.importers.graphdef.handlers.folding import as_known
-from tb_featimp.importers.graphdef.interpreter import Interpreter, Result, known
+from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.values import (
     BATCH,
     EMPTY_ROWS,
     LENGTH,
-    CrossesRowsError,
     Known,
     Positions,
-    Rows,
     Size,
+    Traced,
     Unknown,
-    UnsupportedError,
     Value,
+    as_size,
     list_of,
 )
 from tb_featimp.network import ops
@@ -30,19 +31,19 @@ _OTHER_ENTRIES = ("ConcatV2", "ExpandDims", "Gather", "GatherV2", "Pack", "Slice
 
 
 def where(t: Interpreter, op: Operation, condition: Value) -> Result:
-    return Positions(condition) if isinstance(condition, Rows) else None
+    return Positions(condition) if isinstance(condition, Traced) else None
 
 
 def open_range(t: Interpreter, op: Operation, start: Value, limit: Value, step: Value) -> Result:
     """A range up to the batch size numbers the rows. One up to a list's length starts a sequence mask."""
     listed = list_of(limit)
-    if isinstance(limit, Rows):
-        longest = op.inputs[1].op.inputs[-1].op  # maximum(0, reduce_max(lengths))
-        lengths = t.node(t.rows(t.value(longest.inputs[0])))
+    if isinstance(limit, Traced):
+        longest = op.input(1).op.input(-1).op  # maximum(0, reduce_max(lengths))
+        lengths = t.node(t.traced(t.value(longest.input(0))))
         listed = lengths.inputs[0] if longest.type == "Max" and lengths.op == ops.Length() else None
-    if listed is not None and (known(start).item(), known(step).item()) == (0, 1):
-        return Rows(t.emit(ops.Places(), listed), 0)
-    return Positions() if isinstance(limit, Known) and isinstance(limit.value.item(), Size) else None
+    if listed is not None and (scalar(start), scalar(step)) == (0, 1):
+        return Traced(t.emit(ops.Places(), listed), 0)
+    return Positions() if isinstance(limit, Known) and limit.is_symbolic else None
 
 
 def plumbing(t: Interpreter, op: Operation, first: Value, *others: Value) -> Result:
@@ -51,18 +52,20 @@ def plumbing(t: Interpreter, op: Operation, first: Value, *others: Value) -> Res
     if not isinstance(first, Positions):
         return None
     if op.type in _SAME_ENTRIES:
-        return None if any(isinstance(value, Rows) for value in others) else first
-    joined = [value for value in others if isinstance(value, Rows)] if op.type in ("ConcatV2", "Pack") else []
+        return None if any(isinstance(value, Traced) for value in others) else first
+    joined = (
+        [value for value in others if isinstance(value, Traced)] if op.type in ("ConcatV2", "Pack") else []
+    )
     varying = [rows for rows in joined if not t.fuser.op_of(rows.node, ops.Constant)]
     return Positions(column=varying[-1] if varying else first.column)
 
 
 def retain(t: Interpreter, op: Operation, x: Value, positions: Value, *_: Value) -> Result:
     """Keeps the values that meet a condition: how dense becomes sparse, and how lookups prune."""
-    if not isinstance(positions, Positions) or not isinstance(x, Rows):
+    if not isinstance(positions, Positions) or not isinstance(x, Traced):
         return None
     if positions.mask is None:  # Undoes a `Unique`, which we never did.
-        return x if op.inputs[1].origin.op.type == "Unique" else None
+        return x if op.input(1).origin.op.type == "Unique" else None
     test = t.node(positions.mask)
     subject, bound = (test.inputs[0], t.fuser.scalar(test.inputs[1])) if len(test.inputs) == 2 else (-1, None)
     is_own = subject >= 0 and t.fuser.bare(subject) == t.fuser.bare(x.node)
@@ -79,11 +82,13 @@ def retain(t: Interpreter, op: Operation, x: Value, positions: Value, *_: Value)
 
 
 def sparse_reshape(t: Interpreter, op: Operation, indices: Value, shape: Value, target: Value) -> Result:
-    before, sizes = known(shape).tolist(), known(target).tolist()
+    before, sizes = size_list(shape), size_list(target)
+    if not before or not sizes:
+        raise MalformedError("a sparse tensor has no axes")
     if before[0] == BATCH and t.is_batch(sizes[0]):
         sizes[0] = BATCH
     if -1 in sizes:
-        sizes[sizes.index(-1)] = math.prod(before) // math.prod(size for size in sizes if size != -1)
+        sizes[sizes.index(-1)] = as_size(math.prod(before)) // math.prod(size for size in sizes if size != -1)
     if not t.is_batch(sizes[0]) and t.is_batch(before[0]):
         raise CrossesRowsError
     return [Positions() if isinstance(indices, Known) else indices, as_known(np.array(sizes, object))]
@@ -92,22 +97,22 @@ def sparse_reshape(t: Interpreter, op: Operation, indices: Value, shape: Value, 
 def fill_empty_rows(
     t: Interpreter, op: Operation, indices: Value, values: Value, _: Value, default: Value
 ) -> Result:
-    rows, value = t.rows(values), known(default).item()
+    rows, value = t.traced(values), scalar(default)
     return [indices, replace(rows, default=value) if isinstance(value, int) else rows, EMPTY_ROWS]
 
 
 def zero_empty_rows(t: Interpreter, op: Operation, condition: Value, zeros: Value, pooled: Value) -> Result:
     if condition is not EMPTY_ROWS:
         return None
-    rows = t.rows(pooled)
+    rows = t.traced(pooled)
     embed = t.fuser.op_of(rows.node, ops.Embed)
     if embed is None:
         raise UnsupportedError
-    return Rows(t.emit(replace(embed, default=None), *t.node(rows).inputs))
+    return Traced(t.emit(replace(embed, default=None), *t.node(rows).inputs))
 
 
 def unique(t: Interpreter, op: Operation, values: Value) -> Result:
-    return [t.rows(values), Positions()]
+    return [t.traced(values), Positions()]
 
 
 def reorder(
@@ -122,27 +127,27 @@ def reorder(
 def to_dense(
     t: Interpreter, op: Operation, indices: Value, shape: Value, values: Value, default: Value
 ) -> Result:
-    if not isinstance(indices, Positions) or indices.column or not isinstance(values, Rows):
+    if not isinstance(indices, Positions) or indices.column or not isinstance(values, Traced):
         return None
-    listed, padding = t.entries(values), known(default).item()
+    listed, padding = t.entries(values), scalar(default)
     varies = None in (t.node(listed).shape or ())
     node = t.emit(ops.Fill(padding), listed.node)
-    dense = Rows(node, min(listed.lead, 1), listed.node if varies or padding == -1 else None)
-    return t.reshape(dense, known(shape).tolist()) if isinstance(shape, Known) and not varies else dense
+    dense = Traced(node, min(listed.lead, 1), listed.node if varies or padding == -1 else None)
+    return t.reshape(dense, size_list(shape)) if isinstance(shape, Known) and not varies else dense
 
 
 def weighted_counts(t: Interpreter, op: Operation, indices: Value, weights: Value, shape: Value) -> Result:
     if not isinstance(indices, Positions) or indices.column is None:
         return None
-    rows, depth = known(shape).tolist()
-    if not t.is_batch(rows):
+    sizes = size_list(shape)
+    if len(sizes) != 2 or not t.is_batch(sizes[0]) or isinstance(depth := sizes[1], Size):
         raise CrossesRowsError
-    return Rows(t.emit(ops.OneHot(depth, "count"), t.entries(indices.column).node, t.entries(weights).node))
+    return Traced(t.emit(ops.OneHot(depth, "count"), t.entries(indices.column).node, t.entries(weights).node))
 
 
 def serialize(t: Interpreter, op: Operation, indices: Value, values: Value, shape: Value) -> Result:
     """Datasets and queues pass a sparse tensor on as one value."""
-    return replace(t.entries(values), lead=min(t.rows(values).lead, 1))
+    return replace(t.entries(values), lead=min(t.traced(values).lead, 1))
 
 
 def deserialize(t: Interpreter, op: Operation, packed: Value) -> Result:
@@ -151,7 +156,7 @@ def deserialize(t: Interpreter, op: Operation, packed: Value) -> Result:
 
 
 def split_strings(t: Interpreter, op: Operation, text: Value, separator: Value) -> Result:
-    rows, cut = t.rows(text), known(separator).item()
+    rows, cut = t.traced(text), scalar(separator, str)
     if op.type == "StringSplit" and cut:
         split = ops.Split(tuple(cut), not op.attr("skip_empty", True))
     elif op.type == "StringSplitV2" and op.attr("maxsplit", -1) < 0:
@@ -173,7 +178,7 @@ def ragged_to_dense(
     is_open = known(shape).ndim == 0 or (known(shape) == -1).all()
     return (
         to_dense(t, op, Positions(), Unknown(), values, default)
-        if is_open and t.rows(values).lead == 2
+        if is_open and t.traced(values).lead == 2
         else None
     )
 
@@ -183,20 +188,22 @@ def cross(t: Interpreter, op: Operation, *inputs: Value) -> Result:
         return None
     count = op.attr("N", 0)
     columns = [t.entries(value) for value in (*inputs[count : 2 * count], *inputs[3 * count :])]
+    if not columns:
+        raise MalformedError("a cross has no columns")
     buckets = op.attr("num_buckets", 0) or np.iinfo(np.int64).max
     legacy = op.type == "SparseFeatureCross"
     crossed = (
-        ops.Cross(buckets, legacy=True) if legacy else ops.Cross(buckets, op.attr("hash_key") % (1 << 64))
+        ops.Cross(buckets, legacy=True) if legacy else ops.Cross(buckets, op.required("hash_key") % (1 << 64))
     )
     return _sparse(t, t.emit(crossed, *(rows.node for rows in columns)), max(rows.lead for rows in columns))
 
 
-def _listed(t: Interpreter, node: int, lead: int) -> Rows:
-    """All of a row's values, as a sparse tensor holds them."""
+def _listed(t: Interpreter, node: int, lead: int) -> Traced:
+    """Returns all of a row's values, as a sparse tensor holds them."""
     shape = t.builder.nodes[node].shape
     length = -1 if shape is None or None in shape else math.prod(size or 0 for size in shape)
     flat = t.emit(ops.Reshape((length,)), node)
-    return Rows(flat, 2 if lead else 0, flat)
+    return Traced(flat, 2 if lead else 0, flat)
 
 
 def _sparse(t: Interpreter, node: int, lead: int) -> list[Value]:

@@ -2,18 +2,11 @@
 
 import numpy as np
 
+from tb_featimp.importers.errors import CrossesRowsError, UnsupportedError
+from tb_featimp.importers.graphdef.constants import integers
 from tb_featimp.importers.graphdef.graph import Operation, Tensor, in_position, reach
-from tb_featimp.importers.graphdef.interpreter import Interpreter, Result, integers
-from tb_featimp.importers.graphdef.values import (
-    BATCH,
-    DROPOUT_MASK,
-    NOISE,
-    CrossesRowsError,
-    Known,
-    Rows,
-    UnsupportedError,
-    Value,
-)
+from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
+from tb_featimp.importers.graphdef.values import BATCH, DROPOUT_MASK, NOISE, Known, Traced, Value
 from tb_featimp.importers.graphdef.variables import ASSIGNMENTS, Weight
 from tb_featimp.network import ops
 
@@ -45,7 +38,7 @@ def normal(t: Interpreter, op: Operation, *_: Value) -> Result:
 
 
 def shifted_noise(t: Interpreter, op: Operation, *inputs: Value) -> Result:
-    return NOISE if NOISE in inputs and not any(isinstance(value, Rows) for value in inputs) else None
+    return NOISE if NOISE in inputs and not any(isinstance(value, Traced) for value in inputs) else None
 
 
 def threshold(t: Interpreter, op: Operation, first: Value, *_: Value) -> Result:
@@ -56,15 +49,17 @@ def dropout(t: Interpreter, op: Operation, *inputs: Value) -> Result:
     """Dropout masks its input after scaling it up, by a rate that may be a placeholder."""
     if DROPOUT_MASK not in inputs:
         return None
-    scaling = op.inputs[1 if inputs[0] is DROPOUT_MASK else 0].origin.op
+    scaling = op.input(1 if inputs[0] is DROPOUT_MASK else 0).origin.op
     if scaling.type not in ("Mul", "RealDiv", "Div"):
         raise UnsupportedError
-    (data,) = (value for value in map(t.value, scaling.inputs) if isinstance(value, Rows))
-    return data
+    data = [value for value in map(t.value, scaling.inputs) if isinstance(value, Traced)]
+    if len(data) != 1:
+        raise CrossesRowsError
+    return data[0]
 
 
 def batch_moment(t: Interpreter, op: Operation, x: Value, axes: Value) -> Result:
-    if not isinstance(x, Rows) or not x.lead or 0 not in integers(axes):
+    if not isinstance(x, Traced) or not x.lead or 0 not in integers(axes):
         return None
     moving = _moving_average(t, Tensor(op))
     if not op.attr("keep_dims"):
@@ -86,21 +81,21 @@ def fused_batch_norm(
 
 def _layer_norm(t: Interpreter, op: Operation, epsilon: float) -> Value:
     """Keras 2 normalises each row by making it a channel of one image, and reshapes the result back."""
-    reshape = op.inputs[0].origin.op
-    x, target = map(t.value, reshape.inputs)
-    if reshape.type != "Reshape" or not isinstance(x, Rows) or not isinstance(target, Known):
+    reshape = op.input(0).origin.op
+    x, target = t.value(reshape.input(0)), t.value(reshape.input(1))
+    if reshape.type != "Reshape" or not isinstance(x, Traced) or not isinstance(target, Known):
         raise UnsupportedError
-    if x.lead != 1 or target.value.tolist() != [1, BATCH, t.shape(x)[-1], 1]:
+    if x.lead != 1 or target.value.tolist() != [1, BATCH, *t.shape(x)[-1:], 1]:
         raise CrossesRowsError
-    return Rows(t.emit(ops.Rescale("layer_norm", (-1,), epsilon), x.node))
+    return Traced(t.emit(ops.Rescale("layer_norm", (-1,), epsilon), x.node))
 
 
 def _moving_average(t: Interpreter, moment: Tensor) -> Weight:
-    """The variable in which training keeps an average of this figure of the batch."""
+    """Returns the variable in which training keeps an average of this figure of the batch."""
     consumers = t.graph.consumers
     after = reach(t.graph.users(moment), lambda op: consumers[op] if op.type in _AVERAGING else ())
     for op in in_position(after):
-        if op.type in _UPDATES and (weight := t.weights.get(op.inputs[0].origin.op)):
+        if op.type in _UPDATES and (weight := t.weights.get(op.input(0).origin.op)):
             return weight
     raise CrossesRowsError
 
