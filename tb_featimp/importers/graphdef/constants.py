@@ -35,7 +35,7 @@ def size_list(value: Value) -> list[Size | int]:
     if array.size > MAX_LISTED:
         raise UnsupportedError
     sizes: list[Size | int] = array.ravel().tolist()
-    if not all(isinstance(size, Size | int) for size in sizes):
+    if not all(isinstance(size, Size) or type(size) is int for size in sizes):
         raise MalformedError("a shape or index holds something other than integers")
     return sizes
 

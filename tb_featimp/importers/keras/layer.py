@@ -131,18 +131,21 @@ def kind_of(entry: dict[str, Json]) -> str:
 
 def _shared_state(layer: KerasLayer, namesakes: list[KerasLayer]) -> LayerState:
     """Names are unique only within one model, so several saved layers may have this one's."""
-    same = [
-        other
-        for other in namesakes
-        if other.entry["config"] == layer.entry["config"]
-        and other.entry.get("shared_object_id") == layer.entry.get("shared_object_id")
-    ] or namesakes
+    wanted = _without_ids(layer.entry["config"])
+    same = [other for other in namesakes if _without_ids(other.entry["config"]) == wanted] or namesakes
     if len({tuple(other.state.all_variables()) for other in same}) > 1:
         raise MismatchError(
             f"it does not say which of the layers called {layer.name!r} is shared between its nested "
             "models. Give them different names"
         )
     return same[0].state
+
+
+def _without_ids(value: Json) -> Json:
+    """Keras gives the objects within a shared layer an id in some copies of its config, and not in others."""
+    if not isinstance(value, dict):
+        return value
+    return {name: _without_ids(item) for name, item in value.items() if name != "shared_object_id"}
 
 
 def _name_of(entry: dict[str, Json]) -> str:

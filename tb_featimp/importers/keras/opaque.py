@@ -67,7 +67,7 @@ def _in_keras_order(layer: KerasLayer) -> list[str]:
 def _recipe(call: Call) -> bytes | None:
     """Returns None where the layer has state that its config and variables do not restore."""
     layer = call.layer
-    if layer.settings.get("lora_rank"):
+    if layer.settings.get("lora_rank") or (layer.is_operation and "module" not in layer.entry):
         return None
     if layer.kind not in _WITH_VOCABULARY or isinstance(layer.settings.get("vocabulary"), list):
         return layer.recipe()
@@ -99,6 +99,8 @@ def _result_shape(call: Call, recorded: ops.Shape | None, has_weights: bool) -> 
     if recorded is None:
         is_common_vector = len(set(shapes)) == 1 and first is not None and len(first) <= 1
         return first if assumes and is_common_vector and not has_weights else None
+    if call.layer.kind == "TextVectorization" and len(recorded) == 2 and recorded[0] == 1:
+        return recorded[1:]  # Keras records the axis of a column of texts, but drops it when it runs.
     if None not in recorded or any(None in (shape or ()) for shape in shapes):
         return recorded
     if not assumes:

@@ -55,9 +55,10 @@ def tie_by_position(
     for reading in readings:
         is_in_order = reading.shapes == _shapes(trained, reader)
         order = trained if is_in_order else _match_layers(reading.shapes, layers, reader)
+        is_average = not group.settings and _follows_weights(reading, order, reader)
         found.append(
             {
-                key: make_slot(weight, word, reading.optimizer, group.settings)
+                key: make_slot(weight, "average" if is_average else word, reading.optimizer, group.settings)
                 for word, slots in reading.lists.items()
                 for key, weight in zip(slots, order, strict=True)
                 if weight
@@ -99,7 +100,23 @@ def _rounds(name: str, group: Group) -> Iterator[list[tuple[str, ...]]]:
     for choice in product(*choices):
         chosen = list(compress(optional, choice))
         before, after = ([(w,) for w in chosen if (w in COMMON) == is_common] for is_common in (True, False))
-        yield [*before, tuple(optimizer.always), *after]
+        # SGD without momentum keeps nothing of its own.
+        is_stateless = name == "SGD" and group.settings.get("momentum") == 0
+        if before or not is_stateless:
+            yield [*before, *([] if is_stateless else [tuple(optimizer.always)]), *after]
+
+
+def _follows_weights(reading: _Reading, weights: Sequence[str | None], reader: Reader) -> bool:
+    """Says whether the only kind of slot is a moving average, which alone lies near its weight."""
+    slots, *others = reading.lists.values()
+    pairs = [(slot, weight) for slot, weight in zip(slots, weights, strict=True) if weight]
+    if others or not pairs:
+        return False
+    try:
+        slot, weight = (_sample(reader, key) for key in max(pairs, key=lambda p: reader.tensors[p[0]].rows))
+    except UnreadableError:
+        return False
+    return bool(np.linalg.norm(slot - weight) < np.linalg.norm(weight) / 2)
 
 
 def _values_agree(reading: _Reading, reader: Reader) -> bool:

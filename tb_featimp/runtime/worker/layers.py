@@ -92,11 +92,12 @@ def _rebuilt(recipe: bytes) -> _Rebuilt:
     names_module = "module" in config  # Keras 2 and legacy .h5 files do not.
     if not names_module and not hasattr(keras.layers, config["class_name"]):
         raise CannotRunError(_CUSTOM)
+    recorded = set(config["config"])  # Keras takes some settings out as it reads them.
     layer = keras.saving.deserialize_keras_object({"module": "keras.layers"} | config, safe_mode=True)
     if not isinstance(layer, keras.Operation):
         raise CannotRunError("it is not a layer.")
     # Releases have added a few settings to each layer, so a config that lacks most is of a namesake.
     own = layer.get_config().keys() - _SETTINGS_OF_EVERY_LAYER
-    if not names_module and 2 * len(own & config["config"].keys()) < len(own):
+    if not names_module and 2 * len(own & recorded) < len(own):
         raise CannotRunError(_CUSTOM)
     return _Rebuilt(layer)

@@ -7,10 +7,12 @@ import numpy as np
 
 from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.errors import CannotRunError
 from tb_featimp.files.folder import Folder
 from tb_featimp.importers.describe import describe
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.network.ops.base import NUMPY_TYPES
+from tb_featimp.runtime import worker
 from tb_featimp.runtime.weights import CheckpointWeights
 
 KERAS2 = Path(__file__).parents[2] / "fixtures" / "keras2"
@@ -31,7 +33,7 @@ def described(folder, *logged, mapping=None):
         )
 
 
-def outputs(description, reader, rows):
+def outputs(description, reader, rows, run_opaque=None):
     """`rows` holds each column by name; a matrix's columns may come as one, under the matrix's name."""
     assert description.cannot_run is None
     network, feeds = description.network, {}
@@ -44,7 +46,19 @@ def outputs(description, reader, rows):
             values = matrix.reshape(len(matrix), -1)[:, int(name.rpartition("[")[2][:-1])]
         shape = [-1 if size is None else size for size in node.shape]
         feeds[i] = values.astype(NUMPY_TYPES[node.dtype]).reshape(len(values), *shape)
-    return Evaluation(network, CheckpointWeights(reader, network.constants), feeds).output
+    return Evaluation(
+        network, CheckpointWeights(reader, network.constants), feeds, run_opaque=run_opaque
+    ).output
+
+
+def outputs_with_worker(description, reader, rows):
+    """Raises `CannotRunError` where the product would."""
+    assert description.network, description.notes
+    if description.cannot_run:
+        raise CannotRunError(description.cannot_run)
+    for op in description.network.opaque.values():
+        worker.check_recipe(op)
+    return outputs(description, reader, rows, worker.run_opaque)
 
 
 def layout(description):

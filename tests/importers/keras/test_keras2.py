@@ -28,6 +28,7 @@ def alone(case, file, folder):
         ("feature_columns", "saved"),
         ("wide_deep", "saved"),
         *((case, f) for case in ("wide_deep_columns", "adapted_buckets") for f in ("model.keras", "weights")),
+        *(("attention", file) for file in ("model.h5", "model.keras", "weights")),
         ("experimental", "model.h5"),
         ("standalone", "model.h5"),
         ("with_lambda", "saved"),

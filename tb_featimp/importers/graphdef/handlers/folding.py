@@ -17,7 +17,7 @@ from tb_featimp.importers.graphdef.handlers.arithmetic import FUNCTIONS, OPERATO
 from tb_featimp.importers.graphdef.handlers.shapes import block_index, strided_index
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.protos import BOOL, kind_of
-from tb_featimp.importers.graphdef.values import Known, Size, Traced, Unknown, Value
+from tb_featimp.importers.graphdef.values import Known, Traced, Unknown, Value
 from tb_featimp.limits import MAX_CONSTANT_VALUES, MAX_FOLDED_VALUES
 from tb_featimp.network.ops import arithmetic
 

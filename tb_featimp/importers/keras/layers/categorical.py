@@ -56,7 +56,10 @@ def hashing(call: Call) -> int:
         ids = call.add(ops.Hash(buckets, call.setting("mask_value", str | int, None)), call.input)
     else:
         salted = ops.Opaque(
-            "keras", "Hashing with a salt", call.layer.recipe(output_mode="int"), categories=buckets
+            "keras",
+            "Hashing with a salt",
+            call.layer.recipe(output_mode="int", dtype="int64", sparse=False),
+            categories=buckets,
         )
         ids = call.opaque(salted, [call.input], "int")
     return _encoded(call, ids, buckets)

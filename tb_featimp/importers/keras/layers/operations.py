@@ -149,10 +149,10 @@ def _reshape(call: Call) -> int:
     return call.add(ops.Reshape(tuple(sizes)), call.input)
 
 
-def _softmax(call: Call) -> int:
+def _softmax(method: Literal["softmax", "log_softmax"], call: Call) -> int:
     """To Keras 3, no axis means all of them, the batch included. To TensorFlow it means the last."""
     axis = _argument(call, 1, "axis", default=None if "axis" in call.layer.settings else -1)
-    return call.add(ops.Rescale("softmax", (call.axis(axis),)), call.input)
+    return call.add(ops.Rescale(method, (call.axis(axis),)), call.input)
 
 
 def _transpose(call: Call) -> int:
@@ -225,13 +225,14 @@ _RULES: dict[str, Callable[[Call], Any]] = {
     "identity": lambda call: call.input,
     "l2_normalize": lambda call: unit_length(call, call.input, call.axes(_argument(call, 1, "axis"))),
     "leaky_relu": partial(_with_number, "leaky_relu", 0.2),
+    "log_softmax": partial(_softmax, "log_softmax"),
     "max": partial(_reduce, "max"),
     "mean": partial(_reduce, "mean"),
     "min": partial(_reduce, "min"),
     "one_hot": _one_hot,
     "prod": partial(_reduce, "prod"),
     "reshape": _reshape,
-    "softmax": _softmax,
+    "softmax": partial(_softmax, "softmax"),
     "split": _split,
     "squeeze": _squeeze,
     "stack": _stack,

@@ -64,6 +64,9 @@ class TrackedState(LayerState):
     node: int | None
 
     def layers(self, members: Sequence[tuple[str, str]]) -> Sequence[LayerState]:
+        if self.checkpoint.graph.follow(self.node, "_operations") is not None:
+            # A function between layers has its number in this list, though nothing is saved for it.
+            return [self.attribute("_operations").attribute(str(i)) for i in range(len(members))]
         nodes = _layer_nodes(self.checkpoint.graph, self.node)
         # Whether a Sequential's input counts as a layer varies, so count from the end.
         padded: list[int | None] = [*[None] * len(members), *nodes]
