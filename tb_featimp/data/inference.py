@@ -16,11 +16,15 @@ from tb_featimp.data.evidence.usage import NO_USAGE, RowUsage
 from tb_featimp.data.simulation.drawing import Drawing
 from tb_featimp.data.simulation.numeric import ASSUMED, Moments
 from tb_featimp.data.simulation.result import Scale, Simulation
+from tb_featimp.data.simulation.sensitivity import corrected_usages
 from tb_featimp.errors import CannotRunError
 from tb_featimp.importers.inferred.order import dense_stack
-from tb_featimp.network.description import Description, Part
+from tb_featimp.network.description import Description, Feature, Part
+from tb_featimp.network.graph import Network
 from tb_featimp.network.ops import Dense
 from tb_featimp.results.statistics import Block
+from tb_featimp.runtime.runner import Runner
+from tb_featimp.runtime.weights import CheckpointWeights
 
 __all__ = ["NO_USAGE", "Inputs", "RowUsage", "infer_inputs"]
 
@@ -75,11 +79,27 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
     with np.errstate(all="ignore"):
         if description.network:
             try:
-                drawing = Drawing(description.network, description.features, usages, finder.slots, readers)
-                return Inputs(usages, drawing.draw(), {})
+                return _simulated(description.network, description.features, usages, finder.slots, readers)
             except CannotRunError as error:
                 obstacle = f"The network cannot be run on simulated rows ({str(error).rstrip('.')})"
         return Inputs(usages, None, _numbers_by_rows(description, parts, finder.slots, readers), obstacle)
+
+
+def _simulated(
+    network: Network,
+    features: Sequence[Feature],
+    usages: Mapping[Block, RowUsage],
+    slots: Slots,
+    readers: Sequence[Reader],
+) -> Inputs:
+    """Draws rows, corrects the categories' frequencies by running those, and draws again."""
+    simulation = Drawing(network, features, usages, slots, readers).draw()
+    runner = Runner(network, CheckpointWeights(readers[-1], network.constants))
+    parts = [part for feature in features for part in feature.parts]
+    if corrected := corrected_usages(runner, simulation.rows, parts, usages):
+        usages = {**usages, **corrected}
+        simulation = Drawing(network, features, usages, slots, readers).draw()
+    return Inputs(usages, simulation, {})
 
 
 def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Reader]:

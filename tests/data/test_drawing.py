@@ -111,6 +111,28 @@ def test_columns_with_offsets_into_one_table_each_keep_to_their_own_rows():
     assert values(model.subject(output)) == pytest.approx({"id[0]": ROOT_2, "id[1]": 5 * ROOT_2}, rel=0.05)
 
 
+def frequencies(subject):
+    return subject.inputs.usage(subject.description.features[0].parts[0]).frequency
+
+
+def test_a_short_vector_under_layer_normalization_is_not_taken_for_a_frequent_one():
+    # Normalization divides a gradient by the vector's length, so these equally common rows differ ninefold.
+    table, slot = [[1, -1, 0], [3, -3, 0]], [[9, 9, 9], [1, 1, 1]]
+    model = Model({"t": table, "t:v": slot, "kernel": [[1], [1], [-2]]})
+    normalized = model.add(ops.Rescale("layer_norm"), model.embed("t", model.ids("id")))
+    assert frequencies(model.subject(model.dense("kernel", normalized))) == pytest.approx(
+        [0.5, 0.5], abs=0.07
+    )
+
+
+def test_a_category_that_the_model_is_sure_of_is_not_taken_for_a_rare_one():
+    chances = np.array([0.5, 0.95])
+    logits, slot = np.log(chances / (1 - chances)), chances * (1 - chances)
+    model = Model({"t": logits[:, None], "t:v": slot[:, None]})
+    subject = model.subject(model.add(ops.Apply("sigmoid"), model.embed("t", model.ids("id"))))
+    assert frequencies(subject) == pytest.approx([0.5, 0.5], abs=0.05)
+
+
 def test_a_shared_table_lowers_the_trust():
     model = Model({"t": [[1], [-1]], "t:v": [[1], [1]], "kernel": [[1], [1]]})
     output = model.dense("kernel", model.embed("t", model.ids("a")), model.embed("t", model.ids("b")))

@@ -45,8 +45,10 @@ def test_mean_absolute_weight_is_of_the_kernel_rows():
 
 
 def test_spread_weighs_rows_by_frequency_and_has_nothing_for_a_number():
-    found = scores(two_features(), "spread")
-    assert found["id"].value == pytest.approx(math.sqrt(0.25 * 1.5**2 + 0.75 * 0.5**2))
+    model = Model(WEIGHTS)  # With no activation, every row's gradient is alike and the slot is its frequency.
+    subject = model.subject(model.dense("first", model.number("x"), model.embed("table", model.ids("id"))))
+    found = scores(subject, "spread")
+    assert found["id"].value == pytest.approx(math.sqrt(0.25 * 1.5**2 + 0.75 * 0.5**2), rel=1e-4)
     assert (found["x"].value, found["x"].basis) == (None, "it has no table")
 
 
