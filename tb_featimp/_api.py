@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from tb_featimp.results.categories import CategoryOrder, FeatureDetail
-from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Measurement, Task
 from tb_featimp.results.prediction import Predictions
 from tb_featimp.results.report import Report
 from tb_featimp.service.options import DataOptions, Options
@@ -83,6 +83,8 @@ def measure_importance(
     loss: str | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
     repeats: int = DEFAULT_REPEATS,
+    sample_weight: str | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
     model: str | None = None,
     step: int | None = None,
     features: Path | None = None,
@@ -92,19 +94,23 @@ def measure_importance(
     """Runs the model on held-back rows and measures what shuffling each feature does.
 
     Args:
-        data: A CSV, Parquet, `.npz` or TFRecord file, a data frame, a dict of arrays or a `tf.data` dataset.
+        data: A CSV, Excel, Parquet, Feather, `.npz` or TFRecord file, a data frame, a dict of arrays or a
+            `tf.data` dataset.
         label: The column that the model predicts. Without it, only the output shift is measured.
         train_data: Training rows, which expose a memorised feature.
         task: Inferred by default.
-        loss: Inferred by default.
+        loss: A Keras loss by name, or "roc_auc", "average_precision", "accuracy" or "r2". By default the
+            model's own, or ROC AUC for a classifier that is not calibrated.
         groups: Columns to shuffle together, by a name for each group.
         repeats: Shuffles per feature.
+        sample_weight: The column that says what each row counts for.
+        tolerance: The harm that counts as none, as a share of what the model gains over a constant guess.
 
     The other arguments are those of `inspect_feature`.
     """
     from tb_featimp.service.queries.measurements import measure
 
-    rows = DataOptions(data, label, train_data, task, loss, groups or {}, repeats)
+    rows = DataOptions(data, label, train_data, task, loss, groups or {}, repeats, sample_weight, tolerance)
     with _open(logdir, features, dataset, vocabularies, rows) as workspace:
         return workspace.ask(model, measure, step)
 

@@ -1,26 +1,37 @@
 """Shuffles features across rows, real or simulated, and sums up what that does.
 
-The rows are put in a random order once. Shuffle number k then gives each row the value of the row k places
-on, within its block: no row keeps its own, and all shuffles of a feature are one batch.
+The rows are put in a random order once, and into cells. Shuffle number k then gives each row the value of the
+row k places on in its cell, so that no row keeps its own. In a plain shuffle a cell is a block of rows that
+are run together. In a conditional one it is a few rows that are alike in the other features.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from tb_featimp.arrays import Array, row_means
+from tb_featimp.data.conditioning import Conditioning
 from tb_featimp.runtime.rows import Rows
-from tb_featimp.runtime.runner import Runner, split
+from tb_featimp.runtime.runner import Batch, Runner, split
 
 Names: TypeAlias = tuple[str, ...]
-RowLosses: TypeAlias = Callable[[Array], Callable[[Array], Array]]
-"""Takes positions among `Permutation.order`, and gives a function from their outputs to their losses."""
 
-_SHIFT, _LOSS, _LOST, _OUTPUTS = slice(0, 3), slice(3, 6), 6, slice(7, None)
-"""Where the sums for one set of features lie, in the vector that blocks are added up in."""
+_MOST_KEPT = 1 << 23  # 64 MB of figures for single rows; further features wait for the next pass.
+
+
+class RowLosses(Protocol):
+    """Scores outputs against the labels of the rows in `Permutation.order`."""
+
+    @property
+    def needs_all_rows(self) -> bool:
+        """Says whether a row's loss depends on the other rows, as it does for a ranking."""
+
+    def at(self, positions: Array) -> Callable[[Array], Array]:
+        """Returns a function from the outputs of these rows to their losses."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +52,18 @@ class Effect:
     per_output: tuple[float, ...]
     loss: Mean | None
     """The rise of the loss."""
+    averaged_loss: Mean | None
+    """The same once each row's outputs are averaged over the shuffles, which takes the features out."""
     finite_share: float
     """The share of shuffled rows whose outputs are finite."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Shuffle:
+    donors: Array
+    """[repeats, rows]: whose value each row takes, by position in `Permutation.order`."""
+    run: Callable[[Batch, slice], Array]
+    """Returns the outputs of a block, for one repeat after another."""
 
 
 class Permutation:
@@ -56,64 +77,128 @@ class Permutation:
         self.order: Array = order[finite]
         """The rows whose outputs are finite, in the order in which they are shuffled."""
         self.outputs: Array = outputs[finite]
+        # A block needs more rows than there are shuffles, or some would be the same.
+        self._blocks = split(len(self.order), max(runner.block_rows // repeats, 2 * repeats + 2))
 
     def effects(self, sets: Sequence[Names], losses: RowLosses | None = None) -> list[Effect]:
         """Returns the effect of shuffling each set. There must be at least two rows."""
-        count = len(self.order)
-        # A block needs more rows than there are shuffles, or some would be the same.
-        blocks = split(count, max(self._runner.block_rows // self.repeats, 2 * self.repeats + 2))
-        sums = np.sum(self._runner.map(lambda block: self._sums(block, sets, losses), blocks), axis=0)
-        return [self._effect(own, losses is not None) for own in sums]
+        sizes = [block.stop - block.start for block in self._blocks]
+        donors = self._donors(np.repeat(np.arange(len(sizes)), sizes))
 
-    def _sums(self, block: slice, sets: Sequence[Names], losses: RowLosses | None) -> Array:
-        """Sums for each set the moments of the shift and of the loss, the rows lost, and each output."""
-        positions = np.arange(block.start, block.stop)
-        size, versions = len(positions), np.tile(positions, self.repeats)
-        steps = 1 + np.arange(self.repeats)[:, None] % (size - 1)
-        donors = ((np.arange(size) + steps) % size).ravel()
-        batch, before = self._runner.batch(self._rows.take(self.order[block])), self.outputs[versions]
-        sums = np.zeros((len(sets), _OUTPUTS.start + before.shape[1]))
+        def run(names: Names, batch: Batch, block: slice) -> Array:
+            return batch.swapped(names, donors[:, block].ravel() - block.start)
+
+        passes = self._passes(len(sets), losses)
+        return [
+            effect
+            for some in passes
+            for effect in self._effects([_Shuffle(donors, partial(run, own)) for own in sets[some]], losses)
+        ]
+
+    def conditional_effects(
+        self, conditionings: Mapping[str, Conditioning], losses: RowLosses | None = None
+    ) -> dict[str, Effect]:
+        """Returns the effect of shuffling each feature among rows that are alike in the others."""
+        names, effects = list(conditionings), []
+        for some in self._passes(len(names), losses):
+            effects += self._effects([self._within(conditionings[name]) for name in names[some]], losses)
+        return dict(zip(names, effects, strict=True))
+
+    def _within(self, conditioning: Conditioning) -> _Shuffle:
+        donors = self._donors(conditioning.cells[self.order])
+
+        def run(batch: Batch, block: slice) -> Array:
+            givers = self.order[donors[:, block].ravel()]
+            takers = np.tile(self.order[block], self.repeats)
+            return batch.replaced(conditioning.replacements(self._rows, takers, givers), len(takers))
+
+        return _Shuffle(donors, run)
+
+    def _donors(self, cells: Array) -> Array:
+        """Returns each row's donor in each shuffle. A row that is alone in its cell keeps its value."""
+        by_cell = np.argsort(cells, kind="stable")
+        _, starts, sizes = np.unique(cells[by_cell], return_index=True, return_counts=True)
+        start, size = np.repeat([starts, sizes], sizes, axis=1)
+        steps: Array = 1 + np.arange(self.repeats)[:, None] % np.maximum(size - 1, 1)
+        donors = np.empty((self.repeats, len(cells)), np.int64)
+        donors[:, by_cell] = by_cell[start + (np.arange(len(cells)) - start + steps) % size]
+        return donors
+
+    def _passes(self, count: int, losses: RowLosses | None) -> list[slice]:
+        kept = len(self.order) * (self.repeats + 1) * (1 + self._kept_width(losses))
+        return split(count, max(1, _MOST_KEPT // kept))
+
+    def _kept_width(self, losses: RowLosses | None) -> int:
+        return 0 if losses is None else self.outputs.shape[1] if losses.needs_all_rows else 1
+
+    def _effects(self, shuffles: Sequence[_Shuffle], losses: RowLosses | None) -> list[Effect]:
+        repeats, (count, width) = self.repeats, self.outputs.shape
+        squares = np.empty((len(shuffles), repeats, count))
+        # The rows' losses or, where those need all rows, their outputs: in each shuffle, and then averaged.
+        kept = np.empty((len(shuffles), repeats + 1, count, self._kept_width(losses)))
+
+        def work(block: slice) -> Array:
+            batch, size = self._runner.batch(self._rows.take(self.order[block])), block.stop - block.start
+            versions = np.tile(np.arange(block.start, block.stop), repeats + 1)
+            loss_of = losses.at(versions) if losses and not losses.needs_all_rows else np.asarray
+            before, by_output = self.outputs[versions[:-size]], np.empty((len(shuffles), width))
+            with np.errstate(all="ignore"):
+                for i, shuffle in enumerate(shuffles):
+                    after = shuffle.run(batch, block)
+                    changes = np.square(after - before, dtype=np.float64)
+                    squares[i, :, block] = row_means(changes).reshape(repeats, size)
+                    if not math.isfinite(changes.sum()):
+                        changes[~np.isfinite(changes).all(axis=1)] = 0
+                    by_output[i] = np.einsum("ij->j", changes)
+                    if losses:
+                        averaged = after.reshape(repeats, size, width).mean(axis=0, dtype=np.float64)
+                        scored = loss_of(np.concatenate([after, averaged.astype(after.dtype)]))
+                        kept[i, :, block] = scored.reshape(repeats + 1, size, -1)
+            return by_output
+
+        by_output = np.sum(self._runner.map(work, self._blocks), axis=0)
         with np.errstate(all="ignore"):
-            loss_of = losses(versions) if losses else None
-            loss_before = loss_of(before) if loss_of else 0
-            for names, own in zip(sets, sums, strict=True):
-                after = batch.swapped(names, donors)
-                squares = np.square(after - before, dtype=np.float64)
-                if not math.isfinite(squares.sum()):
-                    lost = ~np.isfinite(squares).all(axis=1)
-                    own[_LOST], squares[lost] = lost.sum(), 0
-                own[_SHIFT] = _moments(row_means(squares), donors, size)
-                own[_OUTPUTS] = np.einsum("ij->j", squares)
-                if loss_of:
-                    own[_LOSS] = _moments(loss_of(after) - loss_before, donors, size)
-        return sums
+            rises = self._rises(losses)
+            return [
+                _effect(shuffle.donors, squares[i], by_output[i], rises(kept[i]))
+                for i, shuffle in enumerate(shuffles)
+            ]
 
-    def _effect(self, sums: Array, has_loss: bool) -> Effect:
-        shuffled = len(self.order) * self.repeats
-        finite_share = 1 - float(sums[_LOST]) / shuffled
-        square, scale = self._mean(sums[_SHIFT]), 1 / finite_share if finite_share else math.nan
-        root = math.sqrt(square.value * scale)
+    def _rises(self, losses: RowLosses | None) -> Callable[[Array], Array | None]:
+        """Returns a function from what was kept of one shuffle to the rise of each row's loss."""
+        if losses is None:
+            return lambda _: None
+        loss_of = losses.at(np.arange(len(self.order)))
+        before = loss_of(self.outputs)
+        if losses.needs_all_rows:
+            return lambda kept: np.array([loss_of(each.astype(self.outputs.dtype)) for each in kept]) - before
+        return lambda kept: kept[:, :, 0] - before
+
+
+def _effect(donors: Array, squares: Array, by_output: Array, rises: Array | None) -> Effect:
+    finite = np.isfinite(squares)
+    finite_share = float(finite.mean())
+    scale = 1 / finite_share if finite_share else math.nan
+    square = _mean(np.where(finite, squares, 0), donors)
+    root = math.sqrt(square.value * scale)
+    return Effect(
         # The error of a root follows by the delta method.
-        shift = Mean(root, square.error * scale / (2 * root) if root else 0.0)
-        per_output = tuple(np.sqrt(sums[_OUTPUTS] * scale / shuffled).tolist())
-        return Effect(shift, per_output, self._mean(sums[_LOSS]) if has_loss else None, finite_share)
-
-    def _mean(self, moments: Array) -> Mean:
-        """Returns the mean change, with the error of a mean over pairs that share rows (a U-statistic).
-
-        A row's influence holds the changes that it takes part in, so every change is counted twice. That
-        doubles the mean, and counts the changes' own variance once too often.
-        """
-        count = len(self.order)
-        influence, influence_square, change_square = (moments / count).tolist()
-        mean, variance = influence / 2, max(influence_square - influence * influence, 0)
-        surplus = (change_square - mean * mean) / self.repeats
-        # The surplus is at most about half, and more than that is noise in these few sums.
-        return Mean(mean, math.sqrt(max(variance - surplus, variance / 2) / (count - 1)))
+        shift=Mean(root, square.error * scale / (2 * root) if root else 0.0),
+        per_output=tuple(np.sqrt(by_output * scale / squares.size).tolist()),
+        loss=None if rises is None else _mean(rises[:-1], donors),
+        averaged_loss=None if rises is None else _mean(np.broadcast_to(rises[-1], donors.shape), donors),
+        finite_share=finite_share,
+    )
 
 
-def _moments(changes: Array, donors: Array, size: int) -> tuple[float, float, float]:
-    """Sums over rows their influence, by taking a value and by giving one, its square, and a change's."""
-    repeats, changes = len(changes) // size, changes.astype(np.float64, copy=False)
-    each = (changes.reshape(repeats, size).sum(axis=0) + np.bincount(donors, changes, size)) / repeats
-    return float(each.sum()), float(each @ each), float(changes @ changes) / repeats
+def _mean(changes: Array, donors: Array) -> Mean:
+    """Returns the mean change, with the error of a mean over pairs that share rows (a U-statistic).
+
+    A row's influence holds the changes that it takes part in, by taking a value and by giving one. So every
+    change is counted twice, and its own variance once too often.
+    """
+    repeats, count = changes.shape
+    influence = (changes.sum(axis=0) + np.bincount(donors.ravel(), changes.ravel(), count)) / repeats
+    variance, surplus = float(influence.var()), float(changes.var()) / repeats
+    # The surplus is at most about half, and more than that is noise in these few sums.
+    return Mean(float(changes.mean()), math.sqrt(max(variance - surplus, variance / 2) / (count - 1)))

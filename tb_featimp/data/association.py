@@ -1,6 +1,7 @@
 """Finds columns that carry the same information, and columns that carry none."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -16,28 +17,67 @@ def is_constant(values: Array) -> bool:
     return bool(((values == values[:1]) | ((values != values) & (values[:1] != values[:1]))).all())
 
 
-def partners(columns: Mapping[str, Array], categorical: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """Returns for each column those strongly tied to it, among columns of one value per row.
+class Columns:
+    """Those columns that can be compared: they hold one value per row, vary, and are no near-unique ids."""
 
-    The measure is Pearson's or Spearman's correlation for two numbers, the correlation ratio for a number and
-    a category, and Cramér's V for two categories; the last two are corrected for chance.
-    """
-    numbers, kinds = {}, {}
-    for name, values in columns.items():
-        some = values[:: 1 + len(values) // _ROWS_COMPARED]
-        if some.size != len(some) or len(some) < _LEAST_ROWS or is_constant(some):
-            continue
-        if name not in categorical and some.dtype != object:
-            column = some.ravel().astype(np.float64)
-            known = np.isfinite(column)
-            numbers[name] = np.where(known, column, column[known].mean())
-        elif (codes := _codes(some)).max() < len(some) // 2:
-            kinds[name] = codes
-    found: dict[str, list[str]] = {name: [] for name in columns}
-    for a, b in _tied_pairs(numbers, kinds):
-        found[a].append(b)
-        found[b].append(a)
-    return {name: tuple(sorted(others)) for name, others in found.items()}
+    def __init__(self, columns: Mapping[str, Array], categorical: Collection[str]) -> None:
+        self._names = list(columns)
+        count = len(next(iter(columns.values()), ()))
+        self._some = slice(None, None, 1 + count // _ROWS_COMPARED)
+        self.rows_compared = len(range(count)[self._some])
+        self.numbers: dict[str, Array] = {}
+        """With the mean in place of a missing value."""
+        self.kinds: dict[str, Array] = {}
+        """Categories, numbered from 0."""
+        for name, values in columns.items():
+            some = values[self._some]
+            if some.size != len(some) or len(some) < _LEAST_ROWS or is_constant(some):
+                continue
+            if name not in categorical and some.dtype.kind not in "OSU":
+                column = values.ravel().astype(np.float64)
+                if (known := np.isfinite(column)).any():
+                    self.numbers[name] = np.where(known, column, column[known].mean())
+            elif _codes(some).max() < len(some) // 2:
+                self.kinds[name] = _codes(values)
+
+    @cached_property
+    def correlations(self) -> Array:
+        """Returns Pearson's correlations between the `numbers`."""
+        return np.asarray(self._standardised @ self._standardised.T)
+
+    def partners(self) -> dict[str, tuple[str, ...]]:
+        """Returns for each column those strongly tied to it.
+
+        The measure is Pearson's or Spearman's correlation for two numbers, the correlation ratio for a number
+        and a category, and Cramér's V for two categories; the last two are corrected for chance.
+        """
+        found: dict[str, list[str]] = {name: [] for name in self._names}
+        for a, b in self._tied_pairs():
+            found[a].append(b)
+            found[b].append(a)
+        return {name: tuple(sorted(others)) for name, others in found.items()}
+
+    @cached_property
+    def _standardised(self) -> Array:
+        return _standardised(np.array([column[self._some] for column in self.numbers.values()]))
+
+    def _tied_pairs(self) -> Iterator[tuple[str, str]]:
+        kinds = {name: _codes(codes[self._some]) for name, codes in self.kinds.items()}
+        for a, b in combinations(kinds, 2):
+            if _cramers_v(kinds[a], kinds[b]) >= STRONG:
+                yield a, b
+        if not self.numbers:
+            return
+        names = list(self.numbers)
+        ranks = _standardised(np.array([_ranks(column[self._some]) for column in self.numbers.values()]))
+        strength = np.maximum(np.abs(self.correlations), np.abs(ranks @ ranks.T))
+        yield from ((names[i], names[j]) for i, j in np.argwhere(np.triu(strength >= STRONG, 1)))
+        for name, codes in kinds.items():
+            counts = np.bincount(codes)
+            for other, column in zip(names, self._standardised, strict=True):
+                unexplained = 1 - (np.bincount(codes, column) ** 2 / counts).sum()
+                if 1 - unexplained * (len(codes) - 1) / (len(codes) - len(counts)) >= STRONG**2:
+                    yield name, other
 
 
 def clusters(ties: Iterable[Collection[str]]) -> list[tuple[str, ...]]:
@@ -47,24 +87,6 @@ def clusters(ties: Iterable[Collection[str]]) -> list[tuple[str, ...]]:
         joined = [cluster for cluster in found if cluster.intersection(tie)]
         found = [cluster for cluster in found if cluster not in joined] + [set(tie).union(*joined)]
     return sorted(tuple(sorted(cluster)) for cluster in found if len(cluster) > 1)
-
-
-def _tied_pairs(numbers: Mapping[str, Array], kinds: Mapping[str, Array]) -> Iterator[tuple[str, str]]:
-    for a, b in combinations(kinds, 2):
-        if _cramers_v(kinds[a], kinds[b]) >= STRONG:
-            yield a, b
-    if not numbers:
-        return
-    names, values = list(numbers), _standardised(np.array(list(numbers.values())))
-    ranks = _standardised(np.array([_ranks(column) for column in numbers.values()]))
-    strength = np.maximum(np.abs(values @ values.T), np.abs(ranks @ ranks.T))
-    yield from ((names[i], names[j]) for i, j in np.argwhere(np.triu(strength >= STRONG, 1)))
-    for name, codes in kinds.items():
-        counts = np.bincount(codes)
-        for other, column in zip(names, values, strict=True):
-            unexplained = 1 - (np.bincount(codes, column) ** 2 / counts).sum()
-            if 1 - unexplained * (len(codes) - 1) / (len(codes) - len(counts)) >= STRONG**2:
-                yield name, other
 
 
 def _codes(values: Array) -> Array:

@@ -41,6 +41,21 @@ class Node:
 
 
 @dataclass(frozen=True)
+class LossSettings:
+    """What was recorded about an output's training loss besides its name, under Keras's words."""
+
+    from_logits: bool | None = None
+    """Whether the loss took the output as logits or as probabilities; None where that is not recorded."""
+    weight: float = 1.0
+    ignore_class: int | None = None
+    label_smoothing: float = 0.0
+    delta: float = 1.0
+    gamma: float = 2.0
+    alpha: float | None = None
+    """The positive class's weight in a focal loss that balances the classes."""
+
+
+@dataclass(frozen=True)
 class Output:
     name: str
     node: int
@@ -48,6 +63,7 @@ class Output:
     link: Link | None = None
     loss: str | None = None
     """The training loss under its Keras name, such as "mean_squared_error", where it is recorded."""
+    loss_settings: LossSettings = LossSettings()
 
 
 @dataclass(frozen=True, eq=False)

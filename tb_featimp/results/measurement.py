@@ -1,11 +1,26 @@
 """Importance measured on rows of data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Task = Literal["regression", "binary", "multiclass"]
+Verdict = Literal["useful", "not_useful", "memorised", "constant", "unknown"]
 
 DEFAULT_REPEATS = 5
+DEFAULT_TOLERANCE = 0.01
+"""The harm that counts as none, as a share of what the model gains over a constant guess."""
+
+
+@dataclass(frozen=True)
+class ConditionalEffect:
+    """What a feature adds given the others: it is shuffled only among rows that are alike in those."""
+
+    given: tuple[str, ...]
+    output_shift: float | None
+    output_shift_error: float | None
+    loss_increase: float | None
+    loss_increase_error: float | None
+    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -20,12 +35,18 @@ class MeasuredFeature:
     loss_increase_error: float | None
     noise_floor: float | None
     """A loss increase below this could be chance."""
-    verdict: Literal["useful", "not_useful", "memorised", "constant", "unknown"]
+    verdict: Verdict
     train_loss_increase: float | None = None
     """The same on training rows; far above `loss_increase`, it marks a memorised feature."""
     columns: tuple[str, ...] = ()
     """A group's members."""
     correlated_with: tuple[str, ...] = ()
+    harm_bound: float | None = None
+    """An upper bound on what going without it adds to the loss; compare `Measurement.tolerated_harm`."""
+    rows_needed: int | None = None
+    """About how many rows would show it useful or harmless, where these are too few."""
+    conditional: ConditionalEffect | None = None
+    """None where the other columns say little about this one, so that the plain figures hold."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +56,8 @@ class DropAdvice:
     features: tuple[str, ...]
     parameters_saved: int
     message: str
+    harm_bound: float | None = None
+    """That of all of them together."""
 
 
 @dataclass(frozen=True)
@@ -53,3 +76,9 @@ class Measurement:
     groups: tuple[MeasuredFeature, ...] = ()
     advice: DropAdvice | None = None
     notes: tuple[str, ...] = ()
+    tolerance: float | None = None
+    """The harm that counts as none, as a share of what the model gains over a constant guess."""
+    tolerated_harm: float | None = None
+    """The same in the units of the loss."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """Of the unshuffled rows, by name: those of roc_auc, average_precision, accuracy and r2 that suit."""

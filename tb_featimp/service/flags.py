@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from tb_featimp.errors import UsageError
-from tb_featimp.results.measurement import DEFAULT_REPEATS, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Task
 from tb_featimp.service.options import DataOptions, Options
 
 
@@ -39,7 +39,7 @@ def add_row_flags(parser: Any, prefix: str = "") -> None:
         f"--{prefix}data",
         metavar="FILE",
         required=not prefix,
-        help="held-back rows to run the model on: CSV, Parquet, .npz or TFRecord",
+        help="held-back rows to run the model on: CSV, Excel, Parquet, Feather, .npz or TFRecord",
     )
     parser.add_argument(f"--{prefix}label", metavar="COLUMN", help="the column that the model predicts")
 
@@ -49,7 +49,20 @@ def add_data_flags(parser: Any, prefix: str = "") -> None:
     train = f"--{prefix}train_data" if prefix else "--train-data"
     parser.add_argument(train, metavar="FILE", help="training rows, to expose memorised features")
     parser.add_argument(f"--{prefix}task", choices=get_args(Task), help="default: inferred")
-    parser.add_argument(f"--{prefix}loss", metavar="NAME", help="default: inferred")
+    parser.add_argument(
+        f"--{prefix}loss",
+        metavar="NAME",
+        help="a Keras loss, or roc_auc, average_precision, accuracy or r2 (default: the model's own)",
+    )
+    weight = f"--{prefix}sample_weight" if prefix else "--sample-weight"
+    parser.add_argument(weight, metavar="COLUMN", help="what each row counts for")
+    parser.add_argument(
+        f"--{prefix}tolerance",
+        metavar="SHARE",
+        type=float,
+        help="the harm that counts as none, as a share of what the model gains over a constant guess "
+        f"(default: {DEFAULT_TOLERANCE})",
+    )
     parser.add_argument(
         f"--{prefix}group",
         metavar="NAME=A,B",
@@ -70,10 +83,20 @@ def options_from(flags: argparse.Namespace, prefix: str = "") -> Options:
         repeats = DEFAULT_REPEATS if flag("repeats") is None else flag("repeats")
         groups = _parse_groups(flag("group") or ())
         data = DataOptions(
-            flag("data"), flag("label"), flag("train_data"), flag("task"), flag("loss"), groups, repeats
+            flag("data"),
+            flag("label"),
+            flag("train_data"),
+            flag("task"),
+            flag("loss"),
+            groups,
+            repeats,
+            flag("sample_weight"),
+            DEFAULT_TOLERANCE if flag("tolerance") is None else flag("tolerance"),
         )
     elif given := [
-        name for name in ("label", "train_data", "task", "loss", "group", "repeats") if flag(name)
+        name
+        for name in ("label", "train_data", "task", "loss", "group", "repeats", "sample_weight", "tolerance")
+        if flag(name)
     ]:
         raise UsageError(f"--{prefix}{given[0]} needs rows to apply to. Add --{prefix}data FILE.")
     return Options(flag("features"), flag("dataset"), flag("vocabularies"), flag("cache"), data)

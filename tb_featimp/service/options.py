@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tb_featimp.results.measurement import DEFAULT_REPEATS, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Task
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class DataOptions:
     loss: str | None = None
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     repeats: int = DEFAULT_REPEATS
+    sample_weight: str | None = None
+    tolerance: float = DEFAULT_TOLERANCE
 
 
 @dataclass(frozen=True)

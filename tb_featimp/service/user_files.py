@@ -75,7 +75,7 @@ class UserFiles:
 
         if isinstance(source, str | os.PathLike):
             self._track(source)
-        return read_table(source)
+        return read_table(source).weighted_by(self.data.sample_weight)
 
 
 def _state(path: str) -> object:
@@ -83,4 +83,8 @@ def _state(path: str) -> object:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
+    if os.path.isdir(path):  # A folder of Parquet parts.
+        from tb_featimp.data.tables.columnar import folder_files
+
+        return [(part, _state(part)) for part in folder_files(path)]
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -15,6 +15,7 @@ from tb_featimp.network.description import Description
 from tb_featimp.network.ops import DType
 from tb_featimp.network.ops.base import present
 from tb_featimp.training.black_box import BlackBox, Column
+from tb_featimp.training.keras_outputs import KerasOutputs
 
 
 def function_box(
@@ -39,11 +40,10 @@ def function_box(
 def keras_box(
     model: Any, description: Description, table: Table, columns: Sequence[str], names: Sequence[str] | None
 ) -> BlackBox:
+    outputs_of = KerasOutputs(model)
+
     def predict(inputs: Any) -> Any:
-        outputs = model.predict_on_batch(_with_text_as_tensors(inputs))
-        known = getattr(model, "output_names", None) or ()
-        is_named = isinstance(outputs, list | tuple) and len(set(known)) == len(outputs)
-        return dict(zip(known, outputs, strict=True)) if is_named else outputs
+        return outputs_of(_with_text_as_tensors(inputs))
 
     specs = _input_specs(model)
     if not specs and table.form in ("frame", "text") and _was_built_on_a_matrix(model):
@@ -62,7 +62,7 @@ def keras_box(
     widths = {key: _width(values) * (key in matrices) for key, values in inputs.items()}
     if names is None and list(widths.values()) == [len(columns)]:
         names = columns
-    features = _features(widths, names)
+    features = _features(_widths_that_fit(widths, inputs, names), names)
     return BlackBox(
         lambda batch: predict(_packed(model, dict(zip(specs, batch.values(), strict=True)))),
         inputs,
@@ -98,7 +98,16 @@ def _untyped_box(
 
     inputs = {column: _typed(table, column, None) for column in columns}
     widths = {key: _width(values) * (table.form == "array") for key, values in inputs.items()}
+    widths = _widths_that_fit(widths, inputs, names)
     return BlackBox(lambda inputs: predict(packed(inputs)), inputs, _features(widths, names))
+
+
+def _widths_that_fit(
+    widths: dict[str, int], inputs: Mapping[str, Array], names: Sequence[str] | None
+) -> dict[str, int]:
+    """Splits every matrix into its columns where there is a name for each of those."""
+    split = {key: _width(values) if _width(values) > 1 else widths[key] for key, values in inputs.items()}
+    return split if names is not None and len(names) == sum(n or 1 for n in split.values()) else widths
 
 
 def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[str, Column]:

@@ -8,7 +8,7 @@ import keras
 
 from tb_featimp.attribution.measurement.study import Settings
 from tb_featimp.errors import UsageError
-from tb_featimp.results.measurement import DEFAULT_REPEATS, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Task
 from tb_featimp.training.logger import Recorder, never_failing
 
 
@@ -39,6 +39,8 @@ class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
         task: Task | None = None,
         loss: str | None = None,
         repeats: int = DEFAULT_REPEATS,
+        sample_weight: str | None = None,
+        tolerance: float = DEFAULT_TOLERANCE,
     ) -> None:
         super().__init__()
         if every < 1:
@@ -51,7 +53,8 @@ class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
             label,
             feature_names,
             tables,
-            Settings(task, loss, groups or {}, repeats),
+            Settings(task, loss, groups or {}, repeats, tolerance=tolerance),
+            sample_weight,
         )
         self._recorder: Recorder | None = None
 

@@ -16,12 +16,13 @@ from tb_featimp.diagnostics.scan import describe_values, scan_checkpoint
 from tb_featimp.errors import FeatimpError
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.keras.live import LiveReader
-from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Measurement, Task
 from tb_featimp.results.report import StepUnit
 from tb_featimp.results.statistics import Block
 from tb_featimp.summaries import ours
 from tb_featimp.training.adapters import function_box, keras_box
 from tb_featimp.training.black_box import BlackBoxExperiment
+from tb_featimp.training.keras_outputs import compile_config
 
 _LOG = logging.getLogger("tb_featimp")
 
@@ -39,6 +40,8 @@ def log_importance(
     task: Task | None = None,
     loss: str | None = None,
     repeats: int = DEFAULT_REPEATS,
+    sample_weight: str | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
 ) -> Measurement | None:
     """Measures permutation importance on `data` and logs it for the Feature Importance tab.
 
@@ -56,12 +59,16 @@ def log_importance(
         tables: Embedding layers or their tables by feature, for histograms of a model that cannot be traced.
         groups: Features to shuffle together, by the group's name.
         task: "regression", "binary" or "multiclass"; inferred by default.
-        loss: By its Keras name; the task's usual loss by default.
+        loss: A Keras loss by name, or "roc_auc", "average_precision", "accuracy" or "r2". By default the
+            model's own, or else the task's usual one.
         repeats: Shuffles per feature.
+        sample_weight: The column that says what each row counts for; (x, y, weights) needs none.
+        tolerance: The harm that counts as none, as a share of what the model gains over a constant guess.
     """
     with never_failing():
-        settings = Settings(task, loss, groups or {}, repeats)
-        return Recorder(predict, data, label, feature_names, tables, settings).log(log_dir, int(step), "step")
+        settings = Settings(task, loss, groups or {}, repeats, tolerance=tolerance)
+        recorder = Recorder(predict, data, label, feature_names, tables, settings, sample_weight)
+        return recorder.log(log_dir, int(step), "step")
     return None
 
 
@@ -86,13 +93,15 @@ class Recorder:
         names: Sequence[str] | None,
         tables: Mapping[str, Any] | None,
         settings: Settings,
+        sample_weight: str | None = None,
     ) -> None:
-        table = read_table(data)
+        table = read_table(data).weighted_by(sample_weight)
         labels = label_columns(table, label)
         columns = [column for column in table.columns if column not in (*labels, *table.labels)]
         self._model, self._tables = predict, tables or {}
         if hasattr(predict, "predict_on_batch"):
             box = keras_box(predict, describe(LiveReader(predict)), table, columns, names)
+            box = replace(box, training=compile_config(predict))
         else:
             box = function_box(predict, data, table, columns, names)
         self._description = box.description

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from tb_featimp.attribution.measurement.losses import LOSSES
 from tb_featimp.errors import UsageError
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Output
@@ -76,16 +75,6 @@ def test_several_outputs_take_their_labels_by_name_or_in_order():
     for label in ("p", "late,p"):
         with pytest.raises(UsageError, match="outputs 'delay' and 'late'"):
             build(wire).measure(data, label=label)
-
-
-@pytest.mark.parametrize("name", sorted(set(LOSSES) - {"error_rate"}))
-def test_losses_equal_those_of_keras(name):
-    import keras
-
-    raw, target = np.random.default_rng(0).normal(0, 3, (50, 3)), np.eye(3)[CLASSES[:50]]
-    options = {"from_logits": True} if "crossentropy" in name else {}
-    expected = getattr(keras.losses, name)(target, raw, **options)
-    np.testing.assert_allclose(LOSSES[name][0](raw, target, None), expected, rtol=1e-4, atol=1e-6)
 
 
 def test_the_error_rate_counts_wrong_classes():

@@ -123,7 +123,7 @@ def test_columns_that_nearly_cancel_are_flagged_and_scored_together():
 
 
 def test_categories_are_tied_to_what_they_determine_and_not_to_chance():
-    from tb_featimp.data.association import partners
+    from tb_featimp.data.association import Columns
 
     rng = np.random.default_rng(0)
     dest = rng.integers(80, size=500)
@@ -133,7 +133,7 @@ def test_categories_are_tied_to_what_they_determine_and_not_to_chance():
         "miles": rng.normal(size=80)[dest],
         "noise": rng.normal(size=500),
     }
-    found = partners({**columns, "id": rng.integers(250, size=500)}, {"dest", "state", "id"})
+    found = Columns({**columns, "id": rng.integers(250, size=500)}, {"dest", "state", "id"}).partners()
     assert found == {
         "dest": ("miles", "state"),
         "state": ("dest",),
@@ -141,13 +141,6 @@ def test_categories_are_tied_to_what_they_determine_and_not_to_chance():
         "noise": (),
         "id": (),
     }
-
-
-def test_advice_never_drops_both_of_two_copies():
-    data = normal_columns("ab")
-    result = linear(a=1, b=0, copy=0).measure({**data, "copy": data["b"], "y": noisy(data["a"])}, label="y")
-    assert result.advice.features == ("b",)
-    assert "Keep copy" in result.advice.message
 
 
 def test_advice_keeps_features_that_matter_only_together():

@@ -84,7 +84,7 @@ def test_an_encoding_is_judged_by_the_whole_file(tmp_path):
 def test_a_missing_file_and_a_folder_are_named(tmp_path):
     with pytest.raises(UsageError, match=r"gone\.csv cannot be read: No such file"):
         read_table(tmp_path / "gone.csv")
-    with pytest.raises(UsageError, match="is not a file"):
+    with pytest.raises(UsageError, match="is a folder with no Parquet files"):
         read_table(tmp_path)
 
 

@@ -207,6 +207,15 @@ export interface SummarySeries {
   notes: string[];
 }
 
+export interface ConditionalEffect {
+  given: string[];
+  output_shift: number | null;
+  output_shift_error: number | null;
+  loss_increase: number | null;
+  loss_increase_error: number | null;
+  verdict: "useful" | "not_useful" | "memorised" | "constant" | "unknown";
+}
+
 export interface MeasuredFeature {
   name: string;
   output_shift: number | null;
@@ -218,12 +227,16 @@ export interface MeasuredFeature {
   train_loss_increase: number | null;
   columns: string[];
   correlated_with: string[];
+  harm_bound: number | null;
+  rows_needed: number | null;
+  conditional: ConditionalEffect | null;
 }
 
 export interface DropAdvice {
   features: string[];
   parameters_saved: number;
   message: string;
+  harm_bound: number | null;
 }
 
 export interface Measurement {
@@ -238,6 +251,9 @@ export interface Measurement {
   groups: MeasuredFeature[];
   advice: DropAdvice | null;
   notes: string[];
+  tolerance: number | null;
+  tolerated_harm: number | null;
+  metrics: Record<string, number>;
 }
 
 export interface Measurements {

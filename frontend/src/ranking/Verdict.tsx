@@ -4,13 +4,13 @@ import { Badge, type Tone } from "../ui/messages";
 
 const VERDICTS: Record<MeasuredFeature["verdict"], [name: string, tone: Tone, meaning: string]> = {
   useful: ["Useful", "good", "Shuffling it raises the loss by more than chance would."],
-  not_useful: ["Not useful", "plain", "Shuffling it raises the loss by no more than chance would."],
+  not_useful: ["Not useful", "plain", "The harm of going without it is shown to be under the tolerance."],
   memorised: ["Memorised", "warning", "It helps on training rows far more than on held-back rows."],
   constant: ["Constant", "plain", "It has one value in these rows."],
-  unknown: ["Unknown", "plain", "These rows cannot tell, as when they have no label."],
+  unknown: ["Unknown", "plain", "These rows show it neither useful nor harmless."],
 };
 
-export function Verdict({ of }: { of: MeasuredFeature | undefined }) {
+export function Verdict({ of }: { of: Pick<MeasuredFeature, "verdict"> | undefined }) {
   if (!of) return null;
   const [name, tone, meaning] = VERDICTS[of.verdict];
   return (

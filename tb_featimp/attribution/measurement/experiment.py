@@ -11,7 +11,7 @@ from tb_featimp.data.binding.labelled import LabelledRows, labelled_rows
 from tb_featimp.data.tables import Table
 from tb_featimp.network.description import Description
 from tb_featimp.phrases import listed
-from tb_featimp.results.measurement import DEFAULT_REPEATS, Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Measurement, Task
 from tb_featimp.runtime.precompute import precompute
 from tb_featimp.runtime.runner import Runner
 from tb_featimp.runtime.weights import CheckpointWeights
@@ -32,8 +32,9 @@ class Experiment:
         train: Table | None = None,
         repeats: int = DEFAULT_REPEATS,
         seed: int = 0,
+        tolerance: float = DEFAULT_TOLERANCE,
     ) -> None:
-        settings = Settings(task, loss, groups or {}, repeats, seed)
+        settings = Settings(task, loss, groups or {}, repeats, seed, tolerance)
         binding = Binding(description, table, label)
         description, network = binding.description, binding.network
         self._notes = binding.notes + [
@@ -58,5 +59,7 @@ class Experiment:
 def _read(binding: Binding) -> LabelledRows:
     feeds, flaws = binding.read(binding.table.sample)
     columns = {name: feeds[i] for name, i in binding.network.inputs.items()}
-    raw = labelled_rows(binding.table, binding.labels, binding.rows(feeds), columns, flaws)
+    head, *others = (binding.network.nodes[output.node] for output in binding.network.outputs)
+    classes = max(head.width, 2) if head.is_fixed and not others else None
+    raw = labelled_rows(binding.table, binding.labels, binding.rows(feeds), columns, flaws, classes)
     return replace(raw, rows=precompute(binding.network, raw.rows))

@@ -1,62 +1,92 @@
-"""Tells a rise in loss from chance."""
+"""Says whether a feature is shown to be useful, shown to be harmless, or neither."""
 
 import math
-from collections.abc import Sequence
-from typing import Literal
 
-import numpy as np
-
-from tb_featimp.arrays import Array
-from tb_featimp.attribution.measurement.objective import Objective
-from tb_featimp.attribution.permutation import Mean
+from tb_featimp.attribution.measurement.trial import Scoring
+from tb_featimp.attribution.permutation import Effect, Mean
+from tb_featimp.results.measurement import Verdict
 
 _FLOOR_IN_ERRORS = 3.0  # Of a thousand useless features, about one passes this by chance.
-_HARM_IN_ERRORS = 2.0  # Lower, since dropping a useful feature is the costlier mistake.
+_BOUND_IN_ERRORS = 2.0  # A feature whose harm equals the tolerance passes as harmless once in forty times.
 _ROUNDING = 1e-6  # Of a float32 loss, as a share of it.
 _FEWEST_ROWS = 30  # With fewer, a standard error is itself too uncertain.
-_TOO_MUCH_TO_MISS = 0.1  # As a share of the loss of a constant guess.
+_FEWEST_IN_MINORITY = 10  # The same, for the rows outside the most common class.
+# By the rule of three, n rows may lack a case that makes up 3/n of all rows, which no error bar then shows.
+_UNSEEN_ROWS = 3
 
-Verdict = Literal["useful", "not_useful", "memorised", "unknown"]
 
+class Criteria:
+    """Judges rises in loss on `rows` rows. `tolerance` is a share of what the model gains over a guess."""
 
-class SignificanceTest:
-    """Judges rises in loss against the loss of the unshuffled rows."""
-
-    def __init__(self, objective: Objective | None, outputs: Array, targets: Sequence[Array]) -> None:
-        self._has_enough_rows = len(outputs) >= _FEWEST_ROWS
-        self.baseline = self._guessing = math.nan
-        self.notes: list[str] = []
-        if objective:
-            self.baseline = float(objective.losses(outputs, targets).mean(dtype=np.float64))
-            self._guessing = float(objective.losses_of_guessing(targets).mean())
-            self.notes += objective.notes
-        self.has_learned = self.baseline < self._guessing
-        if objective and not self.has_learned:
+    def __init__(self, scoring: Scoring | None, rows: int, tolerance: float) -> None:
+        self._rows, self.tolerance = rows, tolerance
+        self.baseline, guessing = (scoring.baseline, scoring.guessing) if scoring else (math.nan, math.nan)
+        self.has_learned = self.baseline < guessing
+        self.tolerated = tolerance * (guessing - self.baseline) if self.has_learned else math.nan
+        """The harm that counts as none."""
+        minority = scoring.minority if scoring else math.inf
+        self._fewest = max(_FEWEST_ROWS, rows * _FEWEST_IN_MINORITY / max(minority, 1))
+        self._fewest_for_harmless = max(self._fewest, _UNSEEN_ROWS / tolerance)
+        self.notes = list(scoring.notes) if scoring else []
+        if scoring and self.baseline >= guessing and minority:
             self.notes.append(
                 f"The model's loss, {self.baseline:.3g}, is no better than that of a constant guess, "
-                f"{self._guessing:.3g}. It may be barely trained, or the label or columns may differ from "
-                "those of training."
+                f"{guessing:.3g}, so nothing can be shown harmless. It may be barely trained, or the label "
+                "or columns may differ from those of training."
             )
-        if objective and not self._has_enough_rows:
+        if scoring and rows < _FEWEST_ROWS:
             self.notes.append(f"Verdicts need at least {_FEWEST_ROWS} rows.")
+        elif minority < _FEWEST_IN_MINORITY:
+            self.notes.append(
+                f"Verdicts need at least {_FEWEST_IN_MINORITY} rows outside the most common class, and these "
+                f"have {minority}."
+            )
 
     def floor(self, loss: Mean, errors: float = _FLOOR_IN_ERRORS) -> float:
         """Returns the rise below which this one could be chance."""
         return max(errors * loss.error, _ROUNDING * abs(self.baseline))
 
-    def verdict(self, loss: Mean | None, on_train: Mean | None) -> Verdict:
-        if loss is None or not math.isfinite(loss.value) or not self._has_enough_rows:
+    def harm_bound(self, effect: Effect) -> float:
+        """Returns an upper bound on what going without the features adds to the loss.
+
+        A shuffle also adds noise, so it overstates the harm. That margin is given up only where the model
+        clearly does better with the features averaged out, as it does with a memorised id.
+        """
+        loss, averaged = effect.loss, effect.averaged_loss
+        if loss is None or averaged is None or self._rows < self._fewest:
+            return math.nan
+        if effect.shift.value == 0:
+            return 0.0
+        bound, without = (own.value + _BOUND_IN_ERRORS * own.error for own in (loss, averaged))
+        bound = min(bound, without) if without < 0 else bound
+        unseen = self.tolerated * self._fewest_for_harmless / self._rows
+        return max(bound, unseen) if self._rows < self._fewest_for_harmless else bound
+
+    def is_harmless(self, effect: Effect) -> bool:
+        return self.harm_bound(effect) <= self.tolerated
+
+    def verdict(self, effect: Effect, on_train: Effect | None = None) -> Verdict:
+        loss, trained = effect.loss, on_train.loss if on_train else None
+        if loss is None or not math.isfinite(loss.value) or self._rows < self._fewest:
             return "unknown"
         if loss.value > self.floor(loss):
             return "useful"
-        if on_train:
-            gap = Mean(on_train.value - loss.value, math.hypot(on_train.error, loss.error))
-            if gap.value > self.floor(gap) and on_train.value > self.floor(on_train):
+        if trained:
+            gap = Mean(trained.value - loss.value, math.hypot(trained.error, loss.error))
+            if gap.value > self.floor(gap) and trained.value > self.floor(trained):
                 return "memorised"
-        # No evidence of use is not evidence of no use, unless the error bar is narrow.
-        is_sure = loss.value + self.floor(loss) <= _TOO_MUCH_TO_MISS * self._guessing
-        return "not_useful" if is_sure else "unknown"
+        return "not_useful" if self.is_harmless(effect) else "unknown"
 
-    def is_harmless(self, loss: Mean | None) -> bool:
-        """Says whether a rise is small enough for dropping to be advised, which takes more than a verdict."""
-        return loss is not None and loss.value <= self.floor(loss, _HARM_IN_ERRORS)
+    def rows_needed(self, effect: Effect) -> int | None:
+        """Returns about how many rows would settle a feature, if its rise stayed what it is on these."""
+        loss = effect.loss
+        if loss is None or not self.has_learned or not math.isfinite(loss.value):
+            return None
+        if self.verdict(effect) != "unknown":
+            return None
+        rise, room = max(loss.value, 0), self.tolerated - max(loss.value, 0)
+        useful = self._rows * (_FLOOR_IN_ERRORS * loss.error / rise) ** 2 if rise else math.inf
+        harmless = self._rows * (_BOUND_IN_ERRORS * loss.error / room) ** 2 if room > 0 else math.inf
+        needed = max(min(useful, max(harmless, self._fewest_for_harmless)), self._fewest, self._rows + 1)
+        unit = 10 ** (int(math.log10(needed)) - 1)
+        return int(math.ceil(needed / unit) * unit)

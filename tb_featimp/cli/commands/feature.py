@@ -3,7 +3,7 @@
 import argparse
 
 from tb_featimp.cli.commands import ask_one_model
-from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say
+from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say, warn
 from tb_featimp.results.categories import Category, PartDetail
 from tb_featimp.service.queries.inside import feature_detail
 
@@ -18,6 +18,8 @@ def run(flags: argparse.Namespace) -> bool:
     elif flags.format == "csv":
         rows = [[part.kind, *_cells(category)] for part in detail.parts for category in part.page.categories]
         print_csv(("part", *_HEADER), rows)
+        for note in dict.fromkeys(note for part in detail.parts for note in part.page.notes):
+            warn(f"Note: {note}")
     else:
         for part in detail.parts:
             say(f"{detail.name} ({part.kind}) in {detail.checkpoint}", "bold")

@@ -1,9 +1,10 @@
 """`tb-featimp measure`."""
 
 import argparse
+from collections.abc import Iterator
 
 from tb_featimp.cli.commands import ask_one_model
-from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say
+from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say, warn
 from tb_featimp.results.measurement import MeasuredFeature, Measurement
 from tb_featimp.service.queries.measurements import measure
 
@@ -18,7 +19,19 @@ _TITLES = {
     "verdict": "verdict",
     "correlated_with": "correlated with",
     "columns": "members",
+    "harm_bound": "harm at most",
+    "rows_needed": "rows needed",
+    "advice": "advice",
+    "conditional_given": "given",
+    "conditional_output_shift": "output shift",
+    "conditional_output_shift_error": "±",
+    "conditional_loss_increase": "loss increase",
+    "conditional_loss_increase_error": "±",
+    "conditional_verdict": "verdict",
 }
+"""By the CSV's column, in its order."""
+_CONDITIONAL = [key for key in _TITLES if key.startswith("conditional_")]
+_PLAIN = [key for key in _TITLES if key not in ("name", "correlated_with", *_CONDITIONAL)]
 
 
 def run(flags: argparse.Namespace) -> bool:
@@ -26,10 +39,10 @@ def run(flags: argparse.Namespace) -> bool:
     if flags.format == "json":
         print_json(measurement)
     elif flags.format == "csv":
-        print_csv(
-            list(_TITLES),
-            [[_cell(f, key) for key in _TITLES] for f in measurement.features + measurement.groups],
-        )
+        rows = (_row(measurement, feature) for feature in measurement.features + measurement.groups)
+        print_csv(list(_TITLES), [list(row.values()) for row in rows])
+        for line in (*_summary(measurement), *_remarks(measurement)):
+            warn(line)
     else:
         say(measurement.checkpoint or "", "bold")
         print_measurement(measurement)
@@ -37,27 +50,52 @@ def run(flags: argparse.Namespace) -> bool:
 
 
 def print_measurement(measurement: Measurement) -> None:
-    say(f"Measured on {measurement.rows:,} rows, with {measurement.repeats} shuffles per feature.")
-    if measurement.baseline_loss is not None:
-        say(
-            f"Task: {measurement.task}. {measurement.loss} before shuffling: {measurement.baseline_loss:.4g}."
-        )
-    for title, features in (("feature", measurement.features), ("group", measurement.groups)):
-        if keys := [
-            key for key in _TITLES if any(_cell(f, key) not in (None, "", "unknown") for f in features)
-        ]:
+    for line in _summary(measurement):
+        say(line)
+    for title, features, keys in (
+        ("feature", measurement.features, _PLAIN),
+        ("group", measurement.groups, _PLAIN),
+        ("what it adds", tuple(f for f in measurement.features if f.conditional), _CONDITIONAL),
+    ):
+        if rows := [_row(measurement, feature) for feature in features]:
+            shown = [key for key in keys if any(row[key] not in (None, "") for row in rows)]
+            shown = [key for key in shown if measurement.loss or any(r[key] != "unknown" for r in rows)]
             say()
             print_table(
-                [title, *(_TITLES[key] for key in keys[1:])],
-                [[_cell(f, key) for key in keys] for f in features],
+                [title, *(_TITLES[key] for key in shown)],
+                [[row[key] for key in ("name", *shown)] for row in rows],
             )
     say()
+    for line in _remarks(measurement):
+        say(line)
+
+
+def _summary(measurement: Measurement) -> Iterator[str]:
+    yield f"Measured on {measurement.rows:,} rows, with {measurement.repeats} shuffles per feature."
+    if measurement.baseline_loss is not None:
+        task = f"Task: {measurement.task}. " if measurement.task else ""
+        metrics = "".join(f"; {name} {value:.3f}" for name, value in measurement.metrics.items())
+        yield f"{task}{measurement.loss} before shuffling: {measurement.baseline_loss:.4g}{metrics}."
+    if measurement.tolerance and measurement.tolerated_harm is not None:
+        yield (
+            f"A loss increase under {measurement.tolerated_harm:.2g} counts as harmless "
+            f"(--tolerance {measurement.tolerance:g})."
+        )
+
+
+def _remarks(measurement: Measurement) -> Iterator[str]:
     if measurement.advice:
-        say(measurement.advice.message)
-    for note in measurement.notes:
-        say(f"Note: {note}")
+        yield measurement.advice.message
+    yield from (f"Note: {note}" for note in measurement.notes)
 
 
-def _cell(feature: MeasuredFeature, key: str) -> Cell:
-    value: Cell | tuple[str, ...] = getattr(feature, key)
-    return ", ".join(value) if isinstance(value, tuple) else value
+def _row(measurement: Measurement, feature: MeasuredFeature) -> dict[str, Cell]:
+    dropped = measurement.advice.features if measurement.advice else ()
+    conditional = vars(feature.conditional) if feature.conditional else {}
+    values = {
+        **vars(feature),
+        **{f"conditional_{key}": value for key, value in conditional.items()},
+        "advice": "drop" * all(name in dropped for name in feature.columns or [feature.name]),
+    }
+    cells = (values.get(key) for key in _TITLES)
+    return {k: ", ".join(c) if isinstance(c, tuple) else c for k, c in zip(_TITLES, cells, strict=True)}

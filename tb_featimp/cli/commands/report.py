@@ -28,6 +28,7 @@ def run(flags: argparse.Namespace) -> bool:
         print_json(report)
     elif flags.format == "csv":
         print_csv(_CSV_HEADER, [row for model in report.models for row in _csv_rows(model)])
+        _warn_of_remarks(report)
     elif flags.format == "table":
         _print_tables(report)
     warn_of(report.problems)
@@ -37,6 +38,16 @@ def run(flags: argparse.Namespace) -> bool:
             "keras.callbacks.ModelCheckpoint or tf.train.CheckpointManager."
         )
     return bool(report.models or report.logged)
+
+
+def _warn_of_remarks(report: Report) -> None:
+    """Says on standard error what a CSV has no place for."""
+    for model in report.models:
+        of = f" on {model.name}" * (len(report.models) > 1)
+        for finding in model.findings:
+            warn(f"{finding.severity.capitalize()}{of}: {finding.message}")
+        for note in model.notes:
+            warn(f"Note{of}: {note}")
 
 
 def _print_tables(report: Report) -> None:

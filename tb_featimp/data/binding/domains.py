@@ -1,5 +1,6 @@
 """Which values a model knows for each of its inputs."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
@@ -18,6 +19,7 @@ from tb_featimp.network.ops.base import NO_WEIGHTS, present
 from tb_featimp.phrases import listed, nearest
 
 _WORDS_COMPARED = 10_000  # Searching more for the nearest spelling would hold up a reply.
+_WHOLE_FLOAT = re.compile(r"\s*(-?\d+)[.,]0+\s*")  # As pandas writes the ids of a column with gaps.
 
 
 class Vocabulary:
@@ -29,8 +31,8 @@ class Vocabulary:
         return [word for word in found if word not in self.words and word not in ("", padding)]
 
     def respelled(self, word: str | int) -> str | None:
-        """Returns the one known word that differs only in case or spacing."""
-        return self._by_plain_spelling.get(plain(str(word)))
+        """Returns the one known word that differs only in case, spacing or a ".0" after a number."""
+        return self._by_plain_spelling.get(_spelling(str(word)))
 
     def hint(self, word: str | int) -> str:
         close = self.respelled(word)
@@ -41,7 +43,7 @@ class Vocabulary:
         spellings: dict[str, str | None] = {}
         for word in self.words:
             if isinstance(word, str):
-                key = plain(word)
+                key = _spelling(word)
                 spellings[key] = None if key in spellings else word
         return spellings
 
@@ -76,8 +78,10 @@ class Domains:
     def respell(self, node: int, values: Array) -> tuple[Array, Flaw | None]:
         """Undoes the changes of case and spacing that words suffer in a text file."""
         vocabulary = self.vocabularies.get(node)
-        if vocabulary is None or values.dtype != object:
+        if values.dtype != object:
             return values, None
+        if vocabulary is None:
+            return values, self._hashed_floats(node, values)
         fixes = {word: fix for word in vocabulary.unknown(values) if (fix := vocabulary.respelled(word))}
         if not fixes:
             return values, None
@@ -103,6 +107,14 @@ class Domains:
                 subject = names[place[1]] if len(names) == ids.shape[1] else listed(names, str)
                 complaint = f"gives the id {ids[place]:.0f}, but the model's ids run from 0 to {valid[-1]}"
                 yield Flaw("out_of_range", subject, complaint, any_in_row(outside))
+
+    def _hashed_floats(self, node: int, values: Array) -> Flaw | None:
+        """Points out ids such as 10001.0, where no vocabulary can say how training spelled them."""
+        words = set(values.ravel().tolist()) - {None, ""}
+        if node not in self.categorical or not words or not all(map(_WHOLE_FLOAT.fullmatch, words)):
+            return None
+        rows = any_in_row(present(values) & (values != ""))
+        return Flaw("hashed", self._name(node), f"holds {values[rows].flat[0]!r}", rows)
 
     def _add_padding(self, node: Node) -> None:
         skipped = node.op.value if isinstance(node.op, ops.Ignore) else getattr(node.op, "padding", None)
@@ -146,6 +158,11 @@ class Domains:
 
     def _name(self, node: int) -> str:
         return input_at(self._network, node).name
+
+
+def _spelling(word: str) -> str:
+    whole = _WHOLE_FLOAT.fullmatch(word)
+    return plain(whole[1] if whole else word)
 
 
 def _is_plain_arithmetic(op: ops.Op) -> bool:

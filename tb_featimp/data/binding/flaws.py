@@ -1,22 +1,35 @@
 """What is amiss in rows of data, counted so that it can be said once."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.tables import Table
+from tb_featimp.data.tables.cells import CellError
 from tb_featimp.errors import UsageError
 
-Kind = Literal["missing", "unequal", "out_of_range", "not_finite", "default", "empty", "unknown", "respelled"]
+Kind = Literal[
+    "missing",
+    "odd",
+    "unequal",
+    "out_of_range",
+    "not_finite",
+    "default",
+    "empty",
+    "unknown",
+    "respelled",
+    "hashed",
+]
 
 _OUTCOMES: dict[Kind, str] = {
     "default": "The model's own default stands in.",
     "empty": "The model gets an empty string.",
     "unknown": "The model treats all such words as unknown.",
     "respelled": "The vocabulary's spelling is used.",
+    "hashed": "It is hashed as written; if training saw whole numbers, write them without the decimal point.",
 }
 
 
@@ -37,6 +50,16 @@ class Flaw:
 
     def __str__(self) -> str:
         return f"{self.subject} {self.complaint}.{self.hint} {_OUTCOMES.get(self.kind, '')}".rstrip()
+
+
+def odd_cells(column: str, error: CellError | None, count: int) -> list[Flaw]:
+    return [Flaw("odd", column, error.complaint, np.isin(np.arange(count), error.rows))] if error else []
+
+
+def apart_from_odd(flaws: Iterable[Flaw], earlier: Iterable[Flaw]) -> list[Flaw]:
+    """Returns the flaws without the rows that have an odd cell, whose gap would be reported again."""
+    odd = np.any([flaw.rows for flaw in earlier if flaw.kind == "odd"], axis=0)
+    return [replace(flaw, rows=rows) for flaw in flaws if (rows := flaw.rows & ~odd).any()]
 
 
 def any_in_row(marks: Array) -> Array:

@@ -1,7 +1,7 @@
 """Turns a table's rows into the values that a network takes, and says what was amiss in them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.data.binding.columns import ColumnMatch, input_at, label_columns, match_columns, name_columns
 from tb_featimp.data.binding.domains import Domains
-from tb_featimp.data.binding.flaws import Flaw, any_in_row
+from tb_featimp.data.binding.flaws import Flaw, any_in_row, apart_from_odd, odd_cells
 from tb_featimp.data.binding.lists import Lists
 from tb_featimp.data.tables import Chunk, Table
-from tb_featimp.data.tables.cells import CellError, convert
+from tb_featimp.data.tables.cells import PADDING, CellError, convert, despite_odd_cells
 from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.network import ops
 from tb_featimp.network.description import Description
@@ -69,7 +69,7 @@ class Binding:
         """Returns the rows, as the network takes them."""
         feeds, flaws = self.convert(rows)
         filled, more = self.complete(feeds)
-        return filled, flaws + more
+        return filled, flaws + apart_from_odd(more, flaws)
 
     def rows(self, feeds: Mapping[int, Array]) -> Rows:
         """Returns values that the network can take as rows to run it on."""
@@ -89,9 +89,14 @@ class Binding:
         flaws: list[Flaw] = []
         for source in self._sources:
             try:
-                feeds.update(self._converted(source, rows.columns[source.column]))
+                values, odd = despite_odd_cells(partial(self._converted, source), rows, source.column)
             except CellError as error:
                 raise UsageError(f"{error.about(self.table, rows, source.column)}.") from None
+            if odd:
+                for node, own in values.items():
+                    own[odd.rows] = PADDING[self.network.nodes[node].dtype]
+            feeds.update(values)
+            flaws += odd_cells(source.column, odd, len(rows))
         for node in feeds if self.table.form == "text" else ():
             feeds[node], flaw = self.domains.respell(node, feeds[node])
             flaws += [flaw] if flaw else []
@@ -129,13 +134,12 @@ class Binding:
                 return filled
         return convert(cells, column.dtype, shape, mark)
 
-    def _converted(self, source: ColumnMatch, cells: Array) -> Iterator[tuple[int, Array]]:
+    def _converted(self, source: ColumnMatch, cells: Array) -> Feeds:
         first, mark = self.network.nodes[source.nodes[0]], self.table.decimal_mark
         if len(source.nodes) == 1:
-            yield source.nodes[0], self.typed(source.nodes[0], cells, mark)
-        else:
-            matrix = convert(cells, first.dtype, (len(source.nodes),), mark)
-            yield from zip(source.nodes, np.ascontiguousarray(matrix.T)[:, :, None], strict=True)
+            return {source.nodes[0]: self.typed(source.nodes[0], cells, mark)}
+        matrix = convert(cells, first.dtype, (len(source.nodes),), mark)
+        return dict(zip(source.nodes, np.ascontiguousarray(matrix.T)[:, :, None], strict=True))
 
 
 def usable(flaws: Sequence[Flaw], count: int) -> Array:

@@ -3,10 +3,10 @@
 import ast
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from tb_featimp.network.ops.base import NUMPY_TYPES
 
 PADDING: dict[DType, Any] = {"float": np.nan, "int": ABSENT, "string": None}
 _LISTS = (list, tuple, np.ndarray)
+_MOST_ODD = 0.05  # A column with a larger share of odd cells is the wrong one, or is written another way.
+_MOST_ATTEMPTS = 20  # Each finds all odd numbers, but only one broken list.
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -25,6 +29,12 @@ class CellError(Exception):
     row: int
     complaint: str
     """Such as "holds 'x', which is not a number"."""
+    others: Array | None = None
+    """All rows with such a cell, where they were found at once."""
+
+    @property
+    def rows(self) -> Array:
+        return np.array([self.row]) if self.others is None else self.others
 
     def about(self, table: Table, rows: Chunk, column: str) -> str:
         return f"{table.name}, {table.locate(rows.places[self.row])}: {column} {self.complaint}"
@@ -38,14 +48,13 @@ def convert(cells: Array, dtype: DType, shape: Shape, mark: str | None = None) -
     try:
         typed = _texts(values) if dtype == "string" else _numbers(values, dtype, mark)
     except CellError as error:
-        raise CellError(int(owners[error.row]), error.complaint) from None
+        raise CellError(int(owners[error.row]), error.complaint, owners[error.rows]) from None
     wrong = lengths % size != 0 if varies else (lengths != size) & (lengths != 0)
     if wrong.any():
         row = int(wrong.argmax())
         wanted = f"{'a multiple of ' * varies}{size:,}{', as a list such as [1, 2]' * (size > 1)}"
-        raise CellError(
-            row, f"holds {lengths[row]:,} value{'s' * int(lengths[row] > 1)}, but the model takes {wanted}"
-        )
+        complaint = f"holds {lengths[row]:,} value{'s' * int(lengths[row] > 1)}, but the model takes {wanted}"
+        raise CellError(row, complaint, np.flatnonzero(wrong))
     width = int(lengths.max(initial=size))
     result: Array = np.full((len(cells), width), PADDING[dtype], NUMPY_TYPES[dtype])
     with np.errstate(over="ignore"):  # Too large for float32 is infinite, as it is to the model.
@@ -54,6 +63,26 @@ def convert(cells: Array, dtype: DType, shape: Shape, mark: str | None = None) -
     if varies:
         sizes[shape.index(None)] = width // size
     return result.reshape(len(cells), *sizes)
+
+
+def despite_odd_cells(read: Callable[[Array], T], rows: Chunk, column: str) -> tuple[T, CellError | None]:
+    """Reads a column, with a neighbour's cell in place of each of a few odd ones, which the error lists.
+
+    Raises that error if they are more than a few.
+    """
+    cells, first, odd = rows.columns[column], None, np.zeros(len(rows), bool)
+    for _ in range(_MOST_ATTEMPTS):
+        try:
+            return read(cells), first and CellError(first.row, first.complaint, np.flatnonzero(odd))
+        except CellError as error:
+            first = error if first is None or error.row < first.row else first
+            odd[error.rows] = True
+        # The rows before this chunk count too, so that a short last chunk is held to no stricter a share.
+        if odd.all() or odd.sum() > _MOST_ODD * max(len(rows), rows.places[-1] if len(rows) < 1000 else 0):
+            break
+        cells = cells[np.where(odd, odd.argmin(), np.arange(len(odd)))]
+    assert first is not None
+    raise first
 
 
 def holds_lists(cells: Array) -> bool:
@@ -140,12 +169,15 @@ def _numbers(values: Array, dtype: DType, mark: str | None) -> Array:
             pass
     cells = [cell if isinstance(cell, int | float | Decimal | None) else _text(cell) for cell in cells]
     mark = decimal_mark(cell for cell in cells if isinstance(cell, str)) or mark
-    numbers = {}
+    numbers, complaints = {}, {}
     for cell in dict.fromkeys(cells):
         try:
             numbers[cell] = _number(cell, dtype, mark)
         except ValueError as error:
-            raise CellError(cells.index(cell), f"holds {cell!r:.42}, which {error}") from None
+            complaints[cell] = f"holds {cell!r:.42}, which {error}"
+    if complaints:
+        odd = np.flatnonzero([cell in complaints for cell in cells])
+        raise CellError(int(odd[0]), complaints[cells[odd[0]]], odd)
     return np.array([numbers[cell] for cell in cells], np.int64 if dtype == "int" else np.float64)
 
 

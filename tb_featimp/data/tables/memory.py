@@ -11,6 +11,7 @@ from tb_featimp.data.tables.table import Table, numbered, objects
 from tb_featimp.errors import UsageError
 
 _NAME = "The data"
+_WEIGHTS = "the sample weight"
 _MAX_DATASET_ROWS = 5_000_000  # Stops a dataset that repeats for ever.
 
 
@@ -18,7 +19,15 @@ def read_memory(source: Any) -> Table:
     if hasattr(source, "element_spec"):
         return _read_dataset(source)
     columns, labels = _flatten(source)
-    return replace(read_columns(_NAME, columns), form=_form(source), labels=labels)
+    return _with_weights(replace(read_columns(_NAME, columns), form=_form(source), labels=labels), source)
+
+
+def _with_weights(table: Table, source: Any) -> Table:
+    if _WEIGHTS in table.columns:
+        return table.weighted_by(_WEIGHTS)
+    if _is_pair(source) and len(source) == 3 and source[2] is not None:
+        return replace(table, notes=("Sample weights are applied only where there is one for each row.",))
+    return table
 
 
 def read_columns(name: str, columns: Mapping[str, Any]) -> Table:
@@ -54,7 +63,10 @@ def _read_dataset(dataset: Any) -> Table:
                 raise UsageError(endless.format(f"has not ended after {_MAX_DATASET_ROWS:,} rows"))
             yield batch
 
-    return Table(_NAME, tuple(specs), lambda: numbered(batches()), _form(dataset.element_spec), labels=labels)
+    table = Table(
+        _NAME, tuple(specs), lambda: numbered(batches()), _form(dataset.element_spec), labels=labels
+    )
+    return _with_weights(table, dataset.element_spec)
 
 
 def _is_batched(shapes: list[Any]) -> bool:
@@ -77,7 +89,9 @@ def _flatten(source: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
     inputs = _named(source[0], "x")
     labels = _named(source[1], "y") if len(source) > 1 and source[1] is not None else {}
     labels = {f"{name} (label)" if name in inputs else name: values for name, values in labels.items()}
-    return inputs | labels, tuple(labels)
+    weights = list(_named(source[2], "w").values()) if labels and source[2:] and source[2] is not None else []
+    is_one_per_row = len(weights) == 1 and tuple(np.shape(weights[0])[1:]) in ((), (1,))
+    return inputs | labels | ({_WEIGHTS: weights[0]} if is_one_per_row else {}), tuple(labels)
 
 
 def _named(part: Any, stem: str) -> dict[str, Any]:

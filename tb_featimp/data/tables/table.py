@@ -3,18 +3,24 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.data.tables.numbers import readings
 from tb_featimp.errors import UsageError
 from tb_featimp.phrases import listed, nearest
 
 SAMPLE_ROWS = 20_000  # Puts an effect's standard error under 1% of it.
 CHUNK_ROWS = 10_000  # Bounds the memory while a large file streams by.
+_NAMESAKE = re.compile(r" \(column \d+\)$")
+
+Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
+"""Opens a file's unpacked content anew."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,21 @@ class Table:
     """Where a text file's numbers show it."""
     labels: tuple[str, ...] = ()
     """The columns that came as the y of (x, y) pairs."""
+    weights: str | None = None
+    """The column of sample weights. The chunks hold it but `columns` does not, so it fills no matrix."""
+    unit: Literal["line", "row"] = "row"
+    """What `Chunk.places` counts."""
+    notes: tuple[str, ...] = ()
+    """What the reader had to choose."""
+
+    def weighted_by(self, wanted: str | None) -> "Table":
+        """Returns the table with one of its columns as the sample weights."""
+        if wanted is None:
+            return self
+        if (column := self.find(wanted)) is None:
+            lack = self.lacks([wanted], "to take the sample weights from")
+            raise UsageError(f"{lack} Name one with --sample-weight.")
+        return replace(self, columns=tuple(c for c in self.columns if c != column), weights=column)
 
     @cached_property
     def first(self) -> Chunk:
@@ -76,7 +97,7 @@ class Table:
 
     def find(self, wanted: str) -> str | None:
         """Returns the column of that name or, failing that, the one that differs only in case or spacing."""
-        if wanted in self.columns:
+        if wanted in self.columns or wanted == self.weights:
             return wanted
         matches = self._by_plain_name.get(plain(wanted), [])
         if len(matches) > 1:
@@ -88,17 +109,35 @@ class Table:
     def lacks(self, wanted: Sequence[str], purpose: str, taken: Iterable[str] = ()) -> UsageError:
         spare = sorted(set(self.columns) - set(taken))
         hints = "".join(dict.fromkeys(nearest(name, spare) for name in wanted[:3]))
+        if self._has_no_header():
+            return UsageError(
+                f"{self.name} has no column {listed(wanted)} {purpose}. It seems to have no header, as its "
+                f"first {self.unit} holds values. Add a {self.unit} of column names above that."
+            )
         has = f"Its columns are {listed(self.columns, limit=20)}"
         return UsageError(f"{self.name} has no column {listed(wanted)} {purpose}.{hints} {has}.")
 
     def locate(self, place: int) -> str:
-        return f"{'line' if self.form == 'text' else 'row'} {place}"
+        return f"{self.unit} {place}"
+
+    def _has_no_header(self) -> bool:
+        """Says whether the names were made up, or else are mostly numbers and values of their own columns."""
+        if self.form != "text" or self.columns == tuple(map(str, range(len(self.columns)))):
+            return False
+        rows = next(self.chunks(), None)
+
+        def is_value(column: str) -> bool:
+            name = _NAMESAKE.sub("", column)
+            is_made_up = re.fullmatch(r"column \d+", name)
+            return bool(is_made_up or readings(name) or (rows and name in rows.columns[column].tolist()))
+
+        return 2 * sum(map(is_value, self.columns)) > len(self.columns)
 
     @cached_property
     def _by_plain_name(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
-        for name in self.columns:
-            names.setdefault(plain(re.sub(r" \(column \d+\)$", "", name)), []).append(name)
+        for name in filter(None, (*self.columns, self.weights)):
+            names.setdefault(plain(_NAMESAKE.sub("", name)), []).append(name)
         return names
 
 

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 from typing import IO, Any, BinaryIO, cast
@@ -11,7 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, te
 from google.protobuf.message import DecodeError
 
 from tb_featimp.arrays import Array
-from tb_featimp.data.tables.table import CHUNK_ROWS, Table, numbered, objects
+from tb_featimp.data.tables.table import CHUNK_ROWS, Opener, Table, numbered, objects
 from tb_featimp.errors import UnreadableError
 from tb_featimp.summaries.records import locate_records, read_record
 
@@ -41,7 +41,7 @@ def is_tfrecord(head: bytes) -> bool:
         return False
 
 
-def read_tfrecord(name: str, open_file: Callable[[], IO[bytes]]) -> Table:
+def read_tfrecord(name: str, open_file: Opener) -> Table:
     with open_file() as file:
         columns = sorted({column for row in islice(_examples(file), CHUNK_ROWS) for column in row})
     if not columns:

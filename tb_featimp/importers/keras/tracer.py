@@ -18,11 +18,11 @@ from tb_featimp.importers.keras.layer import KerasLayer, layer_tree
 from tb_featimp.importers.keras.records import ConfigRecord, logged_record, saved_record
 from tb_featimp.importers.keras.state import LayerState, model_states
 from tb_featimp.importers.keras.topology import Topology
-from tb_featimp.importers.keras.training import loss_of, optimizer_of
+from tb_featimp.importers.keras.training import compiled_output, optimizer_of
 from tb_featimp.importers.trace import MISSING_VOCABULARY, Fact, Sources, Trace
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MismatchError, NetworkBuilder
-from tb_featimp.network.graph import Network, Output
+from tb_featimp.network.graph import Network
 from tb_featimp.results.report import Role
 
 _NOT_LEARNT = {
@@ -133,9 +133,7 @@ def _network(sources: Sources, record: ConfigRecord, model: KerasLayer) -> tuple
         names = _output_names(model, results, is_keras3)
         if not nodes or len(names) != len(nodes):
             raise MalformedError("its outputs are not those that it lists")
-        outputs = [
-            Output(name, nodes[i], loss=loss_of(record.training, name, i)) for i, name in enumerate(names)
-        ]
+        outputs = [compiled_output(record.training, name, i, nodes[i]) for i, name in enumerate(names)]
         return builder.finish(outputs), context
 
     # The kernels that follow an unknown layer check the assumption that it keeps its input's shape.

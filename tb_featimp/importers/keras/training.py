@@ -1,6 +1,10 @@
 """What a model was compiled with."""
 
+from dataclasses import fields
+from typing import Any
+
 from tb_featimp.importers.keras.config import Json, decode, snake_case
+from tb_featimp.network.graph import LossSettings, Output
 
 _SHORT_NAMES = {
     "bce": "binary_crossentropy",
@@ -10,20 +14,40 @@ _SHORT_NAMES = {
     "mse": "mean_squared_error",
     "msle": "mean_squared_logarithmic_error",
 }
+_TAKE_PROBABILITIES = (
+    "binary_crossentropy",
+    "binary_focal_crossentropy",
+    "categorical_crossentropy",
+    "categorical_focal_crossentropy",
+    "sparse_categorical_crossentropy",
+)
 
 
-def loss_of(training: Json, output: str, position: int) -> str | None:
-    loss = decode(training.get("loss")) if isinstance(training, dict) else None
-    if isinstance(loss, list):
-        loss = loss[position] if position < len(loss) else None
-    elif isinstance(loss, dict) and "class_name" not in loss:
-        loss = loss.get(output)
+def compiled_output(training: Json, name: str, position: int, node: int) -> Output:
+    """Returns an output with the loss that the model was compiled with for it."""
+    loss = _of_output(training, "loss", name, position)
+    config: dict[str, Json] = {}
     if isinstance(loss, dict):
+        config = loss["config"] if isinstance(loss.get("config"), dict) else {}
         loss = loss.get("config") if loss.get("class_name") == "function" else loss.get("class_name")
-    if not isinstance(loss, str):
-        return None
-    name = snake_case(loss.rpartition(">")[2])
-    return _SHORT_NAMES.get(name, name)
+    kind = snake_case(loss.rpartition(">")[2]) if isinstance(loss, str) else None
+    kind = kind and _SHORT_NAMES.get(kind, kind)
+    config = config | {"weight": _of_output(training, "loss_weights", name, position)}
+    if not config.get("apply_class_balancing"):
+        config["alpha"] = None
+    if kind in _TAKE_PROBABILITIES:
+        config.setdefault("from_logits", False)
+    known = {field.name: config.get(field.name) for field in fields(LossSettings)}
+    numbers: dict[str, Any] = {key: value for key, value in known.items() if isinstance(value, int | float)}
+    return Output(name, node, loss=kind, loss_settings=LossSettings(**numbers))
+
+
+def _of_output(training: Json, key: str, name: str, position: int) -> Json:
+    """Returns one output's share of a setting that is given once, as a list or by name."""
+    setting = decode(training.get(key)) if isinstance(training, dict) else None
+    if isinstance(setting, list | tuple):
+        return setting[position] if position < len(setting) else None
+    return setting.get(name) if isinstance(setting, dict) and "class_name" not in setting else setting
 
 
 def optimizer_of(training: Json) -> dict[str, Json] | None:

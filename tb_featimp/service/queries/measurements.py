@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from tb_featimp.results.measurement import Measurement
+from tb_featimp.attribution.measurement import VERSION
+from tb_featimp.results.measurement import DEFAULT_TOLERANCE, Measurement
 from tb_featimp.service.entries import Entry, FilesGoneError, files_of
 from tb_featimp.service.history.shown import name_steps
 from tb_featimp.service.indexing import format_1
@@ -101,7 +102,9 @@ def _stored(model: Model, entry: Entry) -> Measurement | None:
 def _from_history(model: Model, entry: Entry, question: _Question) -> Measurement | None:
     """Returns what was measured on the same rows before the files were deleted, in today's names."""
     results, names = model.results, [feature.name for feature in model.description.features]
-    if not results.references(entry, question.topic):
+    data = model.files.data
+    had_such_options = data.sample_weight is None and data.tolerance == DEFAULT_TOLERANCE
+    if had_such_options and not results.references(entry, question.topic):
         old_topic = measurement_topic(format_1.measurement_name(model.files.options, model.files.data))
         for old in results.references(entry, old_topic)[:1]:
             results.put(entry, question.topic, old.key, {}, old.setting)  # From now on it goes by content.
@@ -123,12 +126,20 @@ def _renamed(measurement: Measurement, names: dict[str, str]) -> Measurement:
         return tuple(names.get(name, name) for name in old)
 
     features = (
-        replace(f, name=names.get(f.name, f.name), correlated_with=new(f.correlated_with))
+        replace(
+            f,
+            name=names.get(f.name, f.name),
+            correlated_with=new(f.correlated_with),
+            conditional=f.conditional and replace(f.conditional, given=new(f.conditional.given)),
+        )
         for f in measurement.features
     )
+    groups = tuple(replace(group, columns=new(group.columns)) for group in measurement.groups)
     advice = measurement.advice and replace(measurement.advice, features=new(measurement.advice.features))
     note = "This checkpoint is gone, so these sentences call the features what they were called at the time."
-    return replace(measurement, features=tuple(features), advice=advice, notes=(*measurement.notes, note))
+    return replace(
+        measurement, features=tuple(features), groups=groups, advice=advice, notes=(*measurement.notes, note)
+    )
 
 
 def _question(model: Model) -> _Question:
@@ -138,13 +149,13 @@ def _question(model: Model) -> _Question:
         options = replace(
             files.data, rows=None, train_rows=None, label=_position(tables[0], files.data.label)
         )
-        values = [(t.form, t.decimal_mark, t.count, [t.sample.columns[c] for c in t.columns]) for t in tables]
+        values = [(t.form, t.decimal_mark, t.count, list(t.sample.columns.values())) for t in tables]
         network = described.description.network
         feeds = [[_position(table, name) for name in network.inputs] for table in tables] if network else []
         return _Question(
             measurement_topic(digest(values, options)),
             digest(described.setting, feeds),
-            digest(described.wording, [(table.name, table.columns) for table in tables]),
+            digest(described.wording, [(table.name, table.columns, table.notes) for table in tables]),
         )
 
     return model.keep("question", make)
@@ -157,7 +168,9 @@ def _position(table: "Table", name: str | None) -> str | None:
 
 
 def _key(question: _Question, entry: Entry) -> str:
-    return digest(__version__, question.topic.name, question.setting, question.wording, entry.fingerprint)
+    return digest(
+        __version__, VERSION, question.topic.name, question.setting, question.wording, entry.fingerprint
+    )
 
 
 def _own_step(model: Model, entry: Entry) -> int | None:
@@ -179,5 +192,6 @@ def _experiment(model: Model) -> "Experiment":
             groups=data.groups,
             train=files.train_rows(),
             repeats=data.repeats,
+            tolerance=data.tolerance,
         ),
     )

@@ -1,4 +1,5 @@
 import { useMemo } from "preact/hooks";
+import type { Measurement } from "../../api/types";
 import { capitalized } from "../../lib/format";
 import { measuredCurves } from "../../ranking/curves";
 import { MethodPicker } from "../../ranking/MethodPicker";
@@ -14,13 +15,18 @@ import { Timeline } from "./Timeline";
 
 const MEASURED = { output_shift: "Measured output shift", loss_increase: "Measured loss increase" };
 
+/** An uncalibrated checkpoint is judged by another loss, which must not share an axis with the usual one. */
+function comparable(measurements: Measurement[], curve: Place["curve"]): Measurement[] {
+  return measurements.filter(({ loss }) => curve !== "loss_increase" || loss === measurements.at(-1)?.loss);
+}
+
 export function HistoryView({ model }: ModelProps) {
   const ranked = useRanking(model);
   const { answer: measured, measurement } = useMeasurement(model);
   const curve = measurement ? place.value.curve : "ranking";
   const measurements = measured.data?.measurements;
   const curves = useMemo(
-    () => (curve === "ranking" ? ranked.data : measuredCurves(measurements ?? [], curve)),
+    () => (curve === "ranking" ? ranked.data : measuredCurves(comparable(measurements ?? [], curve), curve)),
     [curve, ranked.data, measurements],
   );
   if (model.features.length === 0) return <NoFeatures model={model} />;

@@ -2,7 +2,7 @@ import type { MeasuredFeature, Measurement } from "../../api/types";
 import { Bar } from "../../charts/Bar";
 import { barPicture } from "../../charts/barPicture";
 import { MEASURED } from "../../charts/colours";
-import { formatNumber } from "../../lib/format";
+import { formatNumber, plural } from "../../lib/format";
 import { barRange, withError } from "../../lib/range";
 import { Verdict } from "../../ranking/Verdict";
 import { Card } from "../../ui/Card";
@@ -33,6 +33,10 @@ function Name({ row: { name, columns, correlated_with } }: { row: MeasuredFeatur
   );
 }
 
+function isAdvised({ advice }: Measurement, { name, columns }: Pick<MeasuredFeature, "name" | "columns">) {
+  return (columns.length > 0 ? columns : [name]).every((column) => advice?.features.includes(column));
+}
+
 export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
   const all = [...measurement.features, ...measurement.groups];
   const shifts = barRange(all.flatMap((row) => withError(row.output_shift, row.output_shift_error)));
@@ -44,8 +48,9 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
   const bars = () =>
     rows.map((row) => ({ name: row.name, value: row[figure], error: row[`${figure}_error`] }));
   const exported = () =>
-    rows.map((row) => ({
+    rows.map(({ conditional, ...row }) => ({
       ...row,
+      advice: isAdvised(measurement, row) ? "drop" : "",
       columns: row.columns.join(", "),
       correlated_with: row.correlated_with.join(", "),
     }));
@@ -58,7 +63,13 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
           labelled && {
             title: "Verdict",
             kind: "tag",
-            cell: (row) => <Verdict of={row} />,
+            cell: (row) => (
+              <>
+                <Verdict of={row} />
+                {isAdvised(measurement, row) && <small>could be dropped</small>}
+                {row.rows_needed && <small>needs about {plural(row.rows_needed, "row")}</small>}
+              </>
+            ),
             sortBy: (row) => row.verdict,
           },
           labelled && {
@@ -75,6 +86,13 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
             hint: "A loss increase below this could be chance.",
             kind: "number",
             cell: (row) => formatNumber(row.noise_floor, 2),
+          },
+          all.some((row) => row.harm_bound !== null) && {
+            title: "Harm at most",
+            hint: "An upper bound on what going without it adds to the loss. Under the tolerance, it is harmless.",
+            kind: "number",
+            sortBy: (row) => row.harm_bound,
+            cell: (row) => formatNumber(row.harm_bound, 2),
           },
           all.some((row) => row.train_loss_increase !== null) && {
             title: "On training rows",

@@ -2,18 +2,33 @@ import type { Measurement } from "../../api/types";
 import { formatCount, formatNumber, plural } from "../../lib/format";
 import { Card } from "../../ui/Card";
 import { Figures, Notes, Prose } from "../../ui/messages";
+import { ConditionalCard } from "./ConditionalCard";
 import { MeasuredCard } from "./MeasuredCard";
+
+const NAMED_IN_SENTENCE = 8;
+const METRICS: Record<string, string> = {
+  roc_auc: "ROC AUC",
+  average_precision: "Average precision",
+  accuracy: "Accuracy",
+  r2: "R²",
+};
 
 /** `when` places the measurement, as in " at epoch 12". */
 export function MeasurementCards({ measurement, when }: { measurement: Measurement; when: string }) {
-  const { advice, loss, baseline_loss, rows, repeats, features, groups, notes } = measurement;
+  const { advice, loss, baseline_loss, rows, repeats, features, groups, notes, tolerated_harm, metrics } =
+    measurement;
   const figure = loss ? "Loss increase" : "Output shift";
   const noAdvice = loss
-    ? "These rows single out nothing to drop."
+    ? "These rows show no feature to be safe to drop."
     : "Without a label, rows show what moves the output but not what helps. Add `--featimp_label` to find out.";
   return (
     <>
-      <Card id="advice" title="What could be dropped" subtitle={`Measured on ${plural(rows, "row")}${when}`}>
+      <Card
+        id="advice"
+        title="What could be dropped"
+        subtitle={`Measured on ${plural(rows, "row")}${when}`}
+        rows={advice ? () => advice.features.map((feature) => ({ feature })) : undefined}
+      >
         <div class="advice-line">
           <p class="lead">
             <Prose text={advice?.message ?? noAdvice} />
@@ -22,9 +37,19 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
             figures={{
               ...(advice && { "Parameters saved": formatCount(advice.parameters_saved) }),
               ...(loss && { [`Loss (${loss})`]: formatNumber(baseline_loss, 4) }),
+              ...(tolerated_harm !== null && { Tolerance: formatNumber(tolerated_harm, 2) }),
+              ...Object.fromEntries(
+                Object.entries(metrics).map(([name, value]) => [METRICS[name] ?? name, formatNumber(value)]),
+              ),
             }}
           />
         </div>
+        {advice && advice.features.length > NAMED_IN_SENTENCE && (
+          <details>
+            <summary>All {plural(advice.features.length, "feature")}</summary>
+            <p>{advice.features.join(", ")}</p>
+          </details>
+        )}
         <Notes notes={notes} />
       </Card>
       <MeasuredCard
@@ -41,6 +66,7 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
           rows={groups}
         />
       )}
+      <ConditionalCard measurement={measurement} />
     </>
   );
 }

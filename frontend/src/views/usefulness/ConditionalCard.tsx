@@ -1,0 +1,63 @@
+import type { Measurement } from "../../api/types";
+import { Bar } from "../../charts/Bar";
+import { barRange, withError } from "../../lib/range";
+import { sortedBy } from "../../lib/sort";
+import { Verdict } from "../../ranking/Verdict";
+import { Card } from "../../ui/Card";
+import { FeatureLink } from "../../ui/Link";
+import { Table } from "../../ui/Table";
+
+/** What each column that the others say much about adds to them. */
+export function ConditionalCard({ measurement: { features, loss } }: { measurement: Measurement }) {
+  const found = features.flatMap(({ name, conditional }) => (conditional ? [{ name, ...conditional }] : []));
+  if (found.length === 0) return null;
+  const rows = sortedBy(found, (row) => row.loss_increase ?? row.output_shift, true);
+  const shifts = barRange(rows.flatMap((row) => withError(row.output_shift, row.output_shift_error)));
+  const losses = barRange(rows.flatMap((row) => withError(row.loss_increase, row.loss_increase_error)));
+  return (
+    <Card
+      title="What each adds, given the others"
+      subtitle="Shuffled only among rows that are alike in the columns that it moves with"
+      rows={() => rows.map((row) => ({ ...row, given: row.given.join(", ") }))}
+    >
+      <Table
+        rows={rows}
+        columns={[
+          {
+            title: "Feature",
+            kind: "name",
+            sortBy: (row) => row.name,
+            cell: ({ name, given }) => (
+              <>
+                <FeatureLink name={name} />
+                <small title={given.join(", ")}>given {given.join(", ")}</small>
+              </>
+            ),
+          },
+          loss !== null && {
+            title: "Verdict",
+            kind: "tag",
+            sortBy: (row) => row.verdict,
+            cell: (row) => <Verdict of={row} />,
+          },
+          loss !== null && {
+            title: "Loss increase",
+            kind: "bar",
+            sortBy: (row) => row.loss_increase,
+            cell: (row) => (
+              <Bar value={row.loss_increase} error={row.loss_increase_error} range={losses} tone="measured" />
+            ),
+          },
+          {
+            title: "Output shift",
+            kind: "bar",
+            sortBy: (row) => row.output_shift,
+            cell: (row) => (
+              <Bar value={row.output_shift} error={row.output_shift_error} range={shifts} tone="measured" />
+            ),
+          },
+        ]}
+      />
+    </Card>
+  );
+}
