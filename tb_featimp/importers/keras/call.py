@@ -58,7 +58,7 @@ class TraceContext:
     """Whether the config has a setting that only the latest releases of Keras 3 write."""
     assumes_shapes: bool
     """Whether an unknown layer is taken to keep those sizes of its input that the config leaves open."""
-    run: Callable[["Call"], Any]
+    run: Callable[["LayerCall"], Any]
     """Traces a call of a layer within another."""
     calls: int = 0
     unmasked: dict[int, int] = field(default_factory=dict)
@@ -69,7 +69,7 @@ class TraceContext:
 
 
 @dataclass
-class Call:
+class LayerCall:
     context: TraceContext
     layer: KerasLayer
     arguments: Sequence[Any]
@@ -125,7 +125,7 @@ class Call:
 
     def inner(self, layer: KerasLayer, given: Any) -> int:
         """Traces a layer within this one, and returns the node of its one result."""
-        return self.tensor(self.context.run(Call(self.context, layer, [given]))).node
+        return self.tensor(self.context.run(LayerCall(self.context, layer, [given]))).node
 
     def add(self, op: ops.Op, *inputs: int) -> int:
         return self.context.builder.add(op, *inputs)
@@ -213,5 +213,5 @@ class Call:
             raise MismatchError(f"layer {self.layer.name!r} does not fit {key}, of shape {list(shape)}")
 
 
-Rule: TypeAlias = Callable[[Call], Any]
+Rule: TypeAlias = Callable[[LayerCall], Any]
 """Returns a node or a `KerasTensor`, or a list or dict of them."""

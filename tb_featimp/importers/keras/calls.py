@@ -5,8 +5,8 @@ from typing import Any
 
 from tb_featimp.errors import LimitError
 from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
-from tb_featimp.importers.keras.call import Call, KerasTensor
-from tb_featimp.importers.keras.config import Reference, leaves, map_leaves
+from tb_featimp.importers.keras.call import KerasTensor, LayerCall
+from tb_featimp.importers.keras.config import ResultReference, leaves, map_leaves
 from tb_featimp.importers.keras.identity import is_plain_model, require_known_settings
 from tb_featimp.importers.keras.layers import RULES
 from tb_featimp.importers.keras.layers.operations import operation
@@ -23,7 +23,7 @@ from tb_featimp.limits import MAX_NETWORK_NODES
 from tb_featimp.network import ops
 
 
-def trace_call(call: Call) -> Any:
+def trace_call(call: LayerCall) -> Any:
     """Returns the layer's result: a `KerasTensor`, or a list or dict of them."""
     layer, context = call.layer, call.context
     context.calls += 1
@@ -37,7 +37,7 @@ def trace_call(call: Call) -> Any:
     return result
 
 
-def _layer(call: Call) -> Any:
+def _layer(call: LayerCall) -> Any:
     layer, context = call.layer, call.context
     rule = operation if layer.is_operation else RULES.get(layer.kind)
     if rule is None or not layer.is_builtin:
@@ -57,7 +57,7 @@ def _layer(call: Call) -> Any:
     return map_leaves(lambda x: x if isinstance(x, KerasTensor) else KerasTensor(x, mask, exact_type), result)
 
 
-def _model(call: Call) -> Any:
+def _model(call: LayerCall) -> Any:
     layer, builder = call.layer, call.context.builder
     is_plain = is_plain_model(layer, call.context.is_keras3)
     if not is_plain and layer.parent:
@@ -74,17 +74,17 @@ def _model(call: Call) -> Any:
     return map_leaves(lambda output: through_own_call(call.tensor(output)), result)
 
 
-def _sequential(call: Call) -> Any:
+def _sequential(call: LayerCall) -> Any:
     value = call.given
     layers = [layer for layer in call.layer.members if layer.kind != "InputLayer"]
     for layer, following in pairwise([*layers, None]):
         assert layer is not None
         results = {0: (built_for(following), None)} if following else call.results
-        value = call.context.run(Call(call.context, layer, [value], results=results))
+        value = call.context.run(LayerCall(call.context, layer, [value], results=results))
     return value
 
 
-def _functional(call: Call) -> Any:
+def _functional(call: LayerCall) -> Any:
     topology = Topology(call.layer, call.context.is_keras3)
     inputs = list(leaves(topology.inputs))
     given = call.given
@@ -96,19 +96,19 @@ def _functional(call: Call) -> Any:
         raise MalformedError(f"the model {call.layer.name!r} is not called with the inputs that it takes")
     values = {(i.layer, i.call): [tensor] for i, tensor in zip(inputs, tensors, strict=True)}
 
-    def value_of(reference: Reference) -> Any:
+    def value_of(reference: ResultReference) -> Any:
         results = values.get((reference.layer, reference.call), [])
         if not 0 <= reference.result < len(results):
             raise MalformedError(f"layer {reference.layer!r} does not give a result that is used")
         return results[reference.result]
 
     def resolved(structure: Any) -> Any:
-        return map_leaves(lambda x: value_of(x) if isinstance(x, Reference) else x, structure)
+        return map_leaves(lambda x: value_of(x) if isinstance(x, ResultReference) else x, structure)
 
     recorded = topology.results()
     for key in topology.order(early=removes_masks if removes_masks(call.layer) else None):
         site = topology.sites[key]
-        inner = Call(
+        inner = LayerCall(
             call.context, site.layer, resolved(site.arguments), resolved(site.keywords), recorded[key]
         )
         values[key] = list(leaves(call.context.run(inner)))

@@ -30,7 +30,7 @@ _MAX_DEPTH = 4 * MAX_NESTING
 
 
 @dataclass(frozen=True)
-class Reference:
+class ResultReference:
     """Names one result of one call of a layer."""
 
     layer: str
@@ -160,10 +160,10 @@ def _part(wrapper: Json, *path: str) -> Json:
     return wrapper
 
 
-def _reference(wrapper: Json) -> Reference:
+def _reference(wrapper: Json) -> ResultReference:
     history, shape, dtype = (decode(_part(wrapper, "config", n)) for n in ("keras_history", "shape", "dtype"))
     layer, call, result = typed(history, tuple[str, int, int], "a tensor's origin")
-    return Reference(layer, call, result, row_shape(shape), dtype_named(dtype))
+    return ResultReference(layer, call, result, row_shape(shape), dtype_named(dtype))
 
 
 def _sequence(wrapper: Json) -> Any:

@@ -9,7 +9,7 @@ from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.keras.call import ColumnInputs, KerasTensor
 from tb_featimp.importers.keras.config import (
     Json,
-    Reference,
+    ResultReference,
     checked_entry,
     decode,
     dtype_named,
@@ -49,11 +49,13 @@ def declared_inputs(model: KerasLayer, shapes: dict[str, tuple[int, ...]], is_ke
         return _undeclared(model, shapes)
     topology = Topology(model, is_keras3)
 
-    def declared(reference: Reference, name: str | None = None) -> DeclaredInput:
+    def declared(reference: ResultReference, name: str | None = None) -> DeclaredInput:
         layer = topology.layer(reference)
         return _input_layer(layer, name or layer.name, _shape_of(layer) or ())
 
-    if isinstance(topology.inputs, dict) and all(isinstance(i, Reference) for i in topology.inputs.values()):
+    if isinstance(topology.inputs, dict) and all(
+        isinstance(i, ResultReference) for i in topology.inputs.values()
+    ):
         return {name: declared(reference, name) for name, reference in topology.inputs.items()}
     inputs = map_leaves(declared, topology.inputs)
     sole, *others = leaves(inputs)

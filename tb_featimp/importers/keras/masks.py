@@ -7,14 +7,14 @@ reads one of them afterwards sees no mask.
 from dataclasses import replace
 from typing import Any
 
-from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, KerasTensor
+from tb_featimp.importers.keras.call import UNKNOWN_MASK, KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import leaves, map_leaves
 from tb_featimp.importers.keras.layer import KerasLayer
 from tb_featimp.importers.keras.layers import KEEPING_MASKS, KEEPING_MASKS_IN_KERAS_3
 from tb_featimp.network.graph import Network
 
 
-def kept_mask(call: Call) -> int | None:
+def kept_mask(call: LayerCall) -> int | None:
     """Returns the mask of a result whose rule gave it none."""
     kind = call.layer.kind
     keeps = kind in KEEPING_MASKS or (call.context.is_keras3 and kind in KEEPING_MASKS_IN_KERAS_3)
@@ -25,13 +25,13 @@ def removes_masks(layer: KerasLayer) -> bool:
     return any(each.kind == "MultiHeadAttention" for each in layer.walk())
 
 
-def record_removed_masks(call: Call, result: Any) -> None:
+def record_removed_masks(call: LayerCall, result: Any) -> None:
     if call.context.is_keras3 and call.layer.kind == "MultiHeadAttention":
         masked = (tensor.node for tensor in call.tensors if tensor.mask is not None)
         call.context.unmasked |= dict.fromkeys(masked, call.tensor(next(leaves(result))).node)
 
 
-def without_removed_masks(call: Call) -> Call:
+def without_removed_masks(call: LayerCall) -> LayerCall:
     """Returns the call as Keras makes it. Where the release or the order is in doubt, so is the mask."""
     context = call.context
     if not any(tensor.node in context.unmasked for tensor in call.tensors):

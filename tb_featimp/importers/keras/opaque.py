@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tb_featimp.importers.errors import MalformedError, UnsupportedError
-from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, ColumnInputs, KerasTensor
+from tb_featimp.importers.keras.call import UNKNOWN_MASK, ColumnInputs, KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import checked_entry, leaves
 from tb_featimp.importers.keras.layer import KerasLayer
 from tb_featimp.importers.keras.vocabulary import saved_words
@@ -15,7 +15,7 @@ _MAX_UNUSED_RESULTS = 1_000
 _WITH_VOCABULARY = ("IntegerLookup", "StringLookup", "TextVectorization")
 
 
-def opaque_result(call: Call, can_run: bool = True) -> Any:
+def opaque_result(call: LayerCall, can_run: bool = True) -> Any:
     """Returns an opaque node for each result. `can_run` is false where Keras must not be asked either."""
     layer, builder = call.layer, call.context.builder
     if isinstance(call.given, ColumnInputs):
@@ -64,7 +64,7 @@ def _in_keras_order(layer: KerasLayer) -> list[str]:
     return layer.state.all_variables()
 
 
-def _recipe(call: Call) -> bytes | None:
+def _recipe(call: LayerCall) -> bytes | None:
     """Returns None where the layer has state that its config and variables do not restore."""
     layer = call.layer
     if layer.settings.get("lora_rank") or (layer.is_operation and "module" not in layer.entry):
@@ -80,7 +80,7 @@ def _recipe(call: Call) -> bytes | None:
     return layer.recipe(vocabulary=numbers) if len(numbers) == len(words) else None
 
 
-def _is_plain(call: Call) -> bool:
+def _is_plain(call: LayerCall) -> bool:
     """Returns whether the call can be repeated from its tensors alone."""
     given = call.given if isinstance(call.given, list) else [call.given]
     others = [value for name, value in call.keywords.items() if name != "training"]
@@ -92,7 +92,7 @@ def _is_plain(call: Call) -> bool:
     )
 
 
-def _result_shape(call: Call, recorded: ops.Shape | None, has_weights: bool) -> ops.Shape | None:
+def _result_shape(call: LayerCall, recorded: ops.Shape | None, has_weights: bool) -> ops.Shape | None:
     """A size that the config leaves open is not always one that varies: Keras may just not know it."""
     shapes = [call.context.builder.nodes[tensor.node].shape for tensor in call.tensors]
     first, assumes = shapes[0], call.context.assumes_shapes

@@ -6,7 +6,7 @@ The network computes in float32 and int64. Such a layer keeps its place in the l
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.importers.keras.call import Call
+from tb_featimp.importers.keras.call import LayerCall
 from tb_featimp.importers.keras.config import type_name
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Node
@@ -21,7 +21,7 @@ _WRAPPING = {"add", "subtract", "multiply", "power", "negative", "square", "sum"
 _READ_LAST_DIGITS = {"modulo", "floor_divide", "sin", "cos", "tan", "floor", "ceil", "round"}
 
 
-def check_precision(call: Call, first_node: int) -> str | None:
+def check_precision(call: LayerCall, first_node: int) -> str | None:
     """Records in the context if a traced call is inexact, and returns its result's `exact_type`.
 
     The call's nodes are those from `first_node` on.
@@ -70,7 +70,7 @@ def _name(node: Node) -> str | None:
     return node.op.function if isinstance(node.op, ops.Apply) else None
 
 
-def _needs_last_digits(call: Call, node: Node) -> bool:
+def _needs_last_digits(call: LayerCall, node: Node) -> bool:
     """Returns whether rounding a large input, such as a Unix time, would change the node's value."""
     if isinstance(node.op, ops.Standardize):
         mean, variance = (_fixed(call, i) for i in node.inputs[1:])
@@ -84,7 +84,7 @@ def _needs_last_digits(call: Call, node: Node) -> bool:
     return _name(node) in _READ_LAST_DIGITS or node.op == ops.Cast("int")
 
 
-def _fixed(call: Call, node: int) -> Array | None:
+def _fixed(call: LayerCall, node: int) -> Array | None:
     op = call.context.builder.nodes[node].op
     if isinstance(op, ops.Constant) and op.value.dtype != object:
         return op.value

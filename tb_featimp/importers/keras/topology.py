@@ -7,7 +7,15 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tb_featimp.importers.errors import MalformedError
-from tb_featimp.importers.keras.config import Json, Reference, decode, leaves, map_leaves, row_shape, typed
+from tb_featimp.importers.keras.config import (
+    Json,
+    ResultReference,
+    decode,
+    leaves,
+    map_leaves,
+    row_shape,
+    typed,
+)
 from tb_featimp.importers.keras.layer import KerasLayer
 from tb_featimp.network.builder import MismatchError
 from tb_featimp.network.ops import DType, Shape
@@ -24,8 +32,8 @@ class CallSite:
     keywords: dict[str, Any]
 
     @property
-    def references(self) -> list[Reference]:
-        return [leaf for leaf in leaves([self.arguments, self.keywords]) if isinstance(leaf, Reference)]
+    def references(self) -> list[ResultReference]:
+        return [leaf for leaf in leaves([self.arguments, self.keywords]) if isinstance(leaf, ResultReference)]
 
 
 class Topology:
@@ -55,7 +63,7 @@ class Topology:
         self.inputs = _ends(model, "input_layers")
         self.outputs = _from_zero(outputs, first_output)
 
-    def layer(self, reference: Reference) -> KerasLayer:
+    def layer(self, reference: ResultReference) -> KerasLayer:
         if reference.layer not in self._layers:
             raise MalformedError(f"it uses a layer {reference.layer!r} that it does not list")
         return self._layers[reference.layer]
@@ -91,7 +99,7 @@ class Topology:
                 known[reference.result] = next((s for s in shapes if s is not None), None), reference.dtype
         return found
 
-    def _first_calls_within(self, references: list[Reference]) -> dict[str, int]:
+    def _first_calls_within(self, references: list[ResultReference]) -> dict[str, int]:
         """Early releases of Keras 3 counted the building of a nested model as its first call."""
         return {
             reference.layer: 1
@@ -112,7 +120,7 @@ def built_for(layer: KerasLayer, position: int = 0) -> Shape | None:
 def _ends(model: KerasLayer, name: str) -> Any:
     """Returns the references to a model's inputs or outputs, in the structure that it gives them."""
     ends = _references(model.setting(name, list | dict))
-    if not all(isinstance(end, Reference) for end in list(leaves(ends)) or [None]):
+    if not all(isinstance(end, ResultReference) for end in list(leaves(ends)) or [None]):
         raise MalformedError(f"the {name} of {model.name!r} are not results of layers")
     return ends
 
@@ -142,7 +150,7 @@ def _references(value: Json) -> Any:
         return (
             value[2]
             if value[0] == _CONSTANT
-            else Reference(value[0], value[1], typed(value[2], int, "a result's number"))
+            else ResultReference(value[0], value[1], typed(value[2], int, "a result's number"))
         )
     if isinstance(value, dict):
         return {name: _references(item) for name, item in value.items()}
@@ -151,7 +159,7 @@ def _references(value: Json) -> Any:
 
 def _from_zero(structure: Any, first_calls: Mapping[str, int]) -> Any:
     def renumbered(leaf: Any) -> Any:
-        if not isinstance(leaf, Reference):
+        if not isinstance(leaf, ResultReference):
             return leaf
         return replace(leaf, call=leaf.call - first_calls.get(leaf.layer, 0))
 

@@ -8,7 +8,7 @@ from typing import Any
 from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.importers.coverage import best_trace
 from tb_featimp.importers.errors import MalformedError, UnsupportedError
-from tb_featimp.importers.keras.call import Call, TraceContext
+from tb_featimp.importers.keras.call import LayerCall, TraceContext
 from tb_featimp.importers.keras.calls import trace_call
 from tb_featimp.importers.keras.config import (
     leaves,
@@ -127,7 +127,7 @@ def _network(sources: Sources, record: ConfigRecord, model: KerasLayer) -> tuple
     def build(matrices: Collection[str], assumes_shapes: bool) -> tuple[Network, TraceContext]:
         builder = NetworkBuilder(sources.shapes)
         context = TraceContext(builder, sources.reader, is_keras3, is_recent, assumes_shapes, trace_call)
-        call = Call(context, model, [make_inputs(model, declared, matrices, builder)])
+        call = LayerCall(context, model, [make_inputs(model, declared, matrices, builder)])
         results = trace_call(call)
         nodes = [call.tensor(result).node for result in leaves(results)]
         names = _output_names(model, results, is_keras3)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tb_featimp.errors import LimitError
 from tb_featimp.importers.errors import MalformedError
-from tb_featimp.importers.keras.call import Call
+from tb_featimp.importers.keras.call import LayerCall
 from tb_featimp.limits import MAX_VOCABULARY_WORDS
 from tb_featimp.network.ops import Word
 
@@ -14,7 +14,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _INTEGER = re.compile(r"\s*[-+]?[0-9]{1,19}\s*")
 
 
-def saved_words(call: Call) -> Sequence[Word] | None:
+def saved_words(call: LayerCall) -> Sequence[Word] | None:
     """Returns the words that a layer learnt with `adapt`, where the files hold them."""
     words = call.layer.state.vocabulary()
     if words and call.layer.state.saves_words_as_text and any(_UNDECODED.search(str(w)) for w in words):
@@ -26,7 +26,7 @@ def saved_words(call: Call) -> Sequence[Word] | None:
     return words
 
 
-def words_in_file(call: Call, path: str) -> list[str] | None:
+def words_in_file(call: LayerCall, path: str) -> list[str] | None:
     text = call.context.reader.asset(path)
     if text is None:
         return None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tb_featimp.importers.errors import UnsupportedError
-from tb_featimp.importers.keras.call import Call, KerasTensor
+from tb_featimp.importers.keras.call import KerasTensor, LayerCall
 from tb_featimp.importers.keras.layer import KerasLayer
 from tb_featimp.network import ops
 from tb_featimp.network.ops.arithmetic import FUNCTIONS
@@ -25,7 +25,7 @@ def activation_op(name: str, is_keras3: bool = True) -> ops.Op | None:
     return ops.Apply(name)
 
 
-def activate(call: Call, node: int, setting: Any) -> int:
+def activate(call: LayerCall, node: int, setting: Any) -> int:
     """Applies an `activation` setting. An unknown one is opaque by itself, so its layer is still traced."""
     if isinstance(setting, dict) and isinstance(setting.get("config"), dict):
         (layer,) = call.layer.adopt([setting], [call.layer.state.attribute("activation")])
@@ -45,20 +45,20 @@ def activate(call: Call, node: int, setting: Any) -> int:
     return node if op is None else call.add(op, node)
 
 
-def activation(call: Call) -> int:
+def activation(call: LayerCall) -> int:
     return activate(call, call.input, call.setting("activation", object))
 
 
-def elu(call: Call) -> int:
+def elu(call: LayerCall) -> int:
     return call.add(ops.Apply("elu", (call.setting("alpha", float),)), call.input)
 
 
-def leaky_relu(call: Call) -> int:
+def leaky_relu(call: LayerCall) -> int:
     slope = call.setting("negative_slope" if "negative_slope" in call.layer.settings else "alpha", float)
     return call.add(ops.Apply("leaky_relu", (slope,)), call.input)
 
 
-def relu(call: Call) -> int:
+def relu(call: LayerCall) -> int:
     slope, threshold = call.setting("negative_slope", float, 0.0), call.setting("threshold", float, 0.0)
     if threshold:
         below = call.combine("subtract", call.input, call.constant(threshold))
@@ -69,22 +69,22 @@ def relu(call: Call) -> int:
     return node if top is None else call.combine("minimum", node, call.constant(top))
 
 
-def thresholded_relu(call: Call) -> int:
+def thresholded_relu(call: LayerCall) -> int:
     return _above(call, call.setting("theta", float), call.constant(0.0))
 
 
-def prelu(call: Call) -> int:
+def prelu(call: LayerCall) -> int:
     slopes = call.parameter(call.variables("alpha")["alpha"])
     return _above(call, 0.0, call.combine("multiply", call.input, slopes))
 
 
-def softmax(call: Call) -> int:
+def softmax(call: LayerCall) -> int:
     axes = call.axes(call.setting("axis", object))
     if len(axes) > 1 or any(tensor.mask is not None for tensor in call.tensors) or len(call.tensors) > 1:
         raise UnsupportedError
     return call.add(ops.Rescale("softmax", axes), call.input)
 
 
-def _above(call: Call, threshold: float, otherwise: int) -> int:
+def _above(call: LayerCall, threshold: float, otherwise: int) -> int:
     passes = call.combine("greater", call.input, call.constant(threshold))
     return call.add(ops.Select(), passes, call.input, otherwise)

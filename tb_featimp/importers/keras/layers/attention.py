@@ -3,7 +3,7 @@
 from typing import Any
 
 from tb_featimp.importers.errors import UnsupportedError
-from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, KerasTensor
+from tb_featimp.importers.keras.call import UNKNOWN_MASK, KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import Count, typed
 from tb_featimp.network import ops
 
@@ -12,20 +12,20 @@ _MASKED_SCORE = -1e9
 _TITLES = {"attention_output": "output"}
 
 
-def multi_head(call: Call) -> list[KerasTensor] | KerasTensor:
+def multi_head(call: LayerCall) -> list[KerasTensor] | KerasTensor:
     if call.setting("attention_axes", list[int], [1]) not in ([1], [-2]):
         raise UnsupportedError
     heads, size = call.setting("num_heads", Count), call.setting("key_dim", Count)
     return _with_heads(call, heads, heads, size, call.setting("value_dim", Count, size))
 
 
-def grouped_query(call: Call) -> list[KerasTensor] | KerasTensor:
+def grouped_query(call: LayerCall) -> list[KerasTensor] | KerasTensor:
     heads, shared = call.setting("num_query_heads", Count), call.setting("num_key_value_heads", Count)
     size = call.setting("head_dim", Count)
     return _with_heads(call, heads, shared, size, size)
 
 
-def dot_product(call: Call) -> list[KerasTensor] | KerasTensor:
+def dot_product(call: LayerCall) -> list[KerasTensor] | KerasTensor:
     """Traces `Attention`, whose scores are dot products unless its `score_mode` is "concat"."""
     query, _, key = _listed_inputs(call)
     adds = call.setting("score_mode", str, "dot") == "concat"
@@ -39,7 +39,7 @@ def dot_product(call: Call) -> list[KerasTensor] | KerasTensor:
     return _weighted_values(call, _scaled(call, scores, own.get("scale")))
 
 
-def additive(call: Call) -> list[KerasTensor] | KerasTensor:
+def additive(call: LayerCall) -> list[KerasTensor] | KerasTensor:
     query, _, key = _listed_inputs(call)
     own = _score_weights(call, ["scale"] if call.setting("use_scale", bool) else [])
     terms = _scaled(call, call.add(ops.Apply("tanh"), _pair_sums(call, query, key)), own.get("scale"))
@@ -47,7 +47,7 @@ def additive(call: Call) -> list[KerasTensor] | KerasTensor:
 
 
 def _with_heads(
-    call: Call, heads: int, key_heads: int, key_size: int, value_size: int
+    call: LayerCall, heads: int, key_heads: int, key_size: int, value_size: int
 ) -> list[KerasTensor] | KerasTensor:
     """Here t is a query's step, s a key's step, h a head, and k a position within a head."""
     query, value = call.tensor(call.argument(0, "query")), call.tensor(call.argument(1, "value"))
@@ -85,7 +85,7 @@ def _with_heads(
     return [output, KerasTensor(weights)] if returns_scores else output
 
 
-def _projections(call: Call, names: list[str]) -> dict[str, str]:
+def _projections(call: LayerCall, names: list[str]) -> dict[str, str]:
     """Claims the kernels and biases. Most formats file each under an inner layer; others list them all."""
     layer = call.layer
     nouns = ["kernel", *(["bias"] if call.setting("use_bias", bool) else [])]
@@ -105,7 +105,7 @@ def _projections(call: Call, names: list[str]) -> dict[str, str]:
     return layer.variables
 
 
-def _head_weights(call: Call, scores: int, sequences: list[KerasTensor], returns_scores: bool) -> int:
+def _head_weights(call: LayerCall, scores: int, sequences: list[KerasTensor], returns_scores: bool) -> int:
     """Returns the softmax of the scores that the masks allow."""
     query, value, key = sequences
     if query.mask is None and call.keywords.get("query_mask") is not None:
@@ -132,7 +132,7 @@ def _head_weights(call: Call, scores: int, sequences: list[KerasTensor], returns
     return _where(call, allowed, weights, 0.0)
 
 
-def _listed_inputs(call: Call) -> tuple[KerasTensor, KerasTensor, KerasTensor]:
+def _listed_inputs(call: LayerCall) -> tuple[KerasTensor, KerasTensor, KerasTensor]:
     """Returns the query, the value and the key of a layer that takes them as one list."""
     if not isinstance(call.given, list) or len(call.given) not in (2, 3) or len(call.arguments) > 1:
         raise UnsupportedError
@@ -141,14 +141,14 @@ def _listed_inputs(call: Call) -> tuple[KerasTensor, KerasTensor, KerasTensor]:
     return query, value, key
 
 
-def _score_weights(call: Call, names: list[str]) -> dict[str, str]:
+def _score_weights(call: LayerCall, names: list[str]) -> dict[str, str]:
     own = call.variables(*names)
     sentence = f"A learnt scale of the scores of the attention layer {call.layer.name}."
     call.layer.explanations = dict.fromkeys(own.values(), sentence)
     return own
 
 
-def _weighted_values(call: Call, scores: int) -> list[KerasTensor] | KerasTensor:
+def _weighted_values(call: LayerCall, scores: int) -> list[KerasTensor] | KerasTensor:
     query, value, _ = _listed_inputs(call)
     given = typed(call.keywords.get("mask") or [], list, "an attention layer's masks")
     query_mask, value_mask, *_ = [*given, None, None]
@@ -164,24 +164,24 @@ def _weighted_values(call: Call, scores: int) -> list[KerasTensor] | KerasTensor
     return [result, KerasTensor(weights)] if _flag(call, "return_attention_scores") else result
 
 
-def _require_sequences(call: Call, *tensors: KerasTensor) -> None:
+def _require_sequences(call: LayerCall, *tensors: KerasTensor) -> None:
     if any(len(call.shape(tensor.node)) != 2 for tensor in tensors):
         raise UnsupportedError
 
 
-def _flag(call: Call, name: str) -> bool:
+def _flag(call: LayerCall, name: str) -> bool:
     return bool(typed(call.keywords.get(name), bool | None, name))
 
 
-def _pair_sums(call: Call, query: KerasTensor, key: KerasTensor) -> int:
+def _pair_sums(call: LayerCall, query: KerasTensor, key: KerasTensor) -> int:
     return call.combine("add", call.add(ops.Index((slice(None), None)), query.node), key.node)
 
 
-def _scaled(call: Call, node: int, key: str | None) -> int:
+def _scaled(call: LayerCall, node: int, key: str | None) -> int:
     return node if key is None else call.combine("multiply", node, call.parameter(key))
 
 
-def _step_mask(call: Call, sequence: KerasTensor, given: object, index: tuple[Any, ...]) -> int | None:
+def _step_mask(call: LayerCall, sequence: KerasTensor, given: object, index: tuple[Any, ...]) -> int | None:
     """Returns a sequence's mask, or the one given in its place, indexed to broadcast over the scores."""
     mask = sequence.mask if given is None else call.tensor(given).node
     if mask == UNKNOWN_MASK or (mask is not None and len(call.shape(mask)) != 1):
@@ -189,28 +189,28 @@ def _step_mask(call: Call, sequence: KerasTensor, given: object, index: tuple[An
     return None if mask is None else call.add(ops.Index(index), mask)
 
 
-def _steps_back(call: Call, query: KerasTensor, value: KerasTensor) -> int:
+def _steps_back(call: LayerCall, query: KerasTensor, value: KerasTensor) -> int:
     """Returns how many steps each key lies before each query."""
     queries, keys = (call.add(ops.Places(), sequence.node) for sequence in (query, value))
     return call.combine("subtract", call.add(ops.Index((..., None)), queries), keys)
 
 
-def _causal_mask(call: Call, query: KerasTensor, value: KerasTensor) -> int | None:
+def _causal_mask(call: LayerCall, query: KerasTensor, value: KerasTensor) -> int | None:
     # Until Keras 2.10 this was a setting.
     if not call.setting("causal", bool, False) and not _flag(call, "use_causal_mask"):
         return None
     return call.combine("greater_equal", _steps_back(call, query, value), call.constant(0))
 
 
-def _all_of(call: Call, masks: list[int | None]) -> int | None:
+def _all_of(call: LayerCall, masks: list[int | None]) -> int | None:
     present = [mask for mask in masks if mask is not None]
     return call.combine("and", *present) if present else None
 
 
-def _masked_softmax(call: Call, scores: int, allowed: int | None) -> int:
+def _masked_softmax(call: LayerCall, scores: int, allowed: int | None) -> int:
     kept = scores if allowed is None else _where(call, allowed, scores, _MASKED_SCORE)
     return call.add(ops.Rescale("softmax"), kept)
 
 
-def _where(call: Call, condition: int, node: int, otherwise: float) -> int:
+def _where(call: LayerCall, condition: int, node: int, otherwise: float) -> int:
     return call.add(ops.Select(), condition, node, call.constant(otherwise))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.importers.errors import UnsupportedError
-from tb_featimp.importers.keras.call import Call
+from tb_featimp.importers.keras.call import LayerCall
 from tb_featimp.importers.keras.config import (
     Count,
 )
@@ -22,7 +22,7 @@ _NO_SALT = [0xDECAFCAFFE, 0xDECAFCAFFE]
 _MODES = ("int", "one_hot", "multi_hot", "binary", "count", "tf_idf", "tf-idf")
 
 
-def lookup(call: Call) -> int:
+def lookup(call: LayerCall) -> int:
     if call.setting("invert", bool, False) or call.setting("salt", object, None):
         raise UnsupportedError
     is_text = call.layer.kind == "StringLookup"
@@ -50,7 +50,7 @@ def lookup(call: Call) -> int:
     return encoded
 
 
-def hashing(call: Call) -> int:
+def hashing(call: LayerCall) -> int:
     buckets = call.setting("num_bins", Count)
     if call.setting("salt", object, None) in (None, _NO_SALT):
         ids = call.add(ops.Hash(buckets, call.setting("mask_value", str | int, None)), call.input)
@@ -65,14 +65,14 @@ def hashing(call: Call) -> int:
     return _encoded(call, ids, buckets)
 
 
-def hashed_crossing(call: Call) -> int:
+def hashed_crossing(call: LayerCall) -> int:
     ids = call.add(ops.Cross(call.setting("num_bins", Count)), *call.inputs)
     if not call.shape(call.inputs[0]):
         ids = call.add(ops.Reshape(()), ids)
     return _encoded(call, ids, call.setting("num_bins", Count))
 
 
-def discretization(call: Call) -> int:
+def discretization(call: LayerCall) -> int:
     edges, state = _renamed(call, "bin_boundaries", "bins", list[float] | int), call.layer.state
     # TensorFlow 2.4 and 2.5 keep the edges in a variable that ends in infinity, and count an edge downwards.
     stored = [key for key in state.variables(["bins"]) if len(call.context.reader.tensors[key].shape) == 1]
@@ -87,20 +87,20 @@ def discretization(call: Call) -> int:
     return _encoded(call, call.add(buckets, call.input), buckets.categories)
 
 
-def category_encoding(call: Call) -> int:
+def category_encoding(call: LayerCall) -> int:
     if len(call.tensors) > 1:
         raise UnsupportedError
     return _encoded(call, call.cast(call.input, "int"), _renamed(call, "num_tokens", "max_tokens", Count))
 
 
-def _mode(call: Call) -> str:
+def _mode(call: LayerCall) -> str:
     mode = call.setting("output_mode", str, "int")
     if mode not in _MODES:
         raise UnsupportedError
     return mode
 
 
-def _renamed(call: Call, name: str, old_name: str, kind: object) -> Any:
+def _renamed(call: LayerCall, name: str, old_name: str, kind: object) -> Any:
     """Returns a setting that had another name in the experimental layers, or None."""
     return call.setting(name, kind, call.setting(old_name, kind, None))
 
@@ -117,7 +117,7 @@ def _adapted_edges(summary: Array, buckets: int) -> Array:
     return np.asarray(edges[:-1], np.float32)
 
 
-def _encoded(call: Call, ids: int, depth: int | None) -> int:
+def _encoded(call: LayerCall, ids: int, depth: int | None) -> int:
     mode = _mode(call)
     if mode == "int":
         return ids
@@ -132,7 +132,7 @@ def _encoded(call: Call, ids: int, depth: int | None) -> int:
     return call.add(ops.OneHot(depth, "any" if mode in ("multi_hot", "binary") else "count"), ids)
 
 
-def _table(call: Call, is_text: bool) -> ops.Lookup | None:
+def _table(call: LayerCall, is_text: bool) -> ops.Lookup | None:
     """Returns None where the files do not hold the vocabulary that the layer was trained with."""
     given = call.setting("vocabulary", str | list[str | int], None)
     words: Sequence[Word] | None = words_in_file(call, given) if isinstance(given, str) else given

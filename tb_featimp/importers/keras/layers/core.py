@@ -5,7 +5,7 @@ from string import ascii_letters
 from typing import Any
 
 from tb_featimp.importers.errors import CrossesRowsError, UnsupportedError
-from tb_featimp.importers.keras.call import Call, KerasTensor
+from tb_featimp.importers.keras.call import KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import (
     Count,
     map_leaves,
@@ -18,7 +18,7 @@ _MAX_REPEATS = 1_000
 _EQUATION = re.compile(r"([a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*),([a-zA-Z]+)->([a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*)")
 
 
-def dense(call: Call) -> int:
+def dense(call: LayerCall) -> int:
     units, activation = call.setting("units", Count), call.setting("activation", object)
     own = call.variables("kernel", *(["bias"] if call.setting("use_bias", bool, True) else []))
     call.expect(own["kernel"], None, units)
@@ -27,7 +27,7 @@ def dense(call: Call) -> int:
     return activate(call, call.add(ops.Dense(own["kernel"], own.get("bias")), call.input), activation)
 
 
-def einsum_dense(call: Call) -> int:
+def einsum_dense(call: LayerCall) -> int:
     equation = _for_one_row(call.setting("equation", str), len(call.shape(call.input)))
     own = call.variables("kernel", *(["bias"] if call.setting("bias_axes", str, "") else []))
     node = call.context.builder.contract(equation, call.input, own["kernel"], own.get("bias"))
@@ -49,7 +49,7 @@ def _for_one_row(equation: str, rank: int) -> str:
     return f"{given[1:]},{kernel}->{result[1:]}"
 
 
-def embedding(call: Call) -> KerasTensor:
+def embedding(call: LayerCall) -> KerasTensor:
     sizes = call.setting("input_dim", Count), call.setting("output_dim", Count)
     table = call.variables("embeddings")["embeddings"]
     call.expect(table, *sizes)
@@ -58,31 +58,31 @@ def embedding(call: Call) -> KerasTensor:
     return KerasTensor(call.add(ops.Embed(table), ids), mask)
 
 
-def unchanged(call: Call) -> Any:
+def unchanged(call: LayerCall) -> Any:
     return map_leaves(call.tensor, call.given)
 
 
-def dropout(call: Call) -> int:
+def dropout(call: LayerCall) -> int:
     """Leaves its input as it is, as all kinds of noise do outside training."""
     call.setting("stddev" if call.layer.kind == "GaussianNoise" else "rate", float)
     return call.input
 
 
-def flatten(call: Call) -> int:
+def flatten(call: LayerCall) -> int:
     if call.setting("data_format", str, "") == "channels_first" and len(call.shape(call.input)) > 1:
         raise UnsupportedError
     return call.add(ops.Reshape((-1,)), call.input)
 
 
-def reshape(call: Call) -> int:
+def reshape(call: LayerCall) -> int:
     return call.add(ops.Reshape(call.setting("target_shape", tuple[int, ...])), call.input)
 
 
-def permute(call: Call) -> int:
+def permute(call: LayerCall) -> int:
     return call.add(ops.Transpose(call.axes(call.setting("dims", list[int]))), call.input)
 
 
-def repeat_vector(call: Call) -> int:
+def repeat_vector(call: LayerCall) -> int:
     count = call.setting("n", Count)
     if count > _MAX_REPEATS:
         raise UnsupportedError

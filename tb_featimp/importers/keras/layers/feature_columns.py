@@ -7,7 +7,7 @@ import numpy as np
 
 from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.keras import column_schema as schema
-from tb_featimp.importers.keras.call import Call, ColumnInputs
+from tb_featimp.importers.keras.call import ColumnInputs, LayerCall
 from tb_featimp.importers.keras.config import dtype_named
 from tb_featimp.importers.keras.layers.merging import join
 from tb_featimp.importers.keras.vocabulary import as_words, words_in_file
@@ -22,7 +22,7 @@ class _Ids:
     weights: tuple[int, ...] = ()
 
 
-def dense_features(call: Call) -> int:
+def dense_features(call: LayerCall) -> int:
     columns = sorted(_columns(call), key=lambda column: column.name)
     embedded = [column for column in columns if isinstance(column, schema.EmbeddingColumn)]
     embedded.sort(key=lambda column: not column.trainable)
@@ -34,11 +34,11 @@ def dense_features(call: Call) -> int:
     return join(call, [call.add(ops.Reshape((-1,)), _dense(call, column)) for column in columns])
 
 
-def _columns(call: Call) -> list[schema.DenseColumn]:
+def _columns(call: LayerCall) -> list[schema.DenseColumn]:
     return schema.read_columns(call.setting("feature_columns", list))
 
 
-def _dense(call: Call, column: schema.DenseColumn) -> int:
+def _dense(call: LayerCall, column: schema.DenseColumn) -> int:
     if isinstance(column, schema.NumericColumn):
         return _number(call, column)
     if isinstance(column, schema.BucketizedColumn):
@@ -52,7 +52,7 @@ def _dense(call: Call, column: schema.DenseColumn) -> int:
     return call.add(embed, ids.node, *ids.weights)
 
 
-def _ids(call: Call, column: schema.CategoricalColumn) -> _Ids:
+def _ids(call: LayerCall, column: schema.CategoricalColumn) -> _Ids:
     if isinstance(column, schema.WeightedCategoricalColumn):
         ids = _ids(call, column.categorical_column)
         weights = call.column(column.weight_feature_key, "float", call.shape(ids.node))
@@ -79,7 +79,7 @@ def _ids(call: Call, column: schema.CategoricalColumn) -> _Ids:
 
 
 def _looked_up(
-    call: Call, values: int, column: schema.VocabularyColumn, words: Sequence[ops.Word] | None, size: int
+    call: LayerCall, values: int, column: schema.VocabularyColumn, words: Sequence[ops.Word] | None, size: int
 ) -> _Ids:
     if not size:
         raise UnsupportedError
@@ -92,7 +92,7 @@ def _looked_up(
     return _Ids(call.add(ops.Lookup(ids, unknown, default=default), values), unknown.stop)
 
 
-def _identity(call: Call, raw: int, column: schema.IdentityCategoricalColumn) -> int:
+def _identity(call: LayerCall, raw: int, column: schema.IdentityCategoricalColumn) -> int:
     if column.default_value is None:
         return raw
     too_low = call.combine(
@@ -106,7 +106,7 @@ def _identity(call: Call, raw: int, column: schema.IdentityCategoricalColumn) ->
     )
 
 
-def _cross(call: Call, column: schema.CrossedColumn) -> int:
+def _cross(call: LayerCall, column: schema.CrossedColumn) -> int:
     keys, buckets = column.crossed(), column.hash_bucket_size
     untyped = [key for key in keys if isinstance(key, str) and not _is_typed(call, key)]
     nodes = [call.column(key, "string") if isinstance(key, str) else _ids(call, key).node for key in keys]
@@ -117,22 +117,22 @@ def _cross(call: Call, column: schema.CrossedColumn) -> int:
     return call.add(ops.Cross(buckets, column.hash_key or ops.Cross.hash_key), *nodes)
 
 
-def _is_typed(call: Call, name: str) -> bool:
+def _is_typed(call: LayerCall, name: str) -> bool:
     if not isinstance(call.given, ColumnInputs) or name in call.given.dtypes:
         return True
     return any(source.key == name for column in _columns(call) for source in column.sources())
 
 
-def _buckets(call: Call, column: schema.BucketizedColumn) -> int:
+def _buckets(call: LayerCall, column: schema.BucketizedColumn) -> int:
     return call.add(ops.Bucketize(column.boundaries), _number(call, column.source_column))
 
 
-def _number(call: Call, column: schema.NumericColumn) -> int:
+def _number(call: LayerCall, column: schema.NumericColumn) -> int:
     values = call.cast(_raw(call, column), "float")
     if column.normalizer_fn is None:
         return values
     return call.opaque(ops.Opaque("keras", "a numeric column's normalizer_fn"), [values], "float")
 
 
-def _raw(call: Call, column: schema.RawColumn) -> int:
+def _raw(call: LayerCall, column: schema.RawColumn) -> int:
     return call.column(column.key, dtype_named(column.dtype), column.shape)

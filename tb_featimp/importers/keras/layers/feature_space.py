@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from tb_featimp.importers.errors import MalformedError, UnsupportedError
-from tb_featimp.importers.keras.call import Call, KerasTensor
+from tb_featimp.importers.keras.call import KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import (
     Count,
     checked_entry,
@@ -29,7 +29,7 @@ class _CrossSettings(msgspec.Struct):
     output_mode: str
 
 
-def feature_space(call: Call) -> int | dict[str, int]:
+def feature_space(call: LayerCall) -> int | dict[str, int]:
     serialized = typed(call.layer.entry["config"].get("features"), dict, "the features")
     features = {
         name: typed(checked_entry(entry)["config"], _FeatureSettings, "a feature")
@@ -62,7 +62,7 @@ def feature_space(call: Call) -> int | dict[str, int]:
     return join(call, [group[name] for group in (encoded, crossed) for name in sorted(group)])
 
 
-def _categories(call: Call, ids: int, preprocessor: KerasLayer) -> int:
+def _categories(call: LayerCall, ids: int, preprocessor: KerasLayer) -> int:
     """A discretization gets as many columns as were asked for, even where fewer edges were found."""
     maker = call.context.builder.nodes[ids].op
     categories = preprocessor.setting("num_bins", Count, None) or getattr(maker, "categories", None)

@@ -1,7 +1,7 @@
 """Layers that join several inputs."""
 
 from tb_featimp.importers.errors import UnsupportedError
-from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, KerasTensor, Rule
+from tb_featimp.importers.keras.call import UNKNOWN_MASK, KerasTensor, LayerCall, Rule
 from tb_featimp.importers.keras.config import (
     leaves,
 )
@@ -11,7 +11,7 @@ from tb_featimp.network import ops
 _AXIS_LETTERS = ("abcdefgh", "ijklmnop")
 
 
-def concatenate(call: Call) -> KerasTensor:
+def concatenate(call: LayerCall) -> KerasTensor:
     axis = call.axis(call.setting("axis", int, -1))
     node = join(call, call.inputs, axis)
     if not _is_masked(call):
@@ -19,14 +19,14 @@ def concatenate(call: Call) -> KerasTensor:
     return KerasTensor(node, _common_mask(call) if axis in (-1, len(call.shape(node)) - 1) else UNKNOWN_MASK)
 
 
-def join(call: Call, nodes: list[int], axis: int = -1) -> int:
+def join(call: LayerCall, nodes: list[int], axis: int = -1) -> int:
     if any(call.dtype(node) == "float" for node in nodes):
         nodes = [call.cast(node, "float") for node in nodes]
     return call.add(ops.Concat(axis), *nodes)
 
 
 def folded(operator: str) -> Rule:
-    def rule(call: Call) -> KerasTensor:
+    def rule(call: LayerCall) -> KerasTensor:
         # What the other merges do with masked steps differs between releases.
         if _is_masked(call) and operator not in ("add", "subtract"):
             raise UnsupportedError
@@ -35,14 +35,14 @@ def folded(operator: str) -> Rule:
     return rule
 
 
-def average(call: Call) -> KerasTensor:
+def average(call: LayerCall) -> KerasTensor:
     total = call.combine("add", *call.inputs)
     return KerasTensor(
         call.combine("divide", total, call.constant(float(len(call.inputs)))), _common_mask(call)
     )
 
 
-def dot(call: Call) -> int:
+def dot(call: LayerCall) -> int:
     axes = call.setting("axes", int | tuple[int, int])
     if len(call.inputs) != 2 or max(len(call.shape(node)) for node in call.inputs) > len(_AXIS_LETTERS[0]):
         raise UnsupportedError
@@ -60,7 +60,7 @@ def dot(call: Call) -> int:
     return product if kept else call.add(ops.Reshape((1,)), product)
 
 
-def _common_mask(call: Call) -> int | None:
+def _common_mask(call: LayerCall) -> int | None:
     """Releases differ in how they merge masks, but not where all inputs have the same one."""
     masks = {call.tensor(tensor).mask for tensor in leaves(call.given)}
     if len(masks) == 1:
@@ -70,5 +70,5 @@ def _common_mask(call: Call) -> int | None:
     return None if None in masks else call.combine("or", *sorted(mask for mask in masks if mask))
 
 
-def _is_masked(call: Call) -> bool:
+def _is_masked(call: LayerCall) -> bool:
     return any(tensor.mask is not None for tensor in call.tensors)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tb_featimp.importers.errors import UnsupportedError
-from tb_featimp.importers.keras.call import Call
+from tb_featimp.importers.keras.call import LayerCall
 from tb_featimp.network import ops
 
 _KERAS_EPSILON = 1e-7
@@ -13,7 +13,7 @@ LEAST_SQUARED_LENGTH_IN_TENSORFLOW = 1e-12
 """The default epsilon of `tf.math.l2_normalize`."""
 
 
-def batch(call: Call) -> int:
+def batch(call: LayerCall) -> int:
     call.require_last_axis(call.setting("axis", object))
     if call.setting("renorm", bool, False) or call.setting("virtual_batch_size", int, 0):
         raise UnsupportedError
@@ -24,7 +24,7 @@ def batch(call: Call) -> int:
     )
 
 
-def layer(call: Call) -> int:
+def layer(call: LayerCall) -> int:
     call.require_last_axis(call.setting("axis", object))
     if call.setting("rms_scaling", bool, False):
         raise UnsupportedError
@@ -33,25 +33,25 @@ def layer(call: Call) -> int:
     return _scale_and_shift(call, call.add(rescale, call.input))
 
 
-def root_mean_square(call: Call) -> int:
+def root_mean_square(call: LayerCall) -> int:
     call.require_last_axis(call.setting("axis", object))
     scale = call.parameter(call.variables("scale")["scale"])
     rescale = ops.Rescale("rms_norm", epsilon=call.setting("epsilon", float))
     return call.combine("multiply", call.add(rescale, call.input), scale)
 
 
-def unit(call: Call) -> int:
+def unit(call: LayerCall) -> int:
     # Keras 3 bounds the length by 1e-12, and Keras 2 its square.
     least = 1e-24 if call.context.is_keras3 else LEAST_SQUARED_LENGTH_IN_TENSORFLOW
     return call.add(ops.Rescale("unit_norm", call.axes(call.setting("axis", object)), least), call.input)
 
 
-def unit_length(call: Call, node: int, axes: tuple[int, ...]) -> int:
+def unit_length(call: LayerCall, node: int, axes: tuple[int, ...]) -> int:
     least = _KERAS_EPSILON**2 if call.context.is_keras3 else LEAST_SQUARED_LENGTH_IN_TENSORFLOW
     return call.add(ops.Rescale("unit_norm", axes, least), node)
 
 
-def adapted(call: Call) -> int:
+def adapted(call: LayerCall) -> int:
     if axes := call.setting("axis", object):
         call.require_last_axis(axes)
     if call.setting("mean", object, None) is None:
@@ -66,16 +66,16 @@ def adapted(call: Call) -> int:
     return call.add(ops.Standardize(least_deviation=_KERAS_EPSILON), values, mean, variance)
 
 
-def rescaling(call: Call) -> int:
+def rescaling(call: LayerCall) -> int:
     scale, offset = (call.constant(call.setting(name, object), np.float32) for name in ("scale", "offset"))
     return call.combine("add", call.combine("multiply", call.cast(call.input, "float"), scale), offset)
 
 
-def _learnt(call: Call) -> list[str]:
+def _learnt(call: LayerCall) -> list[str]:
     return [name for name, setting in (("gamma", "scale"), ("beta", "center")) if call.setting(setting, bool)]
 
 
-def _scale_and_shift(call: Call, node: int) -> int:
+def _scale_and_shift(call: LayerCall, node: int) -> int:
     for name, operator in (("gamma", "multiply"), ("beta", "add")):
         if name in call.layer.variables:
             node = call.combine(operator, node, call.parameter(call.layer.variables[name]))

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 from tb_featimp.importers.errors import CrossesRowsError, UnsupportedError
-from tb_featimp.importers.keras.call import Call, KerasTensor
+from tb_featimp.importers.keras.call import KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import (
     Count,
     dtype_named,
@@ -43,7 +43,7 @@ _ALIASES = {
 }
 
 
-def operation(call: Call) -> Any:
+def operation(call: LayerCall) -> Any:
     function = call.setting("function", str, snake_case(call.layer.kind))
     name = function.rpartition(".")[2].removeprefix("reduce_")
     name = _ALIASES.get(name, name)
@@ -61,28 +61,28 @@ def operation(call: Call) -> Any:
     return call.add(op, call.input)
 
 
-def _argument(call: Call, position: int, *names: str, kind: Any = object, default: Any = None) -> Any:
+def _argument(call: LayerCall, position: int, *names: str, kind: Any = object, default: Any = None) -> Any:
     """Keras 3 keeps some arguments in the config; Keras 2 passes all but the first by name."""
     recorded = (call.setting(name, object, None) for name in names)
     given = [value for value in (call.argument(position, *names), *recorded) if value is not None]
     return typed(given[0] if given else default, kind, f"an argument of {call.layer.name!r}")
 
 
-def _operand(call: Call, position: int, *names: str) -> int:
+def _operand(call: LayerCall, position: int, *names: str) -> int:
     value = _argument(call, position, *names)
     return value.node if isinstance(value, KerasTensor) else call.constant(value)
 
 
-def _axis(call: Call, position: int, extra: int = 0) -> int:
+def _axis(call: LayerCall, position: int, extra: int = 0) -> int:
     """Returns the argument `axis` as an axis of a row. `extra` is 1 where the function adds that axis."""
     return call.axis(_argument(call, position, "axis"), len(call.shape(call.inputs[0])) + extra)
 
 
-def _along(call: Call, node: int, axis: int, index: Any) -> int:
+def _along(call: LayerCall, node: int, axis: int, index: Any) -> int:
     return call.add(ops.Index((*[slice(None)] * axis, index)), node)
 
 
-def _get_item(call: Call) -> int:
+def _get_item(call: LayerCall) -> int:
     index = [_index_part(part) for part in _listed(_argument(call, 1, "key", "slice_spec"))]
     if not index or index[0] not in (..., slice(None)):
         raise CrossesRowsError
@@ -99,14 +99,14 @@ def _index_part(part: Any) -> Any:
     return part if part is ... else typed(part, int | list[int] | None, "an index")
 
 
-def _take(call: Call) -> int:
+def _take(call: LayerCall) -> int:
     positions = _argument(call, 1, "indices", kind=int | list[int])
     if call.keywords.get("batch_dims"):
         raise UnsupportedError
     return _along(call, call.input, _axis(call, 2), positions)
 
 
-def _split(call: Call) -> list[int]:
+def _split(call: LayerCall) -> list[int]:
     axis = _axis(call, 2)
     length = call.shape(call.input)[axis]
     parts = _argument(call, 1, "indices_or_sections", "num_or_size_splits", kind=Count | list[int])
@@ -121,17 +121,17 @@ def _split(call: Call) -> list[int]:
     return [_along(call, call.input, axis, slice(*bounds)) for bounds in pairwise([0, *cuts, length])]
 
 
-def _unstack(call: Call) -> list[int]:
+def _unstack(call: LayerCall) -> list[int]:
     axis = _axis(call, 2)
     return [_along(call, call.input, axis, i) for i in range(call.shape(call.input)[axis] or 0)]
 
 
-def _stack(call: Call) -> int:
+def _stack(call: LayerCall) -> int:
     axis = _axis(call, 1, extra=1)
     return join(call, [_along(call, node, axis, None) for node in call.inputs], axis)
 
 
-def _squeeze(call: Call) -> int:
+def _squeeze(call: LayerCall) -> int:
     shape, axes = call.shape(call.input), _argument(call, 1, "axis")
     every = range(len(shape))
     ones = [i for i in every if shape[i] == 1]
@@ -139,7 +139,7 @@ def _squeeze(call: Call) -> int:
     return call.add(ops.Index(tuple(0 if i in dropped else slice(None) for i in every)), call.input)
 
 
-def _reshape(call: Call) -> int:
+def _reshape(call: LayerCall) -> int:
     batch, *sizes = _argument(call, 1, "newshape", "shape", kind=list) or [None]
     if (batch != -1 and not isinstance(batch, KerasTensor)) or not all(type(size) is int for size in sizes):
         raise UnsupportedError
@@ -149,20 +149,20 @@ def _reshape(call: Call) -> int:
     return call.add(ops.Reshape(tuple(sizes)), call.input)
 
 
-def _softmax(method: Literal["softmax", "log_softmax"], call: Call) -> int:
+def _softmax(method: Literal["softmax", "log_softmax"], call: LayerCall) -> int:
     """To Keras 3, no axis means all of them, the batch included. To TensorFlow it means the last."""
     axis = _argument(call, 1, "axis", default=None if "axis" in call.layer.settings else -1)
     return call.add(ops.Rescale(method, (call.axis(axis),)), call.input)
 
 
-def _transpose(call: Call) -> int:
+def _transpose(call: LayerCall) -> int:
     order = _argument(call, 1, "axes", "perm", kind=list[int] | None)
     if not order or order[0] != 0:
         raise CrossesRowsError
     return call.add(ops.Transpose(call.axes(order[1:])), call.input)
 
 
-def _reduce(method: Literal["sum", "mean", "max", "min", "prod"], call: Call) -> int:
+def _reduce(method: Literal["sum", "mean", "max", "min", "prod"], call: LayerCall) -> int:
     axes, keep = call.axes(_argument(call, 1, "axis")), bool(_argument(call, 2, "keepdims"))
     if call.setting("initial", object, None) is not None:
         raise UnsupportedError
@@ -171,25 +171,25 @@ def _reduce(method: Literal["sum", "mean", "max", "min", "prod"], call: Call) ->
     return call.add(ops.Reduce(method, axes, keep), call.input)
 
 
-def _clip(call: Call) -> int:
+def _clip(call: LayerCall) -> int:
     floored = call.combine("maximum", call.input, _operand(call, 1, "x_min", "clip_value_min"))
     return call.combine("minimum", floored, _operand(call, 2, "x_max", "clip_value_max"))
 
 
-def _cast(call: Call) -> int:
+def _cast(call: LayerCall) -> int:
     dtype = _argument(call, 1, "dtype")
     if dtype == "bool":
         return call.combine("not_equal", call.input, call.constant(0))
     return call.add(ops.Cast(dtype_named(dtype)), call.input)
 
 
-def _where(call: Call) -> int:
+def _where(call: LayerCall) -> int:
     return call.add(
         ops.Select(), _operand(call, 0), _operand(call, 1, "x", "x1"), _operand(call, 2, "y", "x2")
     )
 
 
-def _one_hot(call: Call) -> int:
+def _one_hot(call: LayerCall) -> int:
     others = (
         call.keywords.get("on_value"),
         call.keywords.get("off_value"),
@@ -200,11 +200,11 @@ def _one_hot(call: Call) -> int:
     return call.add(ops.OneHot(_argument(call, 1, "num_classes", "depth", kind=Count)), call.input)
 
 
-def _gelu(call: Call) -> int:
+def _gelu(call: LayerCall) -> int:
     return call.add(ops.Apply("gelu_tanh" if _argument(call, 1, "approximate") else "gelu"), call.input)
 
 
-def _with_number(function: str, default: float, call: Call) -> int:
+def _with_number(function: str, default: float, call: LayerCall) -> int:
     number = _argument(call, 1, "negative_slope", "alpha", kind=float, default=default)
     return call.add(ops.Apply(function, (number,)), call.input)
 
@@ -213,7 +213,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-_RULES: dict[str, Callable[[Call], Any]] = {
+_RULES: dict[str, Callable[[LayerCall], Any]] = {
     "cast": _cast,
     "clip": _clip,
     "concatenate": lambda call: join(call, call.inputs, call.axis(_argument(call, 1, "axis"))),

@@ -3,12 +3,12 @@
 from typing import Literal
 
 from tb_featimp.importers.errors import UnsupportedError
-from tb_featimp.importers.keras.call import UNKNOWN_MASK, Call, KerasTensor
+from tb_featimp.importers.keras.call import UNKNOWN_MASK, KerasTensor, LayerCall
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network
 
 
-def average(call: Call) -> int:
+def average(call: LayerCall) -> int:
     _require_steps_first(call)
     given = call.argument(1, "mask")
     mask = own = call.tensor(call.given).mask
@@ -27,13 +27,13 @@ def average(call: Call) -> int:
     return _kept(call, call.combine("divide_no_nan", total, call.add(ops.Reduce("sum", (0,)), counted)))
 
 
-def maximum(call: Call) -> int:
+def maximum(call: LayerCall) -> int:
     _require_steps_first(call)
     return _kept(call, call.add(ops.Reduce("max", (0,)), call.input))
 
 
 def pooled_embedding(
-    call: Call, node: int, combiner: Literal["sum", "mean"], padding: int | None = None
+    call: LayerCall, node: int, combiner: Literal["sum", "mean"], padding: int | None = None
 ) -> int | None:
     """Adds one node for an embedding and its pooling, which then holds for lists of any length."""
     source = call.context.builder.nodes[node]
@@ -42,7 +42,7 @@ def pooled_embedding(
     return call.add(ops.Embed(source.op.table, combiner, padding), *source.inputs)
 
 
-def _is_same_mask(call: Call, given: int, own: int | None) -> bool:
+def _is_same_mask(call: LayerCall, given: int, own: int | None) -> bool:
     """Some releases of Keras 3 record an embedding's own mask as an argument, computed as `ids != 0`."""
     nodes = call.context.builder.nodes
     if own is None or own == UNKNOWN_MASK or nodes[given].op != ops.Combine("not_equal"):
@@ -53,10 +53,10 @@ def _is_same_mask(call: Call, given: int, own: int | None) -> bool:
     return is_zero and ids in Network(tuple(nodes), ()).upstream([own])
 
 
-def _require_steps_first(call: Call) -> None:
+def _require_steps_first(call: LayerCall) -> None:
     if call.setting("data_format", str, "") == "channels_first":
         raise UnsupportedError
 
 
-def _kept(call: Call, node: int) -> int:
+def _kept(call: LayerCall, node: int) -> int:
     return call.add(ops.Index((None,)), node) if call.setting("keepdims", bool, False) else node

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tb_featimp.importers.errors import UnsupportedError
-from tb_featimp.importers.keras.call import Call, ColumnInputs
+from tb_featimp.importers.keras.call import ColumnInputs, LayerCall
 from tb_featimp.importers.keras.config import Count, checked_entry, leaves
 from tb_featimp.importers.keras.layer import kind_of
 from tb_featimp.importers.keras.layers.activations import activate
@@ -13,7 +13,7 @@ HALVES = ("linear_model", "dnn_model")
 """The attributes that hold the two models within a `WideDeepModel`."""
 
 
-def linear_model(call: Call) -> int:
+def linear_model(call: LayerCall) -> int:
     if isinstance(call.given, ColumnInputs):
         raise UnsupportedError
     inputs = list(leaves(call.given))
@@ -30,7 +30,7 @@ def linear_model(call: Call) -> int:
     return activate(call, call.combine("add", *terms), call.setting("activation", object, None))
 
 
-def wide_deep_model(call: Call) -> int:
+def wide_deep_model(call: LayerCall) -> int:
     entries, state = (
         [checked_entry(call.layer.entry["config"].get(name)) for name in HALVES],
         call.layer.state,
