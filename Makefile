@@ -7,10 +7,13 @@ export PATH := $(BIN):$(PATH)
 # Without bytecode files, every process would compile TensorFlow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all check bundle bench browser
+.PHONY: demo demo-torch test test-all check bundle bench browser
 
 demo: .venv/.demo
 	$(BIN)/python -m demo $(FLAGS)
+
+demo-torch: .venv/.demo-torch
+	$(BIN)/python -m demo --torch $(FLAGS)
 
 test: check browser
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
@@ -49,6 +52,10 @@ $(BIN)/uv:
 # pip, unlike uv, heeds pip's settings, which may offer PyTorch's CPU build in place of gigabytes of CUDA.
 .venv/.torch: | $(BIN)/uv
 	$(BIN)/pip install --quiet --no-deps --no-compile "torch~=2.13.0"
+	touch $@
+
+.venv/.demo-torch: pyproject.toml | .venv/.torch
+	$(INSTALL) -e ".[fast]" torch "tensorboard>=2.21"
 	touch $@
 
 .venv/.dev: pyproject.toml | .venv/.torch

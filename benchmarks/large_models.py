@@ -1,6 +1,6 @@
 """Writes checkpoints of a model with one huge embedding, without ever holding the table in memory.
 
-TensorFlow and Keras build the model and lay out its files; the values are synthetic.
+TensorFlow, Keras and PyTorch build the model and lay out its files; the values are synthetic.
 """
 
 import json
@@ -9,7 +9,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -89,6 +89,54 @@ def write_keras(folder: Path, rows: int, optimizer: Optimizer) -> None:
                 member.write(piece)
     small.unlink()
     weights.unlink()
+
+
+def write_torch(folder: Path, rows: int, optimizer: Optimizer) -> None:
+    """Saves the model and its optimizer, whose large tensors are mapped from two scratch files."""
+    import torch
+
+    state, trainer = _torch_model(optimizer)
+    saved = {"model": state, "optimizer": trainer.state_dict()}
+    state["item_embedding.weight"] = _mapped(folder / "table", rows, is_slot=False)
+    slots = saved["optimizer"]["state"][0]
+    for word in slots.keys() - {"step"}:
+        slots[word] = _mapped(folder / "slot", rows, is_slot=True)
+    torch.save(saved, folder / "model.pt")
+    for scratch in ("table", "slot"):
+        (folder / scratch).unlink()
+
+
+def write_safetensors(folder: Path, rows: int, optimizer: Optimizer) -> None:
+    """Saves the weights alone, as this format holds no optimizer."""
+    from safetensors.torch import save_file
+
+    state, _ = _torch_model(optimizer)
+    save_file(
+        {**state, "item_embedding.weight": _mapped(folder / "table", rows, False)},
+        folder / "model.safetensors",
+    )
+    (folder / "table").unlink()
+
+
+def _torch_model(optimizer: Optimizer) -> tuple[Any, Any]:
+    import torch
+    from torch import nn
+
+    layers = nn.Sequential(nn.Linear(WIDTH + 1, 32), nn.ReLU(), nn.Linear(32, 1))
+    model = nn.ModuleDict({"item_embedding": nn.Embedding(_STEP, WIDTH), "layers": layers})
+    trainer = (torch.optim.Adam if optimizer == "adam" else torch.optim.Adagrad)(model.parameters())
+    layers(torch.cat([model.item_embedding.weight, torch.randn(_STEP, 1)], 1)).square().mean().backward()
+    trainer.step()
+    return model.state_dict(), trainer
+
+
+def _mapped(path: Path, rows: int, is_slot: bool) -> Any:
+    import torch
+
+    if not path.exists():
+        with path.open("wb") as file:
+            file.writelines(values.tobytes() for values in _pieces(rows, is_slot))
+    return torch.from_file(str(path), shared=True, size=rows * WIDTH).view(rows, WIDTH)
 
 
 def _enlarged(path: Path, rows: int) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ from tb_featimp.results.statistics import Block, Statistics
 from tb_featimp.threads import thread_count
 
 _TABLE_BYTES = 2e9
-_KEY = "table"
+_KEY, _TORCH_KEY = "table", "table.weight"
 _WHOLE = (Block(_KEY),)
 
 
@@ -32,6 +32,7 @@ def main() -> None:
         root = Path(temporary)
         table = _write(root / "table", rows_for(_TABLE_BYTES))
         _compare(table)
+        _formats(table, root)
         _scale(table, _write(root / "tenth", rows_for(_TABLE_BYTES / 10)), root)
 
 
@@ -58,6 +59,30 @@ def _compare(prefix: Path) -> None:
             [name, t.wall, t.cpu, *ratios]
             for (name, t), *ratios in zip(timings.items(), gains, costs, strict=True)
         ],
+    )
+
+
+def _formats(bundle: Path, root: Path) -> None:
+    import safetensors.torch
+    import torch
+
+    state = {_TORCH_KEY: torch.randn(rows_for(_TABLE_BYTES), WIDTH) * 0.05}
+    savers = {
+        "torch.save": torch.save,
+        "torch.save, older format": partial(torch.save, _use_new_zipfile_serialization=False),
+        "safetensors": safetensors.torch.save_file,
+    }
+    runs = {"TensorFlow bundle": partial(_scan, bundle, _WHOLE, True)}
+    for i, (name, save) in enumerate(savers.items()):
+        path = root / f"format{i}" / ("model.safetensors" if name == "safetensors" else "model.pt")
+        path.parent.mkdir()
+        save(state, path)
+        runs[name] = partial(_scan, path, (Block(_TORCH_KEY),), True)
+    timings = race(runs)
+    base = timings["TensorFlow bundle"].cpu
+    rows = [[name, t.wall, t.cpu, at_most(t.cpu / base, 1.25)] for name, t in timings.items()]
+    print_table(
+        "The same scan by format", ["", "seconds", "CPU seconds", "CPU time against the bundle"], rows
     )
 
 

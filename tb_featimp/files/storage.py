@@ -40,7 +40,7 @@ def access_error(name: str, error: Exception) -> AccessError:
     if isinstance(error, FileNotFoundError):
         return AccessError(
             f"{name} is gone: it was deleted or moved. If training removes old checkpoints "
-            "before they are read, raise max_to_keep."
+            "before they are read, keep more of them."
         )
     if isinstance(error, PermissionError):
         return AccessError(f"Permission to read {name} was denied. Check its access rights and your login.")

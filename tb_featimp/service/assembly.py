@@ -47,7 +47,7 @@ class Assembler:
     ) -> Model:
         series, runs = found.series, {run: summaries.runs[run] for run in found.runs}
         unit = None if usable[-1].step is None else series.step_unit
-        lineage = self._lineage(found, usable, Timeline.of(runs, unit, series.counts_saves))
+        lineage = self._lineage(found, usable, Timeline.of(runs, unit, series.counts_saves, usable))
         entries = self._entries(lineage, usable[0].folder.location)
         newest = list(lineage.on_disk.values())[-1]
         described = self._pieces.get(
@@ -90,6 +90,7 @@ class Assembler:
             {run: summaries.runs[run] for run in runs},
             "step" if are_versions else outline.unit,
             outline.counts_saves or are_versions,
+            [entry.checkpoint for entry in entries if entry.checkpoint],
         )
         notes: tuple[str, ...] = ()
         if are_versions:

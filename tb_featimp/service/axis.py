@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tb_featimp.results.report import StepUnit
+from tb_featimp.service.pace import Pace
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.track import Restart, Track
 
@@ -21,25 +22,32 @@ class Scale:
 class RunAxis:
     """Keras numbers a checkpoint's epoch from 1 but logs it from 0, and logs some tags by batch instead."""
 
-    def __init__(self, run: Run, unit: StepUnit | None, epochs: int | None, batches: float | None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        unit: StepUnit | None,
+        epochs: int | None,
+        batches: float | None,
+        pace: Pace | None = None,
+    ) -> None:
         """`unit` is None where checkpoints are numbered by the save. `epochs` is how many Keras logged in
         any of the model's runs, and `batches` how many make an epoch."""
         self._run, self._unit, self._epochs, self._batches = run, unit, epochs, batches
+        self._pace = pace
         self._is_keras = logged_epochs(run) is not None
 
     def scale(self, tag: str, track: Track) -> Scale:
         if self._unit is None:
             return Scale(note="The checkpoints store no step, so this tag cannot be lined up with them.")
         if self._epochs is None:
-            return Scale()
+            return _by_pace(self._pace, tag, track, self._unit) if self._pace else Scale()
         by_epoch = not _names_batches(tag) and track.steps[-1] <= self._epochs
         offset = int(by_epoch and (self._is_keras or track.steps[0] == 0))
         if by_epoch == (self._unit == "epoch"):
             return Scale(offset=offset)
         if self._batches:
             return Scale(self._batches if by_epoch else 1 / self._batches, offset)
-        unit = "epochs" if by_epoch else "batches"
-        return Scale(note=f"This tag counts {unit}; the files do not tell how they line up with checkpoints.")
+        return _unaligned("epochs" if by_epoch else "batches")
 
     @cached_property
     def last_step(self) -> float | None:
@@ -57,6 +65,21 @@ class RunAxis:
         return [
             replace(r, step=round(scale(r.step)), reached=round(scale(r.reached))) for r in track.restarts
         ]
+
+
+def _by_pace(pace: Pace, tag: str, track: Track, unit: StepUnit) -> Scale:
+    own = pace.unit_of(tag, track.steps, unit)
+    if own == unit:
+        return Scale()
+    if own is None or pace.batches is None:
+        return _unaligned("epochs or batches" if own is None else "epochs" if own == "epoch" else "batches")
+    if own == "epoch":
+        return Scale(pace.batches, int(track.steps[0] == 0))
+    return Scale(1 / pace.batches, round((pace.first_epoch - 1) * pace.batches))
+
+
+def _unaligned(unit: str) -> Scale:
+    return Scale(note=f"This tag counts {unit}; the files do not tell how they line up with checkpoints.")
 
 
 def logged_epochs(run: Run) -> int | None:

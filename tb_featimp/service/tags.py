@@ -8,6 +8,7 @@ from tb_featimp.network.description import Description
 # What TensorFlow and Keras add to a variable's name when they log it.
 _LOGGING_SUFFIX = re.compile(r"(/(histogram|image(/\d+)?|part_\d+))+$")
 _OUTPUT_SUFFIX = re.compile(r"[:_]0$")
+_TORCH_WRAPPER = re.compile(r"(?<![^./])(module|_orig_mod)\.")
 _GRADIENT = re.compile(r"(^|[_.-])grad(ient)?s?($|[_.-])", re.IGNORECASE)
 _COLUMN_SUFFIX = re.compile(r"(_(embeddings?|emb|indicator|bucketized|table|weights))+$")
 
@@ -45,12 +46,13 @@ class TagMatcher:
         return self._named_feature(tag) or _only(self._owners.get(self.variable(tag) or "", set()))
 
     def _named_feature(self, tag: str) -> str | None:
-        scopes = _plain(tag).split("/")
+        scopes = [*_plain(tag).split("/"), *tag.split("/")]  # A column's own name may hold a dot.
         exact = self._features.intersection(scopes)
         return _only(exact or self._features.intersection(_COLUMN_SUFFIX.sub("", scope) for scope in scopes))
 
 
 def _plain(name: str) -> str:
+    name = _TORCH_WRAPPER.sub("", name).replace(".", "/")
     return _OUTPUT_SUFFIX.sub("", _LOGGING_SUFFIX.sub("", _OUTPUT_SUFFIX.sub("", name)))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.results.report import StepUnit
 from tb_featimp.service.axis import RunAxis, batches_per_epoch, logged_epochs
+from tb_featimp.service.pace import Pace
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.track import Restart
 
@@ -19,14 +20,22 @@ class Timeline:
     axes: Mapping[str, RunAxis]
 
     @classmethod
-    def of(cls, runs: Mapping[str, Run], unit: StepUnit | None, counts_saves: bool = False) -> "Timeline":
+    def of(
+        cls,
+        runs: Mapping[str, Run],
+        unit: StepUnit | None,
+        counts_saves: bool = False,
+        checkpoints: Sequence[Checkpoint] = (),
+    ) -> "Timeline":
         """With no unit of its own, a model takes that of its runs."""
+        pace = Pace.of(checkpoints, unit)
         epochs = max(filter(None, map(logged_epochs, runs.values())), default=None)
         unit = unit or ("epoch" if epochs else "step")
         lengths = {round(length) for run in runs.values() if (length := batches_per_epoch(run))}
         batches = lengths.pop() if len(lengths) == 1 else None
         axes = {
-            name: RunAxis(run, None if counts_saves else unit, epochs, batches) for name, run in runs.items()
+            name: RunAxis(run, None if counts_saves else unit, epochs, batches, pace)
+            for name, run in runs.items()
         }
         return cls(unit, runs, axes)
 

@@ -35,7 +35,7 @@ def run(flags: argparse.Namespace) -> bool:
     if not report.models and not report.logged:
         warn(
             f"No model was read under {flags.logdir}. Save checkpoints there, with "
-            "keras.callbacks.ModelCheckpoint or tf.train.CheckpointManager."
+            "torch.save, or the ModelCheckpoint callback of Keras or Lightning."
         )
     return bool(report.models or report.logged)
 

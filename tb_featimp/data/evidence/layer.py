@@ -89,6 +89,10 @@ class FirstLayer:
             return None
         kernel = np.stack([self._rows(reader, keys[0], rows) for reader in readers])
         bias = np.stack([reader.read(keys[1]).ravel() for reader in readers]).astype(np.float64)
+        if penalty := self.slots.penalty(self.op.kernel):
+            kernel -= penalty * np.stack([self._rows(reader, self.op.kernel, rows) for reader in readers])
+        if self.op.bias and (penalty := self.slots.penalty(self.op.bias)):
+            bias -= penalty * np.stack([reader.read(self.op.bias).ravel() for reader in readers])
         sound = np.isfinite(kernel).all((1, 2)) & np.isfinite(bias).all(1) & kernel.any((1, 2))
         return (kernel[sound], bias[sound]) if sound.any() else None
 

@@ -81,6 +81,8 @@ class UsageFinder:
         return usage
 
     def _is_penalised(self, block: Block, squares: Squares) -> bool:
+        if self.slots.penalty(block.variable):
+            return True
         slot = BlockReader(self._newest, replace(block, variable=squares.key)).probe() - np.float32(
             squares.initial
         )

@@ -65,6 +65,10 @@ class Slots:
         found = self._by_weight.get(weight, {}).get("momentum")
         return found[0] if found else None
 
+    def penalty(self, weight: str) -> float:
+        """Returns the weight decay that the optimizer adds to this weight's gradient."""
+        return max((_penalty(slot) for _, slot in self._by_weight.get(weight, {}).values()), default=0.0)
+
     def _fits(self, key: str, weight: str) -> bool:
         """Says whether a slot has its weight's shape. Factored ones say nothing about single weights."""
         tensors = self._reader.tensors
@@ -86,6 +90,10 @@ def count_updates(description: Description, reader: Reader) -> int | None:
     counters = (key for key, variable in description.variables.items() if variable.counts_updates)
     counts = [float(reader.read(key).max(initial=0)) for key in counters if key in reader.tensors]
     return max((int(count) for count in counts if math.isfinite(count)), default=None)
+
+
+def _penalty(slot: Slot) -> float:
+    return slot.penalty if slot.is_penalty_certain else 0.0
 
 
 def _owner(slot: Slot) -> str:

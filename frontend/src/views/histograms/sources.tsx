@@ -107,7 +107,7 @@ export function LoggedHistograms({ model }: { model: ModelView | null }) {
     return (
       <Empty title="No histograms were logged">
         Pass <code>histogram_freq=1</code> to Keras's TensorBoard callback, or call{" "}
-        <code>tf.summary.histogram</code>.
+        <code>tf.summary.histogram</code> or PyTorch's <code>add_histogram</code>.
       </Empty>
     );
   }

@@ -58,7 +58,7 @@ export function ScalarCard({ model, axis }: Props) {
   );
   if (name === undefined) {
     const advice =
-      "Log the loss with TensorBoard's callback or tf.summary.scalar to see it on the same axis.";
+      "Log the loss with add_scalar, tf.summary.scalar or a callback to see it on the same axis.";
     return tags.data ? <Notes notes={[advice]} /> : <Status of={tags} />;
   }
   const controls = (

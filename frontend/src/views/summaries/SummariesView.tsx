@@ -24,7 +24,8 @@ export function SummariesView({ overview, model }: LogdirProps) {
     if (tags.length === 0) {
       return (
         <Empty title="No summaries">
-          Log some with <code>keras.callbacks.TensorBoard</code> or <code>tf.summary</code>.
+          Log some with <code>keras.callbacks.TensorBoard</code>, <code>tf.summary</code> or PyTorch's{" "}
+          <code>SummaryWriter</code>.
           {otherRuns && !allRuns && " Runs that belong to no model, or to another, show under “All runs”."}
         </Empty>
       );
