@@ -39,6 +39,8 @@ class Slot:
     """The weight decay that the optimizer adds to the gradient, so that the slot holds it too."""
     is_penalty_certain: bool = True
     """False where the files do not tell whether that decay is applied apart from the gradient instead."""
+    learning_rate: float | None = None
+    """Where the optimizer's settings record it."""
 
 
 @dataclass(frozen=True)

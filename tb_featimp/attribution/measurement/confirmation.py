@@ -72,9 +72,9 @@ def confirm(
             f"The labelled rows do not confirm the structure that was assumed for this model ({figures}). "
             f"Check that columns and label have the order and the scale that training used, or {_WAY_OUT}"
         )
-    skipping = (each for name in {own, chosen} for each in with_skip_connections(networks[name]))
-    if any(trial.fit(each).beats(fits[chosen].losses, _LIKELY) for each in skipping):
-        reason = "The labelled rows fit better with skip connections than with the chain that was assumed"
+    skipping = [trial.fit(each) for name in {own, chosen} for each in with_skip_connections(networks[name])]
+    if not all(fits[chosen].beats(fit.losses, _LIKELY) for fit in skipping):
+        reason = "The labelled rows fit skip connections at least as well as the chain that was assumed"
         doubts = (*description.doubts, Doubt("low", f"{reason}, so the scores may be far off."))
         return replace(refused(f"{reason}. If the model has none, {_WAY_OUT}"), doubts=doubts)
     doubts = description.doubts

@@ -19,6 +19,7 @@ ACTIVATIONS = ("relu", "gelu", "silu", "elu", "tanh", "sigmoid")
 """The common ones that differ enough to be told apart, the commonest first."""
 # With fewer units, a misfit or a run of positive means may well be chance.
 _FEWEST_UNITS = 8
+_CANCELLED = 0.3  # Unrelated gaps keep about all of their squares when they are added up.
 _NORMAL_VALUES, _NORMAL_SHARES = np.polynomial.hermite_e.hermegauss(40)
 
 
@@ -81,18 +82,28 @@ def _comes_first(norm: Weighted, dense: Weighted, reader: Reader) -> bool:
     return not ((mean > -0.2 * np.sqrt(np.abs(variance)) - 0.1).all() and np.mean(mean >= 0) > 0.85)
 
 
-def momentum_misfit(link: Link, gradients: Gradients, variables: Mapping[str, Variable]) -> float | None:
-    """Returns how far the link is from the balance that ReLU keeps; None where there is no momentum."""
-    before, after = dense_op(link.before, variables), dense_op(link.after, variables)
-    terms = [(before.kernel, 1 - before.axis), (before.bias, 0)]
-    if link.norm:
-        terms = [(link.norm.layer.scale, 0), (link.norm.layer.offset, 0)]
-    incoming = [gradients.balance(key, axis) for key, axis in terms if key]
-    outgoing = gradients.balance(after.kernel, after.axis)
-    found = [each for each in incoming if each is not None]
-    if outgoing is None or not found or len(found) < len(incoming) or link.before.units < _FEWEST_UNITS:
-        return None
-    return float(misfit(np.sum(found, 0), outgoing))
+def balances(links: Sequence[Link], gradients: Gradients, variables: Mapping[str, Variable]) -> list[Array]:
+    """Returns [2, units] for each link that has momentum: the two sides that ReLU would keep equal."""
+    found = []
+    for link in links:
+        before, after = dense_op(link.before, variables), dense_op(link.after, variables)
+        terms = [(before.kernel, 1 - before.axis), (before.bias, 0)]
+        if link.norm:
+            terms = [(link.norm.layer.scale, 0), (link.norm.layer.offset, 0)]
+        sides = [gradients.balance(key, axis) for key, axis in (*terms, (after.kernel, after.axis)) if key]
+        known = [side for side in sides if side is not None]
+        if 1 < len(known) == len(sides) and link.before.units >= _FEWEST_UNITS:
+            found.append(np.stack([np.sum(known[:-1], 0), known[-1]]))
+    return found
+
+
+def shows_skip(sides: Sequence[Array]) -> bool:
+    """Tells whether what some links lack in balance turns up at others, as along a skip connection."""
+    for width in {each.shape[1] for each in sides}:
+        gaps = np.array([each[0] - each[1] for each in sides if each.shape[1] == width])
+        if width >= 2 * _FEWEST_UNITS and np.square(gaps.sum(0)).sum() < _CANCELLED * np.square(gaps).sum():
+            return True
+    return False
 
 
 def activation_misfits(

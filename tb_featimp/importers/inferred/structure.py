@@ -8,20 +8,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.importers.inferred.gradients import Gradients
+from tb_featimp.importers.inferred.gradients import Gradients, misfit
 from tb_featimp.importers.inferred.graphless import table_features
 from tb_featimp.importers.inferred.hints import Hints
 from tb_featimp.importers.inferred.links import (
     Link,
     NoChainError,
     activation_misfits,
+    balances,
     find_links,
-    momentum_misfit,
+    shows_skip,
 )
 from tb_featimp.importers.inferred.order import chain_of, is_order_certain, sign_of_branches
 from tb_featimp.importers.inferred.parts import LINEAR_TABLE, Parts, Weighted, sort_parts
 from tb_featimp.importers.inferred.stack import PlacedTable
-from tb_featimp.importers.inferred.tables import place_tables
+from tb_featimp.importers.inferred.tables import CERTAIN, place_tables
 from tb_featimp.network.builder import MAX_MATRIX_COLUMNS
 from tb_featimp.network.description import Layer, Variable
 from tb_featimp.phrases import listed
@@ -33,7 +34,7 @@ _RECURRENT = re.compile("rnn|lstm|gru|recurrent|cell")
 _MOMENTUM_MISFIT = 0.4
 # The true activation predicts batch normalization's means to within the first; the second fits no chain.
 _CLOSE_MEANS, _DISTANT_MEANS = 0.12, 0.3
-_CERTAIN, _LIKELY = 0.95, 0.7
+_LIKELY = 0.7
 
 
 @dataclass
@@ -115,12 +116,15 @@ def _activation(
     links: Sequence[Link], variables: Mapping[str, Variable], reader: Reader, hints: Hints, found: Structure
 ) -> Layer:
     """Returns the activation of the links that have none of their own, and notes how it was chosen."""
+    gradients = Gradients(variables, reader)
+    readings = [gradients, Gradients(variables, reader, False)][: 1 + gradients.is_penalty_uncertain]
+    sides = [balances(links, each, variables) for each in readings]
+    if all(map(shows_skip, sides)):
+        raise NoChainError("the optimizer's momentum shows a skip connection")
     unknown = [link for link in links if not link.slope and link.before.name not in hints.activations]
     if not unknown:
         return Layer("linear")
-    gradients = Gradients(variables, reader)
-    readings = [gradients, Gradients(variables, reader, False)][: 1 + gradients.is_penalty_uncertain]
-    imbalance = min(max(momentum_misfit(link, each, variables) or 0 for link in links) for each in readings)
+    imbalance = min(max((float(misfit(*pair)) for pair in each), default=0) for each in sides)
     means = activation_misfits(links, variables, reader)
     best = min(means, key=means.__getitem__, default=None)
     named = hints.activation.activation if hints.activation else None
@@ -180,7 +184,7 @@ def _place_tables(
     found.tables = [
         PlacedTable(names[key], key, start) for key, start in zip(tables, placement.starts, strict=True)
     ]
-    if placement.evidence and placement.chance >= _CERTAIN:
+    if placement.evidence and placement.chance >= CERTAIN:
         found.inferred.append(f"each table's rows of the first kernel, from {placement.evidence}")
         return
     order = [table.column for table in sorted(found.tables, key=lambda table: table.start)]

@@ -16,6 +16,7 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.importers.inferred.gradients import Gradients, misfit
 from tb_featimp.network.description import Variable
 
+CERTAIN = 0.95
 _MAX_TABLES = 200
 _KEPT_LAYOUTS = 200
 _TRIED_PLACES = 8
@@ -33,7 +34,7 @@ class Placement:
     chance: float
     """That all of them are right, given that the tables do lie side by side in this kernel."""
     evidence: str | None
-    """None where only convention and the kernel's own rows speak for it."""
+    """None where it rests on convention, helped at most by weak signs."""
 
 
 def place_tables(
@@ -63,7 +64,12 @@ def place_tables(
         misfits and np.median([misfits[t][starts[t]] for t in misfits]) > _WORST_TYPICAL_MISFIT
     ):
         return None
-    return Placement(starts, chance, "the optimizer's " + ("momentum" if misfits else "squared gradients"))
+    if misfits:
+        return Placement(starts, chance, "the optimizer's momentum")
+    # Squares say less, so they count as evidence only if they need no help from convention.
+    alone, own_chance = _most_likely(_search(scores, widths, height, is_ordered=False))
+    is_decisive = alone == starts and own_chance >= CERTAIN
+    return Placement(starts, chance, "the optimizer's squared gradients" if is_decisive else None)
 
 
 def _log_ratio(misfits: Array | None) -> Array:
@@ -121,8 +127,10 @@ def _by_convention(scores: Sequence[Array], widths: Sequence[int], height: int) 
 
 def _chance_of_place(start: int, previous: range | None, width: int, numbers: int, height: int) -> float:
     if previous is None:
-        return 0.5 if start == 0 else 0.25 if start == numbers else 0.25 / height
-    return 0.7 if start == previous.stop else 0.1 if start + width == previous.start else 0.2 / height
+        is_last = height - start - width in (0, numbers)
+        return 0.5 if start == 0 else 0.25 if start == numbers else 0.05 if is_last else 0.15 / height
+    gap = max(start - previous.stop, previous.start - start - width)
+    return 0.7 if start == previous.stop else 0.1 if gap == 0 else 0.03 if gap == numbers else 0.15 / height
 
 
 def _search(

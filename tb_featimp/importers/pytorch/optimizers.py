@@ -77,7 +77,9 @@ def _slot(weight: str, word: str, optimizer: str | None, settings: Mapping[str, 
     is_certain = optimizer not in ("Adam", None) or "decoupled_weight_decay" in numbers or not penalty
     initial = numbers.get("initial_accumulator_value", 0.0) if kind.endswith("square") else None
     decay_rate = numbers.get("rho" if optimizer == "Adadelta" else decay)
-    return Slot(weight, kind, optimizer, initial, decay_rate, meaning, penalty or 0.0, is_certain)
+    return Slot(
+        weight, kind, optimizer, initial, decay_rate, meaning, penalty or 0.0, is_certain, numbers.get("lr")
+    )
 
 
 def _tie(

@@ -6,6 +6,7 @@ from tb_featimp.checkpoints.reader import TensorInfo
 from tb_featimp.importers.roles.names import last_word
 from tb_featimp.importers.trace import Fact
 
+LEARNING_RATE = "The learning rate."
 _UPDATES = "The number of updates that the optimizer has made."
 _LOSS_SCALE = "State of loss scaling, which keeps small float16 gradients from vanishing."
 
@@ -13,16 +14,16 @@ _LOSS_SCALE = "State of loss scaling, which keeps small float16 gradients from v
 _OPTIMIZER_SCALARS = {
     "beta1_power": "Adam's first decay rate to the power of the step, which corrects its first moment.",
     "beta2_power": "Adam's second decay rate to the power of the step, which corrects its second moment.",
-    "current_learning_rate": "The learning rate.",
+    "current_learning_rate": LEARNING_RATE,
     "current_loss_scale": _LOSS_SCALE,
     "dynamic_scale": _LOSS_SCALE,
     "good_steps": _LOSS_SCALE,
     "iter": _UPDATES,
     "iteration": _UPDATES,
     "iterations": _UPDATES,
-    "learning_rate": "The learning rate.",
+    "learning_rate": LEARNING_RATE,
     "loss_scale": _LOSS_SCALE,
-    "lr": "The learning rate.",
+    "lr": LEARNING_RATE,
     "step_counter": _LOSS_SCALE,
 }
 _COUNTERS = {
