@@ -8,8 +8,11 @@ import time
 
 import pytest
 
+import tb_featimp
 from tb_featimp.server.plugin import parse_roots
 from tb_featimp.service.catalog import Root
+from tb_featimp.store.database import Database
+from tb_featimp.store.location import store_path
 from tests.custom_loop import Loop
 from tests.tensorboard_process import tensorboard
 
@@ -41,6 +44,18 @@ def test_the_tab_follows_training_from_an_empty_folder(tmp_path):
         assert "--featimp_data" in board.settled("form", model="ckpt")[1]["message"]
         assert any(time.sleep(0.1) or listing(board)["feature_importance"]["enabled"] for _ in range(100))
         assert contents(tmp_path) == before
+
+
+def test_a_flag_starts_capture_with_no_tab_opened(tmp_path, store_folder):
+    def count_rankings():
+        return len(store.query("SELECT 1 FROM refs WHERE topic LIKE 'ranking%'"))
+
+    loop, store = Loop(tmp_path / "logs", keep=1), Database(store_path())
+    with tensorboard("--logdir", tmp_path / "logs", "--featimp_watch"):
+        for saves in (1, 2):
+            loop.run(10 * saves, save_every=10)
+            assert any(time.sleep(0.1) or count_rankings() == saves for _ in range(600))
+    assert tb_featimp.report(tmp_path / "logs").models[0].steps == (10, 20)
 
 
 def test_logdir_spec_and_path_prefix(tmp_path, keras_logdir):

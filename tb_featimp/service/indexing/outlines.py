@@ -9,6 +9,7 @@ from tb_featimp.attribution import methods
 from tb_featimp.network import ops
 from tb_featimp.network.description import Description, Feature, Part, Slot, Variable
 from tb_featimp.results.report import StepUnit
+from tb_featimp.runtime.backends import runnable
 from tb_featimp.service.indexing.topics import Outline, VariableOutline
 from tb_featimp.store.keys import digest
 from tb_featimp.summaries.ours import LoggedPart
@@ -46,7 +47,9 @@ class Described:
         shown += [part for feature in description.features for part in feature.parts]
         shown += [node.op for node in description.network.nodes] if description.network else []
         wording = [getattr(each, name) for each in shown for kind, name in _FOR_DISPLAY if type(each) is kind]
-        return cls(description, digest(description, methods.VERSION, without=_FOR_DISPLAY), digest(wording))
+        can_run = runnable(description.network) if description.network else None
+        setting = digest(description, can_run, methods.VERSION, without=_FOR_DISPLAY)
+        return cls(description, setting, digest(wording))
 
 
 def layout_of(description: Description) -> tuple[tuple[str, tuple[LoggedPart, ...]], ...]:
