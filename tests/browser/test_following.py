@@ -23,6 +23,7 @@ def test_an_untouched_tab_follows_training_from_an_empty_folder(tab, tmp_path):
         slider = f"Epoch {number} of {number}" if epoch else "Epoch 1 is the only one saved"
         expect(tab.frame.get_by_text(slider)).to_be_visible()
         expect(tab.frame.locator("#ranking tbody tr")).to_have_count(3)
+        tab.settle()
 
     logs, model = tmp_path / "logs", matrix_model(3)
     logs.mkdir()
@@ -33,7 +34,6 @@ def test_an_untouched_tab_follows_training_from_an_empty_folder(tab, tmp_path):
         callback = keras.callbacks.LambdaCallback(on_epoch_end=save_and_watch)
         model.fit(rows, rows[:, 0], epochs=EPOCHS, verbose=0, callbacks=[callback])
         expect(tab.control("Epoch")).to_have_attribute("max", str(EPOCHS - 1))
-        tab.settle().page.screenshot(path="/tmp/store-work/live.png")
         tab.page.goto("about:blank")
     steps = {each.name: each.steps for each in tb_featimp.report(logs).models}
     assert steps == {"shown/epoch": (1, 2, 3, 4, 5, 6), "beside/epoch": (3, 4, 5, 6)}

@@ -173,7 +173,7 @@ def test_a_back_end_that_is_installed_later_changes_the_estimate(tmp_path, store
 
 
 class Project:
-    """Things that people do to a logdir and its files. Each public method is one move of the property test."""
+    """What people do to a logdir and its files. Each public method is one move of the property test."""
 
     def __init__(self, folder, source, seed):
         self.folder, self._source, self._random = folder, source, random.Random(seed)

@@ -262,8 +262,27 @@ from tb_featimp.results.statistics import Block
 from tests.memory import MemoryReader
 reader = MemoryReader({"w": np.ones((50_000, 8), "f4")})
 plain = scan_checkpoint(reader, [Block("w")])
-assert "numba" not in sys.modules
-sys.modules["numba"] = None
+assert "llvmlite" not in sys.modules
+sys.modules["numba"] = sys.modules["llvmlite"] = None
 assert scan_checkpoint(reader, [Block("w")], compiled=True) == plain
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="moves the cache folder as Linux does")
+def test_the_kernel_is_compiled_once_and_again_if_its_code_is_damaged(tmp_path, monkeypatch):
+    script = """
+import sys, numpy as np
+from tb_featimp.diagnostics.scan.kernel import count_chunk
+assert count_chunk(np.arange(12, dtype="f4").reshape(4, 3), 0.0, np.zeros(1 << 16, np.int64)).mean == 5.5
+print("numba" in sys.modules, end="")
+"""
+
+    def compiles():
+        return subprocess.check_output([sys.executable, "-c", script]) == b"True"
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert (compiles(), compiles()) == (True, False)
+    (code,) = tmp_path.rglob("*.o")
+    code.write_bytes(code.read_bytes()[:-100])
+    assert compiles()
