@@ -67,7 +67,10 @@ class _Rerun:
 
     def update(self, i: int) -> None:
         node = self._base.network.nodes[i]
-        moved = [source for source in node.inputs if source in self.changed]
+        if i in self._base.columns:  # It may join thousands of inputs, of which few have changed.
+            moved = [source for source in self.changed if source in self._base.columns[i]]
+        else:
+            moved = [source for source in node.inputs if source in self.changed]
         if not moved:
             return
         first = self.changed[moved[0]]
@@ -97,7 +100,7 @@ class _Rerun:
 
     def _joined(self, i: int, moved: Sequence[int]) -> _Patch:
         pieces = []
-        for source in dict.fromkeys(moved):
+        for source in moved:
             value = self.changed[source]
             for columns in self._base.columns[i][source]:
                 if isinstance(value, _Patch):

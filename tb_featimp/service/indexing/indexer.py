@@ -132,10 +132,13 @@ class Indexer:
             with self.weights.open(entry) as reader:
                 if is_newest or not self.weights.is_kept(entry):
                     self.weights.keep(entry, reader)
-                self._keep_tables(entry, reader, is_newest)
                 ranking = {} if is_valid else {"": self._rank(entry, reader, method)}
-            self._keep_outline(entry)
-            self.results.put(entry, topic, key, ranking)
+                for other in self._evidence:  # What the tables' figures may ask for cannot wait with them.
+                    self._keep_weights(other)
+                with self.results.together():
+                    self._keep_tables(entry, reader, is_newest)
+                    self._keep_outline(entry)
+                    self.results.put(entry, topic, key, ranking)
         self._keep_outline(entry)
 
     def _keep_outline(self, entry: Entry) -> None:

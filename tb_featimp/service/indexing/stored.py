@@ -2,13 +2,14 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 from tb_featimp.service.entries import Entry
 from tb_featimp.service.indexing.topics import Topic
 from tb_featimp.store import results
-from tb_featimp.store.database import Database
+from tb_featimp.store.database import Database, Statement
 from tb_featimp.store.results import Reference
 
 T = TypeVar("T")
@@ -24,7 +25,7 @@ class StoredResults:
     def __init__(self, database: Database, model: str, setting: str) -> None:
         self.database, self.setting = database, setting
         self._references: dict[tuple[str, str], dict[str, Reference]] = defaultdict(dict)
-        self._lock = threading.Lock()
+        self._lock, self._waiting = threading.Lock(), threading.local()
         for reference in results.references(database, model):
             self._references[reference.checkpoint, reference.topic][reference.setting] = reference
 
@@ -68,9 +69,27 @@ class StoredResults:
         with self._lock:
             old = self._references.get((entry.id, topic.name), {}).get(new.setting)
         if values or old != new:
-            self.database.write(results.insertion(key, values), *results.referral(new, old))
+            with self.together():
+                self._waiting.writes.append(
+                    (new, [results.insertion(key, values), *results.referral(new, old)])
+                )
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Stores all that this thread puts meanwhile in one transaction, since each waits for the disk."""
+        if getattr(self._waiting, "writes", None) is not None:
+            yield
+            return
+        writes: list[tuple[Reference, list[Statement]]] = []
+        self._waiting.writes = writes
+        try:
+            yield
+        finally:
+            self._waiting.writes = None
+        self.database.write(*(statement for _, statements in writes for statement in statements))
         with self._lock:
-            self._references[entry.id, topic.name][new.setting] = new
+            for new, _ in writes:
+                self._references[new.checkpoint, new.topic][new.setting] = new
 
     def ensure(self, entry: Entry, topic: Topic[T], key: str, compute: Callable[[], T]) -> T:
         """Returns the single value under the key, which is computed unless it is there."""

@@ -55,19 +55,18 @@ class WeightHistory:
         """Scans and samples whatever is not stored yet, and returns the distributions by block name."""
         if entry.checkpoint is None:
             return self._scan_samples(entry, reader)
-        key = scan_key(entry.fingerprint)
-        stored = self._results.read(entry, DISTRIBUTIONS, key)
+        stored = self._results.read(entry, DISTRIBUTIONS, scan_key(entry.fingerprint))
         missing = self.unscanned(reader, stored)
         scanned = by_name(scan_checkpoint(reader, missing, self._counter(reader))) if missing else {}
-        self._results.put(entry, DISTRIBUTIONS, key, scanned)
-        key = samples_key(entry.fingerprint)
-        sampled = self._results.read(entry, SAMPLES, key)
+        sampled = self._results.read(entry, SAMPLES, samples_key(entry.fingerprint))
         samples = {
             name: take_sample(reader.along(block.axis), block.variable)
             for name, block in self._to_sample.items()
             if name not in sampled and (info := reader.tensors.get(block.variable)) and info.numeric
         }
-        self._results.put(entry, SAMPLES, key, samples)
+        with self._results.together():
+            self._results.put(entry, DISTRIBUTIONS, scan_key(entry.fingerprint), scanned)
+            self._results.put(entry, SAMPLES, samples_key(entry.fingerprint), samples)
         self.share_read = 0.0
         return stored | scanned
 
