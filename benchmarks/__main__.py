@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-ALL = ("scan", "memory", "growth", "live", "estimate", "measure", "tab", "fidelity", "fidelity.inferred")
+ALL = (
+    "scan",
+    "memory",
+    "growth",
+    "live",
+    "history",
+    "estimate",
+    "measure",
+    "tab",
+    "fidelity",
+    "fidelity.inferred",
+)
 
 
 def main(names: list[str]) -> int:

@@ -2,28 +2,42 @@
 
 import os
 import platform
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+COMMAND = str(Path(sys.executable).with_name("tb-featimp"))
+
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds on the clock, and of processor time over all threads of this process."""
+    """Seconds on the clock, and of processor time over this process and the commands that it ran."""
 
     wall: float
     cpu: float
 
 
 def timed(work: Callable[[], object]) -> Timing:
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), _processor_time()
     work()
-    return Timing(time.perf_counter() - wall, time.process_time() - cpu)
+    return Timing(time.perf_counter() - wall, _processor_time() - cpu)
+
+
+def _processor_time() -> float:
+    children = os.times()
+    return time.process_time() + children.children_user + children.children_system
+
+
+def command(*arguments: object) -> None:
+    subprocess.run([COMMAND, *map(str, arguments)], check=True, capture_output=True)
 
 
 def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 3) -> dict[str, Timing]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import at_least, at_most, print_table, race
+from benchmarks.harness import at_least, at_most, command, print_table, race
 from benchmarks.large_models import WIDTH, rows_for
 from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
@@ -47,11 +47,12 @@ def _compare(prefix: Path) -> None:
             "bare read": partial(_bare_read, prefix),
             "scan, Numba": partial(_scan, prefix, _WHOLE, True),
             "scan, NumPy": partial(_scan, prefix, _WHOLE, False),
+            "a whole first `tb-featimp report`": partial(_first_report, prefix),
         }
     )
-    plain, bare, fast, slow = (timing.wall for timing in timings.values())
-    gains = "", "", at_least(plain / fast, 25), at_least(plain / slow, 6)
-    costs = "", "", at_most(fast / bare, 5), f"{slow / bare:.3g}×"
+    plain, bare, fast, slow, whole = (timing.wall for timing in timings.values())
+    gains = "", "", at_least(plain / fast, 25), at_least(plain / slow, 6), f"{plain / whole:.3g}×"
+    costs = "", "", at_most(fast / bare, 5), f"{slow / bare:.3g}×", f"{whole / bare:.3g}×"
     print_table(
         f"A cached {_TABLE_BYTES / 1e9:g} GB float32 table, {WIDTH} wide, checksums verified; best of 3",
         ["", "seconds", "CPU seconds", "speed against TensorFlow", "time against the bare read"],
@@ -118,6 +119,11 @@ def _scan(prefix: Path, blocks: tuple[Block, ...], compiled: bool) -> Statistics
     (series,) = Finder(Folder(str(prefix.parent))).find().series
     with open_checkpoint(series.checkpoints[0]) as reader:
         return scan_checkpoint(reader, blocks, compiled=compiled)[blocks[0]].statistics
+
+
+def _first_report(prefix: Path) -> None:
+    with tempfile.TemporaryDirectory() as store:
+        command("report", prefix.parent, "--cache", store)
 
 
 def _plain(prefix: Path) -> Statistics:

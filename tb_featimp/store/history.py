@@ -1,5 +1,6 @@
 """Which models there have been, and which checkpoints each has had, including those since deleted."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -55,7 +56,7 @@ class Holding:
     bytes: int
 
 
-_TRAININGS = "SELECT DISTINCT location, signature, training, origin FROM models"
+_TRAININGS = "SELECT location, signature, training, origin FROM models"
 
 
 def all_trainings(database: Database) -> list[Training]:
@@ -71,10 +72,16 @@ def trainings_at(database: Database, location: str, signature: str) -> list[Trai
     return [Training(*row) for row in rows]
 
 
-def trainings_with(database: Database, fingerprints: Iterable[str]) -> list[Training]:
-    """Returns the trainings, wherever they were, that had a checkpoint with one of these contents."""
-    sql = f"{_TRAININGS} JOIN checkpoints ON model = models.id WHERE fingerprint = ?"
-    return [Training(*row) for row in dict.fromkeys(r for f in fingerprints for r in database.query(sql, f))]
+def trainings_with(database: Database, fingerprints: Iterable[str]) -> dict[Training, bool]:
+    """Returns the trainings that had a checkpoint with one of these contents, and whether each had others."""
+    rows = database.query(
+        """WITH wanted AS (SELECT value FROM json_each(?))
+           SELECT location, signature, training, origin,
+                  EXISTS (SELECT 1 FROM checkpoints WHERE model = models.id AND +fingerprint NOT IN wanted)
+           FROM models WHERE id IN (SELECT model FROM checkpoints WHERE fingerprint IN wanted)""",
+        json.dumps(list(fingerprints)),
+    )
+    return {Training(*row): bool(has_others) for *row, has_others in rows}
 
 
 def remembered(database: Database, training: Training) -> list[Remembered]:

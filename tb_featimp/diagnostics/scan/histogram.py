@@ -26,14 +26,15 @@ _LARGEST = sys.float_info.max
 
 def histogram_of_values(ordered: Array) -> Histogram:
     """Of finite float64 values in rising order."""
-    spike = ordered.item(len(ordered) // 4)
-    if spike == ordered.item(3 * len(ordered) // 4) and 0 < abs(spike) < math.ulp(_LARGEST) / 2:
+    least, lower, upper, most = map(ordered.item, (0, len(ordered) // 4, 3 * len(ordered) // 4, -1))
+    if lower == upper and 0 < abs(lower) < math.ulp(_LARGEST) / 2:
         # Centres a bin on a value that fills the block, such as a constant initial one.
-        extremes = ordered.item(0), ordered.item(-1)
-        return histogram_of_cells(ordered - spike, np.ones(len(ordered), np.int64), 0.0, spike, extremes)
-    low, high = _bulk(ordered, np.arange(len(ordered) + 1))
+        return histogram_of_cells(ordered - lower, np.ones(len(ordered), np.int64), 0.0, lower, (least, most))
+    # A fence about the quartiles lies within the real one, and usually shows at once that nothing is outside.
+    is_all_bulk = max(lower - least, most - upper) < _FENCE * (upper - lower) < math.inf
+    low, high = (least, most) if is_all_bulk else _bulk(ordered, np.arange(len(ordered) + 1))
     width = _width(low, high, origin=0.0)
-    edges = _edges(low, high, width, ordered.item(0), ordered.item(-1), anchor=low // width * width)
+    edges = _edges(low, high, width, least, most, anchor=low // width * width)
     return _histogram(edges, ordered.searchsorted(edges), len(ordered))
 
 
@@ -96,7 +97,7 @@ def _edges(low: float, high: float, width: float, least: float, most: float, anc
     first, last = first - missing // 2, last + (missing + 1) // 2
     start, stop = (first - 0.5) * width, (last - 0.5) * width
     if -_LARGEST < start <= least and most < stop < _LARGEST:
-        return (np.arange(first, last + 1) - 0.5) * width
+        return np.arange(first - 0.5, last) * width
     left = [-edge for edge in reversed(_wide_edges(-start, -least, width, -anchor))] if least < start else []
     right = _wide_edges(stop, most, width, anchor) if most >= stop else []
     edges = [*left, *((tick - 0.5) * width for tick in range(first, last + 1)), *right]

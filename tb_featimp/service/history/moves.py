@@ -16,8 +16,10 @@ from tb_featimp.store.history import Remembered, Training
 def take_over_moved(database: Database, training: Training, files: Sequence[Remembered]) -> None:
     """Gives a training the history of any other that had one of its files, and has left its own place."""
     by_step = {file.step: file for file in files}
-    for other in history.trainings_with(database, {file.fingerprint for file in files}):
+    for other, has_more in history.trainings_with(database, (file.fingerprint for file in files)).items():
         if (other.location, other.signature) == (training.location, training.signature):
+            continue
+        if not has_more and not _is_missing_folder(posixpath.dirname(other.location)):
             continue
         theirs, ours = history.remembered(database, other), history.remembered(database, training)
         shared = [c for c in theirs if c.step in by_step and by_step[c.step].fingerprint == c.fingerprint]

@@ -66,15 +66,17 @@ def _under(
         for path in events.values()
         if path.startswith(prefix)
     }
+    left: dict[str, list[str]] = {}
     for name, training in candidates.items():
         known = history.remembered(database, training)
         paths = [each.path.removeprefix(prefix) for each in known]
         is_here = taken.intersection(paths) or moved & {(c.step, c.fingerprint, c.modified) for c in known}
-        if not is_here and any(
-            r.topic.startswith("ranking") for r in results.references(database, training.id)
-        ):
-            linked = link_runs([paths, *([c.path for c in one.checkpoints] for one in series)], runs)[0]
-            yield root.label(name), Remains(training, folder.location, tuple(map(root.label, linked)))
+        topics = (reference.topic for reference in results.references(database, training.id))
+        if not is_here and any(topic.startswith("ranking") for topic in topics):
+            left[name] = paths
+    links = link_runs([*left.values(), *([c.path for c in one.checkpoints] for one in series)], runs)
+    for name, linked in zip(left, links, strict=False):
+        yield root.label(name), Remains(candidates[name], folder.location, tuple(map(root.label, linked)))
 
 
 def _without_extension(path: str) -> str:
