@@ -30,10 +30,22 @@ def report(
 
     Args:
         logdir: A folder, or a URL such as `s3://bucket/run`.
-        method: How to rank; by default, the simulated effect on the output.
+        method: How to rank: "simulation" (the default), "weight_norm", "mean_abs_weight", "spread",
+            "garson", "olden" or "movement".
         features: A mapping file with names, rows and vocabularies.
         dataset: Which dataset's preprocessing applies, where a graph has several.
         vocabularies: A folder outside the logdir from which vocabulary files may be read.
+
+    Returns:
+        The models, most recently written first. Each has its features, most important first, with their
+        history over the steps, deleted checkpoints included.
+
+    Raises:
+        FeatimpError: An argument or the mapping file is wrong.
+
+    Example:
+        >>> model = tb_featimp.report("logs").models[0]
+        >>> top = {feature.name: feature.importance for feature in model.features[:3]}
     """
     from tb_featimp.service.report import build_report
 
@@ -58,14 +70,29 @@ def inspect_feature(
     """Looks inside a feature: its categories with their effects, and its embedding's shape.
 
     Args:
+        logdir: A folder, or a URL such as `s3://bucket/run`.
+        name: The feature, as `report` names it.
         search: Keeps the categories whose label holds this text.
-        order: Which categories come first.
+        order: Which come first: "effect" (by size), "positive", "negative", "frequency", "norm" or "row".
         limit: How many categories to return.
         output: The class or output that the effects are on.
         model: A `ModelReport.name`; by default, the most recently written model.
-        step: One of its steps; by default, the newest.
+        step: One of its steps; by default, the newest on disk.
+        features: A mapping file with names, rows and vocabularies.
+        dataset: Which dataset's preprocessing applies, where a graph has several.
+        vocabularies: A folder outside the logdir from which vocabulary files may be read.
 
-    The other arguments are those of `report`.
+    Returns:
+        For each categorical part of the feature, a page of its categories and, for an embedding, its
+        geometry and the first category's neighbours.
+
+    Raises:
+        FeatimpError: There is no such model, step or feature, the feature has no categories, or the step's
+            files are gone.
+
+    Example:
+        >>> detail = tb_featimp.inspect_feature("logs", "carrier", order="positive", limit=3)
+        >>> effects = {each.label: each.effect for each in detail.parts[0].page.categories}
     """
     from tb_featimp.service.queries.inside import feature_detail
 
@@ -94,19 +121,33 @@ def measure_importance(
     """Runs the model on held-back rows and measures what shuffling each feature does.
 
     Args:
+        logdir: A folder, or a URL such as `s3://bucket/run`.
         data: A CSV, Excel, Parquet, Feather, `.npz` or TFRecord file, a data frame, a dict of arrays or a
             `tf.data` dataset.
         label: The column that the model predicts. Without it, only the output shift is measured.
         train_data: Training rows, which expose a memorised feature.
-        task: Inferred by default.
+        task: "regression", "binary" or "multiclass"; by default, inferred from the model and the label.
         loss: A Keras loss by name, or "roc_auc", "average_precision", "accuracy" or "r2". By default the
             model's own, or ROC AUC for a classifier that is not calibrated.
         groups: Columns to shuffle together, by a name for each group.
         repeats: Shuffles per feature.
         sample_weight: The column that says what each row counts for.
         tolerance: The harm that counts as none, as a share of what the model gains over a constant guess.
+        model: A `ModelReport.name`; by default, the most recently written model.
+        step: One of its steps; by default, the newest on disk.
+        features: A mapping file with names, rows and vocabularies.
+        dataset: Which dataset's preprocessing applies, where a graph has several.
+        vocabularies: A folder outside the logdir from which vocabulary files may be read.
 
-    The other arguments are those of `inspect_feature`.
+    Returns:
+        Each feature's output shift and, with a label, its loss increase and verdict, most important first.
+
+    Raises:
+        FeatimpError: The rows do not fit the model, or the model cannot be run from its files.
+
+    Example:
+        >>> measured = tb_featimp.measure_importance("logs", "rows.csv", label="late")
+        >>> useful = [feature.name for feature in measured.features if feature.verdict == "useful"]
     """
     from tb_featimp.service.queries.measurements import measure
 
@@ -126,7 +167,28 @@ def predict(
     dataset: str | None = None,
     vocabularies: Path | None = None,
 ) -> Predictions:
-    """Runs the model, with its own preprocessing, on raw rows. Arguments are as in `measure_importance`."""
+    """Runs the model, with its own preprocessing, on raw rows.
+
+    Args:
+        logdir: A folder, or a URL such as `s3://bucket/run`.
+        data: The rows, in any form that `measure_importance` takes.
+        label: A column that is no input, to leave out where a matrix is filled in order.
+        model: A `ModelReport.name`; by default, the most recently written model.
+        step: One of its steps; by default, the newest on disk.
+        features: A mapping file with names, rows and vocabularies.
+        dataset: Which dataset's preprocessing applies, where a graph has several.
+        vocabularies: A folder outside the logdir from which vocabulary files may be read.
+
+    Returns:
+        For each row the raw output (the logit), or a tuple of them, and the link that gives probabilities.
+
+    Raises:
+        FeatimpError: The rows do not fit the model, or the model cannot be run from its files.
+
+    Example:
+        >>> predictions = tb_featimp.predict("logs", "rows.csv", label="late")
+        >>> first_logit = predictions.outputs[0]
+    """
     from tb_featimp.service.queries import data as queries
 
     with _open(logdir, features, dataset, vocabularies, DataOptions(data, label)) as workspace:

@@ -1,5 +1,7 @@
 """The manual's examples run, its links lead somewhere, and its references are complete."""
 
+import doctest
+import inspect
 import os
 import re
 import shutil
@@ -36,6 +38,17 @@ def in_demo_folder(demo_run, tmp_path, monkeypatch):
 def test_python_examples_run(page, code, caplog):
     exec(compile(code, page, "exec"), {})
     assert not [record for record in caplog.records if record.name.startswith("tb_featimp")]
+
+
+@pytest.mark.usefixtures("in_demo_folder")
+@pytest.mark.parametrize("name", ["report", "inspect_feature", "measure_importance", "predict"])
+def test_a_public_call_documents_its_parameters_and_has_an_example_that_runs(name):
+    function = getattr(tb_featimp, name)
+    documented = re.findall(r"^    ([a-z_]+): ", inspect.getdoc(function), re.MULTILINE)
+    assert documented == list(inspect.signature(function).parameters)
+    examples = doctest.DocTestParser().get_examples(function.__doc__)
+    assert examples
+    exec("".join(example.source for example in examples), {"tb_featimp": tb_featimp})
 
 
 @pytest.mark.usefixtures("in_demo_folder")

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorboard.compat.proto import event_pb2
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import Folder
+from tb_featimp.summaries import index
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.values import as_histogram
 from tests.custom_loop import event_writer
@@ -115,3 +118,32 @@ def test_altered_event_files_give_right_values_or_fewer(tmp_path):
     for what, damaged in mutations(path.read_bytes(), default_runs=200):
         path.write_bytes(damaged)
         assert all(original[key] == series for key, series in contents().items()), what
+
+
+class Cache(dict):
+    put = dict.__setitem__
+
+
+def test_a_cached_index_reads_only_what_was_added_and_notices_a_replaced_file(tmp_path, monkeypatch):
+    def log(steps, mode="ab"):
+        with (tmp_path / "events.out.tfevents.1").open(mode) as file:
+            for step in steps:
+                event = event_pb2.Event(wall_time=1e9 + step, step=step)
+                event.summary.value.add(tag="loss", simple_value=step)
+                RecordWriter(file).write(event.SerializeToString())
+
+    def read(cache):
+        """Returns what a new process finds, and how many records it has read."""
+        records.clear()
+        run = follow(tmp_path, Run(Folder(str(tmp_path)), cache))
+        track, values = run.tracks["loss", "scalar"], [d.value for d in run.read("loss", "scalar", 20)]
+        return (list(track.steps), track.restarts, values, run.last_wall_time), len(records)
+
+    cache, records, read_record = Cache(), [], index.read_record
+    monkeypatch.setattr(index, "read_record", lambda *where: records.append(where) or read_record(*where))
+    log([*range(3000), *range(2500, 2600)])
+    assert [read(cache), read(cache)] == [(read(None)[0], 3100), (read(None)[0], 0)]
+    log(range(2550, 2560))
+    assert read(cache) == (read(None)[0], 10)
+    log(range(7, 4007), "wb")
+    assert read(cache) == (read(None)[0], 4000)
