@@ -177,9 +177,9 @@ class Permutation:
 
 def _effect(donors: Array, squares: Array, by_output: Array, rises: Array | None) -> Effect:
     finite = np.isfinite(squares)
-    finite_share = float(finite.mean())
+    finite_share = np.count_nonzero(finite) / finite.size
     scale = 1 / finite_share if finite_share else math.nan
-    square = _mean(np.where(finite, squares, 0), donors)
+    square = _mean(squares if finite_share == 1 else np.where(finite, squares, 0), donors)
     root = math.sqrt(square.value * scale)
     return Effect(
         # The error of a root follows by the delta method.
@@ -198,7 +198,14 @@ def _mean(changes: Array, donors: Array) -> Mean:
     change is counted twice, and its own variance once too often.
     """
     repeats, count = changes.shape
-    influence = (changes.sum(axis=0) + np.bincount(donors.ravel(), changes.ravel(), count)) / repeats
-    variance, surplus = float(influence.var()), float(changes.var()) / repeats
+    mean = float(changes.sum()) / changes.size
+    # Products of centred values are quicker than `var`, and this runs for every feature.
+    centred = (changes - mean).ravel()
+    taken = centred.reshape(repeats, count).sum(axis=0)
+    influence = (taken + np.bincount(donors.ravel(), centred, count)) / repeats
+    variance, surplus = (
+        float(influence @ influence) / count,
+        float(centred @ centred) / changes.size / repeats,
+    )
     # The surplus is at most about half, and more than that is noise in these few sums.
-    return Mean(float(changes.mean()), math.sqrt(max(variance - surplus, variance / 2) / (count - 1)))
+    return Mean(mean, math.sqrt(max(variance - surplus, variance / 2) / (count - 1)))

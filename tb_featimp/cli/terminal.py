@@ -15,8 +15,8 @@ Cell: TypeAlias = str | int | float | None
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@]")
-_BAR_WIDTH = 16
-_PIPED_WIDTH = 160
+_BAR_WIDTH = 16  # Leaves the other columns room in 110 characters.
+_PIPED_WIDTH = 160  # Wide enough that a table in a file seldom wraps.
 
 
 def printable(text: str) -> str:
@@ -36,7 +36,7 @@ def print_json(result: object) -> None:
 
 
 def print_utf8(text: str) -> None:
-    """For output that is a file's content, whatever the terminal's own encoding."""
+    """Prints a file's content as UTF-8, whatever the terminal's own encoding."""
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode())
 

@@ -26,7 +26,7 @@ class Content(NamedTuple):
 
 
 def application(handler: Callable[[Request], Content]) -> Callable[..., Any]:
-    """A WSGI application that answers every failure with JSON. It never reads a request's body."""
+    """Returns a WSGI application that answers every failure with JSON, and never reads a body."""
 
     def refusal(request: Request, code: int, message: str) -> Any:
         return Respond(request, to_json({"status": "error", "message": message}), _JSON, code=code)
@@ -61,12 +61,12 @@ class JsonRoute:
 
 
 def compressed(body: bytes, media_type: str) -> Content:
-    """TensorBoard unpacks it again for a client that does not take gzip."""
+    """Gzips a body, which TensorBoard unpacks again for a client that does not take gzip."""
     return Content(gzip.compress(body, compresslevel=3), media_type, "gzip")
 
 
 def parse_query(function: Callable[..., object], request: Request) -> dict[str, Any]:
-    """The arguments after the function's first. Text is taken as it is, and anything else as JSON."""
+    """Returns the arguments after the function's first. Text is taken as it is, and all else as JSON."""
     parameters, hints = _signature(function)
     if unknown := [name for name in request.args if name not in parameters]:
         raise UsageError(

@@ -40,7 +40,7 @@ class FeatureImportancePlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         return base_plugin.FrontendMetadata(es_module_path="/index.js", tab_name="Feature Importance")
 
     def data_plugin_names(self) -> tuple[str, ...]:
-        """Logged histograms are enough for the tab to have something to show."""
+        """Names histograms too, since those are enough for the tab to have something to show."""
         return PLUGIN_NAME, "histograms"
 
     def is_active(self) -> bool:
@@ -64,7 +64,7 @@ def _script() -> Content:
 
 
 def parse_roots(logdir: str | None, logdir_spec: str | None) -> list[Root]:
-    """An entry of the spec is `path` or `name:path`; a colon in a URL or an absolute path is the path's."""
+    """Splits the spec into `path` or `name:path`. A colon in a URL or an absolute path is the path's."""
     if not logdir_spec:
         return [Root(logdir)] if logdir else []
     roots = []

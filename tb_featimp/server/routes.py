@@ -34,24 +34,24 @@ PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE_ROWS)]
 
 
 def overview(service: Service) -> Reply[Overview]:
-    """The models, runs and problems of the logdir."""
+    """Returns the models, runs and problems of the logdir."""
     return service.overview()
 
 
 def model(service: Service, *, model: str) -> Reply[ModelView]:
-    """A model's steps, features and variables."""
+    """Returns a model's steps, features and variables."""
     return service.about(model, structure.model_view, goal=Goal())
 
 
 def importance(
     service: Service, *, model: str, method: str | None = None, output: Index | None = None
 ) -> Reply[ImportanceSeries]:
-    """Every feature's importance over steps: overall, or for one class or output."""
+    """Returns every feature's importance over steps: overall, or for one class or output."""
     return service.about(model, ranking.importance_series, method, output, goal=Goal.of(method))
 
 
 def findings(service: Service, *, model: str) -> Reply[tuple[Finding, ...]]:
-    """What the model's owner should know, most serious first."""
+    """Returns what the model's owner should know, most serious first."""
     return service.about(model, ranking.findings, goal=Goal())
 
 
@@ -64,14 +64,14 @@ def weights(
     axis: Axis = 0,
     trained: bool = False,
 ) -> Reply[WeightsSeries]:
-    """Histograms and statistics over steps of a variable, a feature's rows of it, or its trained rows."""
+    """Returns distributions over steps of a variable, a feature's rows of it, or its trained rows."""
     return service.about(model, weights_series, Block(variable, rows, axis), trained, goal=Goal())
 
 
 def kernel(
     service: Service, *, model: str, variable: str, step: int | None = None, axis: Axis = 0
 ) -> Reply[KernelMap]:
-    """A kernel's values, for a heat map whose rows run along `axis`."""
+    """Returns a kernel's values, for a heat map whose rows run along `axis`."""
     return service.about(model, structure.kernel_map, variable, step, axis)
 
 
@@ -88,45 +88,45 @@ def categories(
     offset: Index = 0,
     limit: PageSize = 50,
 ) -> Reply[CategoryPage]:
-    """A page of a feature's categories with their effects."""
+    """Returns a page of a feature's categories with their effects."""
     return service.about(model, inside.categories, feature, part, step, output, search, order, offset, limit)
 
 
 def geometry(
     service: Service, *, model: str, feature: str, part: Index = 0, step: int | None = None
 ) -> Reply[Geometry]:
-    """An embedding's spectrum, effective rank and 2-D projection."""
+    """Returns an embedding's spectrum, effective rank and 2-D projection."""
     return service.about(model, inside.geometry, feature, part, step)
 
 
 def neighbours(
     service: Service, *, model: str, feature: str, row: Index, part: Index = 0, step: int | None = None
 ) -> Reply[tuple[Neighbour, ...]]:
-    """The categories nearest to one row of an embedding."""
+    """Returns the categories nearest to one row of an embedding."""
     return service.about(model, inside.neighbours, feature, part, step, row)
 
 
 def tags(service: Service, *, model: str | None = None) -> Reply[tuple[Tag, ...]]:
-    """The summaries of a model's runs, or of all runs."""
+    """Returns the summaries of a model's runs, or of all runs."""
     return service.about(model, summaries.model_tags) if model else service.about_runs(summaries.all_tags)
 
 
 def summary(
     service: Service, *, run: str, tag: str, kind: SummaryKind, model: str | None = None
 ) -> Reply[SummarySeries]:
-    """One summary over steps."""
+    """Returns one summary over steps."""
     if model:
         return service.about(model, summaries.model_series, run, tag, kind)
     return service.about_runs(summaries.series, run, tag, kind)
 
 
 def measurements(service: Service, *, model: str) -> Reply[Measurements]:
-    """Permutation importance at each step."""
+    """Returns permutation importance at each step."""
     return service.measurements(model)
 
 
 def form(service: Service, *, model: str, row: Index = 0) -> Reply[Form]:
-    """The model's inputs, filled in from one row of the data."""
+    """Returns the model's inputs, filled in from one row of the data."""
     return service.about(model, data.form, row)
 
 
@@ -139,7 +139,7 @@ def whatif(
     step: int | None = None,
     output: Index | None = None,
 ) -> Reply[WhatIf]:
-    """The prediction for a row of the data, with some of its values changed."""
+    """Returns the prediction for a row of the data, with some of its values changed."""
     return service.about(model, data.what_if, row, changes or {}, step, output)
 
 
@@ -153,7 +153,7 @@ def dependence(
     step: int | None = None,
     output: Index = 0,
 ) -> Reply[Dependence]:
-    """The output as one column varies, for that row and for the sample."""
+    """Returns the output as one column varies, for that row and for the sample."""
     return service.about(model, data.dependence, column, row, changes or {}, step, output)
 
 

@@ -10,8 +10,8 @@ from tb_featimp.files.folder import Folder
 from tb_featimp.service.catalog import Root
 from tb_featimp.service.jobs import Jobs
 
-_PATIENCE_SECONDS = 0.02
-_SEARCH_SECONDS = 60
+_PATIENCE_SECONDS = 0.02  # TensorBoard's list of tabs waits for this on every page load.
+_SEARCH_SECONDS = 60  # Bounds the cost of a logdir that is somebody's whole home folder.
 
 
 class Activity:

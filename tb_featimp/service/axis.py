@@ -10,7 +10,7 @@ from tb_featimp.summaries.track import Restart, Track
 
 
 @dataclass(frozen=True)
-class Scale:
+class StepScale:
     factor: float = 1
     offset: int = 0
     note: str | None = None
@@ -36,17 +36,17 @@ class RunAxis:
         self._pace = pace
         self._is_keras = logged_epochs(run) is not None
 
-    def scale(self, tag: str, track: Track) -> Scale:
+    def scale(self, tag: str, track: Track) -> StepScale:
         if self._unit is None:
-            return Scale(note="The checkpoints store no step, so this tag cannot be lined up with them.")
+            return StepScale(note="The checkpoints store no step, so this tag cannot be lined up with them.")
         if self._epochs is None:
-            return _by_pace(self._pace, tag, track, self._unit) if self._pace else Scale()
+            return _by_pace(self._pace, tag, track, self._unit) if self._pace else StepScale()
         by_epoch = not _names_batches(tag) and track.steps[-1] <= self._epochs
         offset = int(by_epoch and (self._is_keras or track.steps[0] == 0))
         if by_epoch == (self._unit == "epoch"):
-            return Scale(offset=offset)
+            return StepScale(offset=offset)
         if self._batches:
-            return Scale(self._batches if by_epoch else 1 / self._batches, offset)
+            return StepScale(self._batches if by_epoch else 1 / self._batches, offset)
         return _unaligned("epochs" if by_epoch else "batches")
 
     @cached_property
@@ -56,7 +56,7 @@ class RunAxis:
 
     @cached_property
     def restarts(self) -> list[Restart]:
-        """Of the tag that is logged most often, which places them best."""
+        """Lists those of the tag that is logged most often, which places them best."""
         scaled = [(self.scale(tag, track), track) for (tag, _), track in self._run.tracks.items()]
         restarted = [(scale, track) for scale, track in scaled if track.restarts and not scale.note]
         if not restarted:
@@ -67,29 +67,29 @@ class RunAxis:
         ]
 
 
-def _by_pace(pace: Pace, tag: str, track: Track, unit: StepUnit) -> Scale:
+def _by_pace(pace: Pace, tag: str, track: Track, unit: StepUnit) -> StepScale:
     own = pace.unit_of(tag, track.steps, unit)
     if own == unit:
-        return Scale()
+        return StepScale()
     if own is None or pace.batches is None:
         return _unaligned("epochs or batches" if own is None else "epochs" if own == "epoch" else "batches")
     if own == "epoch":
-        return Scale(pace.batches, int(track.steps[0] == 0))
-    return Scale(1 / pace.batches, round((pace.first_epoch - 1) * pace.batches))
+        return StepScale(pace.batches, int(track.steps[0] == 0))
+    return StepScale(1 / pace.batches, round((pace.first_epoch - 1) * pace.batches))
 
 
-def _unaligned(unit: str) -> Scale:
-    return Scale(note=f"This tag counts {unit}; the files do not tell how they line up with checkpoints.")
+def _unaligned(unit: str) -> StepScale:
+    return StepScale(note=f"This tag counts {unit}; the files do not tell how they line up with checkpoints.")
 
 
 def logged_epochs(run: Run) -> int | None:
-    """None unless Keras's own callback wrote the run."""
+    """Counts the epochs of a run, if Keras's own callback wrote it."""
     by_epoch = (track for (tag, _), track in run.tracks.items() if tag.startswith("epoch_"))
     return max((max(track.steps[-1], 0) + 1 for track in by_epoch), default=None)
 
 
 def batches_per_epoch(run: Run) -> float | None:
-    """Keras logs each validation twice: by epoch and by batch."""
+    """Returns the length of an epoch, which shows since Keras logs a validation by epoch and by batch."""
     epochs = logged_epochs(run)
     by_batch = (track for (tag, _), track in run.tracks.items() if tag.endswith("_vs_iterations"))
     return next((track.steps[-1] / epochs for track in by_batch), None) if epochs else None

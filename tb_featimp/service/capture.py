@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tb_featimp.service.workspace import Workspace
 
-_SHORTEST_PAUSE_SECONDS = 2
+_SHORTEST_PAUSE_SECONDS = 2  # Even with one checkpoint kept, few trainings delete it sooner.
 _LONGEST_PAUSE_SECONDS = 6  # Leaves time to read a checkpoint and show it within ten seconds.
 _PAUSE_PER_WORK = 20  # Looking then takes a twentieth of a core at most, until the longest pause is reached.
 

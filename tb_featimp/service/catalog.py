@@ -161,7 +161,7 @@ def _in_surroundings(
 
 
 def _by_unique_name(models: Iterable[Found]) -> dict[str, Found]:
-    """Unnamed entries of `--logdir_spec` may each hold a model of the same name."""
+    """Names models by their location where unnamed entries of `--logdir_spec` hold namesakes."""
     by_name: dict[str, list[Found]] = defaultdict(list)
     for found in models:
         by_name[found.name].append(found)

@@ -13,13 +13,13 @@ from tb_featimp.results.statistics import Block, Distribution
 
 Scanned: TypeAlias = dict[Block, Distribution] | FeatimpError
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # A scheduler that is there answers well within this.
 _WORKER_SECONDS = 60
-"""How long the cluster may be without a worker."""
+"""How long the cluster may be without a worker: long enough for one to be restarted."""
 _BATCHES_AHEAD = 256
 """Checkpoints are submitted until this much work waits, which bounds the results that workers hold."""
-_BATCH_VALUES = 2 * SPAN_VALUES
-_BATCH_TASKS = 256
+_BATCH_VALUES = 2 * SPAN_VALUES  # Enough work to outweigh Dask's cost per task and opening the files.
+_BATCH_TASKS = 256  # Likewise, for tensors so small that their values do not count.
 
 
 def scan_on_cluster(

@@ -56,7 +56,7 @@ def _logged(runs: Sequence[Run], records: Callable[[Run], Iterator[bytes]]) -> I
 
 
 def _saved_config(series: Sequence[Checkpoint]) -> Iterator[bytes]:
-    """A series may mix whole models with files of weights alone."""
+    """Yields the config of a whole model, where the series mixes those with files of weights alone."""
     for checkpoint in [c for c in series if c.format != series[-1].format][-1:]:
         with reading(checkpoint) as reader:
             yield from filter(None, [reader.record("keras_config")])

@@ -32,7 +32,7 @@ class TagMatcher:
         return _only(self.candidates(tag))
 
     def candidates(self, tag: str) -> set[str]:
-        """The variables whose name ends the tag, or else the tables of the feature that it names."""
+        """Returns the variables whose name ends the tag, or else the tables of the feature that it names."""
         scopes = _plain(tag).split("/")
         if any(map(_GRADIENT.search, scopes)):
             return set()

@@ -27,7 +27,7 @@ class Timeline:
         counts_saves: bool = False,
         checkpoints: Sequence[Checkpoint] = (),
     ) -> "Timeline":
-        """With no unit of its own, a model takes that of its runs."""
+        """Returns the timeline. With no unit of its own, a model takes that of its runs."""
         pace = Pace.of(checkpoints, unit)
         epochs = max(filter(None, map(logged_epochs, runs.values())), default=None)
         unit = unit or ("epoch" if epochs else "step")
@@ -48,7 +48,7 @@ class Timeline:
         return self.axes[self._training_run].restarts if self.runs else ()
 
     def overtaken(self, checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
-        """Checkpoints of a stretch of training that was abandoned when it resumed from an earlier step."""
+        """Returns the checkpoints that were abandoned when training resumed from an earlier step."""
         if not self.restarts:
             return []
         run = self._training_run
@@ -68,7 +68,7 @@ class Timeline:
 
     @property
     def _training_run(self) -> str:
-        """The run with the most values. An evaluation that goes back to an old checkpoint is no restart."""
+        """Names the run with the most values, since an evaluation that goes back is no restart."""
         return max(
             self.runs,
             key=lambda name: (sum(len(t.steps) for t in self.runs[name].tracks.values()), "train" in name),

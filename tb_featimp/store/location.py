@@ -7,7 +7,7 @@ ENVIRONMENT_VARIABLE = "TB_FEATIMP_CACHE"
 
 
 def store_path(folder: str | None = None) -> Path:
-    """In the user's data folder and not a cache folder, since history cannot be recomputed."""
+    """Returns the store's file. It is in the data folder and not a cache: history cannot be recomputed."""
     folder = folder or os.environ.get(ENVIRONMENT_VARIABLE)
     if not folder:
         from platformdirs import user_data_dir

@@ -68,7 +68,7 @@ def decode(plugin_content: bytes, value: Array) -> Logged:
 
 
 def write(log_dir: str, step: int, logged: Logged) -> None:
-    """Into a run of its own, since TensorBoard follows only the newest event file of a folder."""
+    """Writes into a run of its own, since TensorBoard follows only a folder's newest event file."""
     from fsspec.core import url_to_fs
     from tensorboard.compat.proto import event_pb2, summary_pb2, types_pb2
     from tensorboard.summary.writer.record_writer import RecordWriter

@@ -53,7 +53,7 @@ class Datum:
 
 
 def decode_value(value: Any, kind: Kind) -> Array:
-    """A `Summary.Value` as an array; for images and audio, of the encoded files."""
+    """Returns a `Summary.Value` as an array; for images and audio, of the encoded files."""
     field = value.WhichOneof("value")
     if field == "simple_value":
         return np.array(value.simple_value)
@@ -69,7 +69,7 @@ def decode_value(value: Any, kind: Kind) -> Array:
 
 
 def as_histogram(buckets: Array) -> Histogram | None:
-    """None where there is nothing to draw, which is what TensorFlow logs for values that hold a NaN."""
+    """Returns logged buckets as a histogram, or None for the empty ones that a NaN leaves."""
     if buckets.ndim != 2 or buckets.shape[1] != 3 or buckets.dtype.kind != "f":
         return None
     filled = np.flatnonzero(buckets[:, 2] > 0)
@@ -86,7 +86,7 @@ def as_histogram(buckets: Array) -> Histogram | None:
 
 
 def _old_buckets(histogram: Any) -> Array:
-    """TensorFlow 1 stores right edges alone, the outer ones far beyond the values."""
+    """Returns TensorFlow 1's buckets, which have right edges alone, the outer ones far out."""
     rights = np.clip(histogram.bucket_limit, histogram.min, histogram.max)
     if len(rights) != len(histogram.bucket) or not len(rights):
         return np.empty((0, 3))

@@ -96,7 +96,7 @@ def _is_missing(training: Training, known: Sequence[Remembered]) -> bool:
 
 
 def _is_missing_folder(folder: str) -> bool:
-    """A remote folder is never taken for missing: the network may merely be down."""
+    """Says whether a local folder is missing. A remote one never is: the network may merely be down."""
     return "://" not in folder and not os.path.isdir(folder)
 
 

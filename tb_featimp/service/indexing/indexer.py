@@ -171,6 +171,8 @@ class Indexer:
             scanned = self.weights.keep(entry, reader)
             if scanned and all(block_name(block) in scanned for block in self._description.own_blocks):
                 ranking = self._rank(entry, reader, method)
+                if not self._on_disk and all(score.value is None for score in ranking.scores):
+                    return  # That may be only for want of the network.
                 key = self.key("from samples", self._ranking_key(entry, method))
                 self._keep_outline(entry)
                 self.results.put(entry, ranking_topic(method), key, {"": ranking})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 from tb_featimp.diagnostics.findings import History, Snapshot, find
@@ -85,8 +86,14 @@ def _find(model: Model, scored: Mapping[Entry, StoredRanking]) -> Findings:
         return found.statistics if found else None
 
     blocks, files = model.indexer.weights.blocks, model.newest.checkpoint
+    usual = scored[model.newest].ranking.stand_in
+
+    def comparable(ranking: Ranking) -> Ranking:
+        return ranking if ranking.stand_in == usual else replace(ranking, scores=())
+
     snapshots = [
-        Snapshot(e.step, s.ranking, ByBlock(blocks, partial(statistics, e))) for e, s in scored.items()
+        Snapshot(entry.step, comparable(found.ranking), ByBlock(blocks, partial(statistics, entry)))
+        for entry, found in scored.items()
     ]
     inputs = model.indexer.inputs() if files else None
     with reading(files) if files else nullcontext() as reader:

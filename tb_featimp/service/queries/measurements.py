@@ -13,6 +13,7 @@ from tb_featimp.service.indexing import format_1
 from tb_featimp.service.indexing.topics import Topic, measurement_topic
 from tb_featimp.service.logged import read_logged
 from tb_featimp.service.model import Model
+from tb_featimp.service.options import DataOptions
 from tb_featimp.service.views import Measurements
 from tb_featimp.store.keys import digest
 from tb_featimp.version import __version__
@@ -146,9 +147,14 @@ def _question(model: Model) -> _Question:
     def make() -> _Question:
         files, described = model.files, model.indexer.described
         tables = list(filter(None, [files.rows(), files.train_rows()]))
-        options = replace(
-            files.data, rows=None, train_rows=None, label=_position(tables[0], files.data.label)
-        )
+        # Only options that were set count, so that one added by a later release leaves the topic as it is.
+        defaults = vars(DataOptions(None))
+        given = vars(files.data) | {
+            "rows": None,
+            "train_rows": None,
+            "label": _position(tables[0], files.data.label),
+        }
+        options = sorted((name, value) for name, value in given.items() if value != defaults[name])
         values = [(t.form, t.decimal_mark, t.count, list(t.sample.columns.values())) for t in tables]
         network = described.description.network
         feeds = [[_position(table, name) for name in network.inputs] for table in tables] if network else []

@@ -12,7 +12,7 @@ import numpy as np
 from tb_featimp.arrays import finite_or_none
 from tb_featimp.errors import UsageError
 from tb_featimp.results.report import SummaryKind
-from tb_featimp.service.axis import Scale
+from tb_featimp.service.axis import StepScale
 from tb_featimp.service.model import Model
 from tb_featimp.service.tags import TagMatcher
 from tb_featimp.service.views import SummaryPoint, SummarySeries, Tag
@@ -31,7 +31,7 @@ _BlobKey = tuple[str, str, SummaryKind, int, int]
 
 
 def shown_tracks(summaries: Summaries, run: str) -> Iterator[tuple[str, SummaryKind, Track]]:
-    """A run's tags of the kinds that people log, in the order of their first value."""
+    """Yields a run's tags of the kinds that people log, in the order of their first value."""
     for (tag, logged_kind), track in summaries.runs[run].tracks.items():
         yield from ((tag, kind, track) for kind in get_args(SummaryKind) if kind == logged_kind)
 
@@ -56,16 +56,16 @@ def all_tags(summaries: Summaries) -> tuple[Tag, ...]:
 
 
 def model_series(model: Model, run: str, name: str, kind: SummaryKind) -> SummarySeries:
-    """On the model's step axis."""
+    """Returns a summary on the model's step axis."""
     tag, _, track = _resolve(model.summaries, run, name, kind)
     axis = model.timeline.axes.get(run)
     return series(model.summaries, run, name, kind, axis.scale(tag, track) if axis else None)
 
 
 def series(
-    summaries: Summaries, run: str, name: str, kind: SummaryKind, scale: Scale | None = None
+    summaries: Summaries, run: str, name: str, kind: SummaryKind, scale: StepScale | None = None
 ) -> SummarySeries:
-    scale = scale or Scale()
+    scale = scale or StepScale()
     tag, layer, track = _resolve(summaries, run, name, kind)
     points = [_point(d, scale(d.step), (run, name, kind)) for d in summaries.read(run, tag, kind, layer)]
     notes = [scale.note] if scale.note else []
@@ -85,7 +85,7 @@ def crowded_note(tag: str, track: Track) -> str:
 
 
 def blob(summaries: Summaries, key: str) -> tuple[bytes, str]:
-    """An image or a clip, and a media type under which a browser cannot run it."""
+    """Returns an image or a clip, and a media type under which a browser cannot run it."""
     try:
         run, name, kind, step, position = msgspec.json.decode(base64.urlsafe_b64decode(key), type=_BlobKey)
     except (msgspec.DecodeError, binascii.Error, ValueError) as error:
@@ -105,7 +105,7 @@ def _names(tag: str, kind: SummaryKind, track: Track) -> list[str]:
 
 
 def _resolve(summaries: Summaries, run: str, name: str, kind: SummaryKind) -> tuple[str, int | None, Track]:
-    """The logged tag behind a name from `_names`, and which of its layers is meant."""
+    """Returns the logged tag behind a name from `_names`, and which of its layers is meant."""
     tracks = summaries.runs[run].tracks if run in summaries.runs else {}
     if (name, kind) in tracks:
         return name, None, tracks[name, kind]
