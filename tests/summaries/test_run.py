@@ -6,6 +6,8 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import Folder
+from tb_featimp.store.database import Database
+from tb_featimp.store.results import Cache
 from tb_featimp.summaries import index
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.values import as_histogram
@@ -120,10 +122,6 @@ def test_altered_event_files_give_right_values_or_fewer(tmp_path):
         assert all(original[key] == series for key, series in contents().items()), what
 
 
-class Cache(dict):
-    put = dict.__setitem__
-
-
 def test_a_cached_index_reads_only_what_was_added_and_notices_a_replaced_file(tmp_path, monkeypatch):
     def log(steps, mode="ab"):
         with (tmp_path / "events.out.tfevents.1").open(mode) as file:
@@ -139,7 +137,7 @@ def test_a_cached_index_reads_only_what_was_added_and_notices_a_replaced_file(tm
         track, values = run.tracks["loss", "scalar"], [d.value for d in run.read("loss", "scalar", 20)]
         return (list(track.steps), track.restarts, values, run.last_wall_time), len(records)
 
-    cache, records, read_record = Cache(), [], index.read_record
+    cache, records, read_record = Cache(Database(None)), [], index.read_record
     monkeypatch.setattr(index, "read_record", lambda *where: records.append(where) or read_record(*where))
     log([*range(3000), *range(2500, 2600)])
     assert [read(cache), read(cache)] == [(read(None)[0], 3100), (read(None)[0], 0)]

@@ -421,77 +421,77 @@ export interface HtmlReport {
 }
 
 export interface Routes {
-  /** The models, runs and problems of the logdir. */
+  /** Returns the models, runs and problems of the logdir. */
   overview: {
     query: Record<string, never>;
     reply: Overview;
   };
-  /** A model's steps, features and variables. */
+  /** Returns a model's steps, features and variables. */
   model: {
     query: { model: string };
     reply: ModelView;
   };
-  /** Every feature's importance over steps: overall, or for one class or output. */
+  /** Returns every feature's importance over steps: overall, or for one class or output. */
   importance: {
     query: { model: string; method?: string | null; output?: number | null };
     reply: ImportanceSeries;
   };
-  /** What the model's owner should know, most serious first. */
+  /** Returns what the model's owner should know, most serious first. */
   findings: {
     query: { model: string };
     reply: Finding[];
   };
-  /** Histograms and statistics over steps of a variable, a feature's rows of it, or its trained rows. */
+  /** Returns distributions over steps of a variable, a feature's rows of it, or its trained rows. */
   weights: {
     query: { model: string; variable: string; rows?: [number, number] | null; axis?: number; trained?: boolean };
     reply: WeightsSeries;
   };
-  /** A kernel's values, for a heat map whose rows run along `axis`. */
+  /** Returns a kernel's values, for a heat map whose rows run along `axis`. */
   kernel: {
     query: { model: string; variable: string; step?: number | null; axis?: number };
     reply: KernelMap;
   };
-  /** A page of a feature's categories with their effects. */
+  /** Returns a page of a feature's categories with their effects. */
   categories: {
     query: { model: string; feature: string; part?: number; step?: number | null; output?: number; search?: string; order?: "effect" | "positive" | "negative" | "frequency" | "norm" | "row"; offset?: number; limit?: number };
     reply: CategoryPage;
   };
-  /** An embedding's spectrum, effective rank and 2-D projection. */
+  /** Returns an embedding's spectrum, effective rank and 2-D projection. */
   geometry: {
     query: { model: string; feature: string; part?: number; step?: number | null };
     reply: Geometry;
   };
-  /** The categories nearest to one row of an embedding. */
+  /** Returns the categories nearest to one row of an embedding. */
   neighbours: {
     query: { model: string; feature: string; row: number; part?: number; step?: number | null };
     reply: Neighbour[];
   };
-  /** The summaries of a model's runs, or of all runs. */
+  /** Returns the summaries of a model's runs, or of all runs. */
   tags: {
     query: { model?: string | null };
     reply: Tag[];
   };
-  /** One summary over steps. */
+  /** Returns one summary over steps. */
   summary: {
     query: { run: string; tag: string; kind: "scalar" | "histogram" | "text" | "image" | "audio"; model?: string | null };
     reply: SummarySeries;
   };
-  /** Permutation importance at each step. */
+  /** Returns permutation importance at each step. */
   measurements: {
     query: { model: string };
     reply: Measurements;
   };
-  /** The model's inputs, filled in from one row of the data. */
+  /** Returns the model's inputs, filled in from one row of the data. */
   form: {
     query: { model: string; row?: number };
     reply: Form;
   };
-  /** The prediction for a row of the data, with some of its values changed. */
+  /** Returns the prediction for a row of the data, with some of its values changed. */
   whatif: {
     query: { model: string; row?: number; changes?: Record<string, string | number | (string | number)[] | null> | null; step?: number | null; output?: number | null };
     reply: WhatIf;
   };
-  /** The output as one column varies, for that row and for the sample. */
+  /** Returns the output as one column varies, for that row and for the sample. */
   dependence: {
     query: { model: string; column: string; row?: number; changes?: Record<string, string | number | (string | number)[] | null> | null; step?: number | null; output?: number };
     reply: Dependence;

@@ -32,8 +32,8 @@ def count_chunk(chunk: Array, origin: float, counts: Array) -> Moments | None:
 
 def _sums(chunk: Array, origin: float, counts: Array, step: int) -> list[float]:
     # Machine code checks no bounds.
-    assert (chunk.dtype, chunk.ndim, chunk.flags.c_contiguous) == (np.float32, 2, True)
-    assert (counts.dtype, counts.shape, counts.flags.c_contiguous) == (np.int64, (1 << 16,), True)
+    assert (chunk.dtype, chunk.ndim, chunk.flags.c_contiguous) == (np.dtype(np.float32), 2, True)
+    assert (counts.dtype, counts.shape, counts.flags.c_contiguous) == (np.dtype(np.int64), (1 << 16,), True)
     scratch, sums = (ctypes.c_uint16 * (2 * _BATCH))(), (ctypes.c_double * 7)()
     _sweep(chunk.ctypes.data, *chunk.shape, origin, counts.ctypes.data, step, scratch, _BATCH, sums)
     return list(sums)

@@ -1,6 +1,7 @@
 """The loop over float32 values that Numba compiles. It allocates nothing, so it runs without Numba."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -15,8 +16,8 @@ in them by turns, since additions to one cell must wait for each other."""
 _MAGNITUDE = 0x7FFFFFFF
 # Sums may be reordered, which lets them be vectorised; NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-_compiled: Any = numba.njit(forceinline=True, **_OPTIONS)
-_exported: Any = numba.cfunc(
+_compiled: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, **_OPTIONS)
+_exported: Callable[[Callable[..., Any]], Any] = numba.cfunc(
     "void(voidptr, int64, int64, float64, voidptr, int64, voidptr, int64, voidptr)", **_OPTIONS
 )
 
