@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from tb_featimp.results.categories import CategoryOrder, FeatureDetail
-from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Measurement, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Measurement, RowForm, Task
 from tb_featimp.results.prediction import Predictions
 from tb_featimp.results.report import Report
 from tb_featimp.service.options import DataOptions, Options
@@ -21,6 +21,7 @@ def report(
     *,
     method: str | None = None,
     features: Path | None = None,
+    preprocessor: Path | Sequence[Path] | None = None,
     dataset: str | None = None,
     vocabularies: Path | None = None,
 ) -> Report:
@@ -33,6 +34,8 @@ def report(
         method: How to rank: "simulation" (the default), "weight_norm", "mean_abs_weight", "spread",
             "garson", "olden" or "movement".
         features: A mapping file with names, rows and vocabularies.
+        preprocessor: The files with the fitted scaler, encoders or column names, or "none". By default,
+            those in the logdir that fit the model.
         dataset: Which dataset's preprocessing applies, where a graph has several.
         vocabularies: A folder outside the logdir from which vocabulary files may be read.
 
@@ -49,7 +52,7 @@ def report(
     """
     from tb_featimp.service.report import build_report
 
-    with _open(logdir, features, dataset, vocabularies) as workspace:
+    with _open(logdir, features, preprocessor, dataset, vocabularies) as workspace:
         return build_report(workspace, method)
 
 
@@ -64,6 +67,7 @@ def inspect_feature(
     model: str | None = None,
     step: int | None = None,
     features: Path | None = None,
+    preprocessor: Path | Sequence[Path] | None = None,
     dataset: str | None = None,
     vocabularies: Path | None = None,
 ) -> FeatureDetail:
@@ -96,7 +100,7 @@ def inspect_feature(
     """
     from tb_featimp.service.queries.inside import feature_detail
 
-    with _open(logdir, features, dataset, vocabularies) as workspace:
+    with _open(logdir, features, preprocessor, dataset, vocabularies) as workspace:
         return workspace.ask(model, feature_detail, name, step, output, search, order, limit)
 
 
@@ -105,6 +109,7 @@ def measure_importance(
     data: object,
     *,
     label: str | None = None,
+    rows: RowForm | None = None,
     train_data: object = None,
     task: Task | None = None,
     loss: str | None = None,
@@ -115,6 +120,7 @@ def measure_importance(
     model: str | None = None,
     step: int | None = None,
     features: Path | None = None,
+    preprocessor: Path | Sequence[Path] | None = None,
     dataset: str | None = None,
     vocabularies: Path | None = None,
 ) -> Measurement:
@@ -125,6 +131,7 @@ def measure_importance(
         data: A CSV, Excel, Parquet, Feather, `.npz` or TFRecord file, a data frame, a dict of arrays or a
             `tf.data` dataset.
         label: The column that the model predicts. Without it, only the output shift is measured.
+        rows: "raw" or "prepared": whether they still need the preprocessor. By default their values tell.
         train_data: Training rows, which expose a memorised feature.
         task: "regression", "binary" or "multiclass"; by default, inferred from the model and the label.
         loss: A Keras loss by name, or "roc_auc", "average_precision", "accuracy" or "r2". By default the
@@ -151,8 +158,10 @@ def measure_importance(
     """
     from tb_featimp.service.queries.measurements import measure
 
-    rows = DataOptions(data, label, train_data, task, loss, groups or {}, repeats, sample_weight, tolerance)
-    with _open(logdir, features, dataset, vocabularies, rows) as workspace:
+    options = DataOptions(
+        data, label, train_data, task, loss, groups or {}, repeats, sample_weight, tolerance, rows
+    )
+    with _open(logdir, features, preprocessor, dataset, vocabularies, options) as workspace:
         return workspace.ask(model, measure, step)
 
 
@@ -161,9 +170,11 @@ def predict(
     data: object,
     *,
     label: str | None = None,
+    rows: RowForm | None = None,
     model: str | None = None,
     step: int | None = None,
     features: Path | None = None,
+    preprocessor: Path | Sequence[Path] | None = None,
     dataset: str | None = None,
     vocabularies: Path | None = None,
 ) -> Predictions:
@@ -191,13 +202,16 @@ def predict(
     """
     from tb_featimp.service.queries import data as queries
 
-    with _open(logdir, features, dataset, vocabularies, DataOptions(data, label)) as workspace:
+    with _open(
+        logdir, features, preprocessor, dataset, vocabularies, DataOptions(data, label, form=rows)
+    ) as workspace:
         return workspace.ask(model, queries.predict, step)
 
 
 def _open(
     logdir: Path,
     features: Path | None,
+    preprocessor: Path | Sequence[Path] | None,
     dataset: str | None,
     vocabularies: Path | None,
     data: DataOptions | None = None,
@@ -206,4 +220,8 @@ def _open(
     from tb_featimp.service.workspace import Workspace
 
     paths = [None if path is None else os.fspath(path) for path in (features, vocabularies)]
-    return Workspace([Root(os.fspath(logdir))], Options(paths[0], dataset, paths[1], data=data))
+    named = [preprocessor] if isinstance(preprocessor, str | os.PathLike) else preprocessor or ()
+    options = Options(
+        paths[0], dataset, paths[1], data=data, preprocessors=tuple(os.fspath(path) for path in named)
+    )
+    return Workspace([Root(os.fspath(logdir))], options)

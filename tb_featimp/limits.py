@@ -26,6 +26,11 @@ MAX_HELPER_SECONDS = 20
 MAX_PICKLE_BYTES = 256 << 20
 MAX_PICKLE_OPCODES = 5_000_000  # This bounds the memo too.
 MAX_PICKLE_DEPTH = 1_000
+MAX_SIDE_FILES = 200  # Files that are opened to look for preprocessors and column names.
+MAX_SIDE_FILE_BYTES = 8 << 20
+MAX_SIDE_BYTES = 32 << 20
+MAX_PREPROCESSOR_COLUMNS = 500_000  # Over all of its steps.
+MAX_PREPROCESSOR_DEPTH = 16
 
 # Files that the user names
 MAX_MAPPING_BYTES = 256 << 20

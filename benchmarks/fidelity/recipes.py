@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from benchmarks.fidelity.tables import Table, Task, real, standardised, synthetic
+from benchmarks.fidelity.tables import Table, Task, min_max, real, standardised, synthetic, with_dummies
 
-Scaling = Literal["raw", "standardised", "normalization", "batch_norm"]
+Scaling = Literal["raw", "standardised", "min_max", "partly", "normalization", "batch_norm"]
 Extra = Literal["", "norm_first", "norm_later", "wide", "lists", "shared"]
 
 
@@ -16,7 +16,10 @@ Extra = Literal["", "norm_first", "norm_later", "wide", "lists", "shared"]
 class Recipe:
     optimizer: str
     scaling: Scaling
-    """How numbers reach the model: as they are, standardised beforehand, or through a layer."""
+    """How numbers reach the model: as they are, scaled beforehand, or through a layer.
+
+    Under "partly", numbers are standardised and dummies stay 0 or 1.
+    """
     task: Task
     hidden: tuple[int, ...]
     ids: int = 0
@@ -45,7 +48,13 @@ class Recipe:
         if self.table == "synthetic":
             table = synthetic(random, self.task, 12 - self.ids, self.ids, 2 if self.extra == "lists" else 0)
         else:
-            table = real(self.table)
+            table = with_dummies(random, self.task) if self.table == "dummies" else real(self.table)
+        if self.scaling in ("min_max", "partly"):
+            scale = min_max if self.scaling == "min_max" else standardised
+            table.numbers |= {
+                name: scale(v) for name, v in table.numbers.items() if name.startswith("number")
+            }
+            return table
         share = 1 if self.scaling == "standardised" else random.choice([0, 0, 0.4])
         for name, values in table.numbers.items():
             table.numbers[name] = standardised(values) if random.random() < share else values
@@ -87,4 +96,14 @@ RECIPES = (
     Recipe("sgd_momentum", "raw", "binary", (32,), 3),
     Recipe("adam_unsaved", "standardised", "binary", (32, 16), 5),
     Recipe("adam_unsaved", "raw", "regression", (64, 32)),
+    Recipe("adam", "min_max", "binary", (26, 15), table="dummies"),
+    Recipe("adam", "min_max", "regression", (64, 32), table="dummies"),
+    Recipe("adam", "min_max", "classes", (32, 16)),
+    Recipe("adam", "min_max", "binary", (16, 8), table="breast_cancer"),
+    Recipe("adam", "min_max", "regression", (32, 16), 3),
+    Recipe("rmsprop", "min_max", "binary", (32,), table="dummies"),
+    Recipe("adam", "partly", "binary", (32, 16), table="dummies"),
+    Recipe("adamw", "partly", "regression", (64, 32), 0, "norm_later", table="dummies"),
+    Recipe("adam", "standardised", "binary", (64, 32), table="dummies"),
+    Recipe("adam", "raw", "regression", (32, 16), table="dummies"),
 )

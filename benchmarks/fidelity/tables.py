@@ -70,6 +70,22 @@ def synthetic(random: np.random.Generator, task: Task, numbers: int, ids: int, l
     return table
 
 
+def with_dummies(random: np.random.Generator, task: Task) -> Table:
+    """Numbers, then a 0/1 column for each category of some others, as `pandas.get_dummies` leaves them."""
+    numbers, levels = int(random.integers(4, 10)), random.choice([2, 2, 2, 3, 4, 7], random.integers(1, 11))
+    table, drops_first = synthetic(random, task, numbers, 0, 0), random.random() < 0.5
+    terms = [np.clip(standardised(values[:, 0]), -3, 3) for values in table.numbers.values()]
+    for i, count in enumerate(levels):
+        latent = random.choice([0, 0.5]) * terms[random.integers(numbers)] + random.normal(size=ROWS)
+        edges = np.quantile(latent, np.cumsum(random.dirichlet(np.full(count, 3)))[:-1])
+        drawn = np.searchsorted(edges, latent)
+        for level in range(drops_first, count):
+            table.numbers[f"category{i}_{level}"] = (drawn == level)[:, None].astype(np.float32)
+        terms.append(standardised(random.normal(size=count)[drawn]))
+    table.label = _label(random, task, np.stack(terms, 1))
+    return table
+
+
 def real(name: str) -> Table:
     from sklearn import datasets
 
@@ -83,6 +99,10 @@ def real(name: str) -> Table:
 
 def standardised(values: Array) -> Array:
     return np.asarray((values - values.mean()) / (values.std() or 1))
+
+
+def min_max(values: Array) -> Array:
+    return np.asarray((values - values.min()) / (np.ptp(values) or 1))
 
 
 def _zipf(random: np.random.Generator, used: int, latent: Array) -> Array:

@@ -38,7 +38,12 @@ def predict_rows(
     if all(answer is None for answer in answers):
         raise tally.refusal("no row that the model can answer for")
     links = {output.link for output in network.outputs}
-    notes = [*table.notes, *tally.notes("Such rows get no output."), *binding.notes]
+    notes = [
+        *description.row_facts.notes,
+        *table.notes,
+        *tally.notes("Such rows get no output."),
+        *binding.notes,
+    ]
     if len(network.outputs) > 1:
         names = [
             f"{output.name}{f' (before {output.link})' * bool(output.link)}" for output in network.outputs

@@ -82,6 +82,7 @@ class Explorer:
     def dependence(
         self, weights: Weights, column: str, row: int, changes: Mapping[str, Value] | None, output: int
     ) -> Dependence:
+        column = self._binding.description.resolve(column)
         node, field = self._node(column), self._fields[column]
         if field.is_list:
             raise UsageError(
@@ -102,10 +103,13 @@ class Explorer:
 
     def _pool(self, row: int, changes: Mapping[str, Value]) -> tuple[Rows, tuple[str, ...]]:
         """Returns the changed row followed by the background, and what to warn of."""
+        description = self._binding.description
+        changes = {description.resolve(name): value for name, value in changes.items()}
         feeds, flaws = self._binding.complete(self._changed(row, changes))
         if fatal := [str(flaw) for flaw in flaws if flaw.is_fatal]:
             raise UsageError(f"{' '.join(fatal)} Enter a value that the model can take.")
         warnings = [*map(str, flaws), *self._outside_the_data(feeds, changes)]
+        warnings += description.row_facts.notes[:1] if description.row_facts.are_misscaled else ()
         pool = {i: _stacked(feeds[i], self._background[i]) for i in feeds}
         return precompute(self._network, self._binding.rows(pool)), tuple(warnings)
 
@@ -137,6 +141,7 @@ class Explorer:
         return take(self._raw, slice(row, row + 1))
 
     def _node(self, column: str) -> int:
+        column = self._binding.description.resolve(column)
         if column not in self._inputs:
             raise UsageError(f"The model has no input {column!r}.{nearest(column, self._inputs)}")
         return self._inputs[column]

@@ -8,6 +8,7 @@ import numpy as np
 
 from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.data.evidence.codes import coded_usages
 from tb_featimp.data.evidence.layer import FirstLayer
 from tb_featimp.data.evidence.lookups import UsageFinder
 from tb_featimp.data.evidence.moments import from_gradients
@@ -36,7 +37,8 @@ _LISTED_ROWS_IN_ALL = 1 << 21  # About 32 MB, however many tables there are.
 class Inputs:
     """Training data rarely changes, so one of these serves every checkpoint of a model."""
 
-    usages: Mapping[Block, RowUsage]
+    usages: Mapping[Block | int, RowUsage]
+    """By `Part.usage_key`."""
     simulation: Simulation | None
     """Simulated rows; None where there is no network to run them through."""
     numbers: Mapping[Block, Sequence[Moments]]
@@ -61,8 +63,7 @@ class Inputs:
 
     def usage(self, part: Part) -> RowUsage | None:
         """Returns a part's lookups, or None for a number and where the files hold no trace of them."""
-        block = part.category_block
-        return self.usages.get(block) if block else None
+        return None if part.usage_key is None else self.usages.get(part.usage_key)
 
 
 def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Reader]) -> Inputs:
@@ -72,7 +73,8 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
     finder = UsageFinder(description, readers)
     blocks = [block for block in dict.fromkeys(part.category_block for part in parts) if block]
     limit = min(_LISTED_ROWS_PER_TABLE, _LISTED_ROWS_IN_ALL // max(len(blocks), 1))
-    usages = {block: usage for block in blocks if (usage := finder.usage(block, limit))}
+    usages: dict[Block | int, RowUsage] = {b: usage for b in blocks if (usage := finder.usage(b, limit))}
+    usages.update(coded_usages(description, finder.slots, readers))
     if readers[-1] is not newest:
         usages = {block: replace(usage, seen=None) for block, usage in usages.items()}
     obstacle = "The files do not record how the layers are joined"
@@ -88,7 +90,7 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
 def _simulated(
     network: Network,
     features: Sequence[Feature],
-    usages: Mapping[Block, RowUsage],
+    usages: Mapping[Block | int, RowUsage],
     slots: Slots,
     readers: Sequence[Reader],
 ) -> Inputs:

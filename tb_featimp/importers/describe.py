@@ -21,6 +21,8 @@ from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Network
 from tb_featimp.network.layout import derive_features
 
+MAPPING_REFUSED = "The mapping file was not applied."
+
 # By what each reads. The trace that covers most of the model is used, and of equals the first.
 TRACERS: Mapping[str, Tracer] = {
     "PyTorch file": trace_pytorch,
@@ -47,7 +49,7 @@ def describe(
         try:
             description = apply_mapping(mapping, description)
         except FeatimpError as error:
-            refusal = f"The mapping file was not applied. {error}"
+            refusal = f"{MAPPING_REFUSED} {error}"
             description = replace(description, notes=(refusal, *description.notes), cannot_run=refusal)
     network = description.network
     stack = [] if network else dense_stack(description.variables)

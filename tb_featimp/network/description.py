@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -120,6 +120,8 @@ class Part:
     """Where the network makes it: an `Embed`, a `OneHot` or, for a number, the `Input`."""
     axis: int = 0
     """The kernel's input axis, along which `rows` run."""
+    is_coded: bool = False
+    """True where a `Codes` makes it, so that its categories have no rows of their own."""
 
     @property
     def kernel_block(self) -> Block | None:
@@ -134,7 +136,12 @@ class Part:
     @property
     def category_block(self) -> Block | None:
         """Returns the weights that hold one row for each of the part's categories."""
-        return None if self.kind == "numeric" else self.table_block or self.kernel_block
+        return None if self.kind == "numeric" or self.is_coded else self.table_block or self.kernel_block
+
+    @property
+    def usage_key(self) -> Block | int | None:
+        """Returns what its categories' frequencies are filed under: their weights, or else its node."""
+        return self.node if self.is_coded else self.category_block
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +152,17 @@ class Feature:
     """What to shuffle to remove it: its `Input` or, for a cross, its `Cross` nodes."""
     sources: tuple[str, ...] = ()
     """The columns that a cross is made of."""
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    """What was found out by holding the user's rows against the model."""
+
+    notes: tuple[str, ...] = ()
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The dummies of each raw column, where the rows hold them as columns of their own."""
+    are_misscaled: bool = False
+    """True where the rows are far from the scale that the model was trained on, so that no verdict holds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +179,20 @@ class Description:
     """Why rows of data must not be run through `network`, such as an unsettled choice of dataset."""
     doubts: tuple[Doubt, ...] = ()
     assumed: Assumed | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """Former names, such as `input[7]`, each with the feature that the column now is or belongs to."""
+    row_facts: RowFacts = field(default_factory=RowFacts, kw_only=True)
+
+    def resolve(self, name: str) -> str:
+        """Returns the present name of a feature that may be given by a former one."""
+        return (
+            name if any(feature.name == name for feature in self.features) else self.aliases.get(name, name)
+        )
+
+    def with_aliases(self, renamed: Mapping[str, str]) -> "Description":
+        """Returns this description, knowing that some features now go by other names."""
+        earlier = {alias: renamed.get(name, name) for alias, name in self.aliases.items()}
+        return replace(self, aliases={**renamed, **earlier})
 
     def slot(self, weight: str, *kinds: SlotKind) -> tuple[str, Slot] | None:
         """Returns the key of a weight's optimizer slot of one of these kinds."""

@@ -118,7 +118,8 @@ class _Layout:
             labels = dict(
                 zip(deal.row_of(np.array(list(labels), int)).tolist(), labels.values(), strict=True)
             )
-        return Part(kind, table=table, categories=categories, labels=labels, node=encoder)
+        is_coded = isinstance(op, ops.Codes)
+        return Part(kind, table=table, categories=categories, labels=labels, node=encoder, is_coded=is_coded)
 
     def _labels(self, maker: ops.Op, categories: int, owner: int) -> Mapping[int, str]:
         labels = maker.labels() if isinstance(maker, ops.Categorize) else {}

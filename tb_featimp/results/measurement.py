@@ -5,6 +5,7 @@ from typing import Literal
 
 Task = Literal["regression", "binary", "multiclass"]
 Verdict = Literal["useful", "not_useful", "memorised", "constant", "unknown"]
+RowForm = Literal["raw", "prepared"]
 
 DEFAULT_REPEATS = 5
 DEFAULT_TOLERANCE = 0.01

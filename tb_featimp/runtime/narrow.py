@@ -137,4 +137,4 @@ def _joins(node: Node) -> bool:
 
 
 def _is_wide_one_hot(node: Node) -> bool:
-    return isinstance(node.op, ops.OneHot) and node.is_fixed and node.width == node.op.depth > _WIDE
+    return type(node.op) is ops.OneHot and node.is_fixed and node.width == node.op.depth > _WIDE

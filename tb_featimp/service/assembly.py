@@ -52,8 +52,8 @@ class Assembler:
         newest = list(lineage.on_disk.values())[-1]
         described = self._pieces.get(
             "description",
-            lambda: describe_series(newest, usable, list(runs.values()), files),
-            version=(newest, files, found.surroundings, [run.count_structures() for run in runs.values()]),
+            lambda: describe_series(newest, usable, list(runs.values()), found, files),
+            version=(newest, files, found.context, [run.count_structures() for run in runs.values()]),
         )
         outline = outline_of(described.description, unit, series.counts_saves)
         model = self._model(

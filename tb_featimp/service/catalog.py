@@ -11,6 +11,8 @@ from tb_featimp.checkpoints.checkpoint import Series
 from tb_featimp.checkpoints.discovery import Discovery, Finder
 from tb_featimp.errors import FeatimpError
 from tb_featimp.files.folder import FileInfo, Folder
+from tb_featimp.importers.preprocessors.contents import Saved
+from tb_featimp.importers.preprocessors.files import SavedFinder
 from tb_featimp.results.problems import Problem
 from tb_featimp.service.links import link_runs
 from tb_featimp.service.tracked_folder import TrackedFolder
@@ -44,6 +46,15 @@ class Found:
     """Whether another model could have written those runs."""
     surroundings: int
     """Rises when a file that may describe the model, such as a vocabulary, comes, goes or changes."""
+    saved: tuple[Saved, ...] = ()
+    """The preprocessors and lists of names under the same root."""
+    model_folders: tuple[str, ...] = ()
+    """Where that root's models lie, which tells whose such a file is."""
+
+    @property
+    def context(self) -> object:
+        """Returns a value that changes with whatever beside the checkpoints may describe the model."""
+        return self.surroundings, self.saved, self.model_folders
 
     @cached_property
     def title(self) -> str:
@@ -97,6 +108,8 @@ class _RootFolder:
     def __init__(self, root: Root, cache: IndexCache) -> None:
         self._root, self._cache, self._folder = root, cache, TrackedFolder(root.location)
         self._finder = Finder(self._folder)
+        # Not tracked: what they hold is compared instead, so that a growing text log sets nothing off.
+        self._saved_finder = SavedFinder(Folder(root.location))
         self._runs: dict[str, Run] = {}
         self._other_files: dict[str, FileInfo] = {}
         self._surroundings = 0
@@ -107,13 +120,17 @@ class _RootFolder:
         if self._last is None or self._last[0] is not discovery:
             runs = self._follow_runs(discovery.event_files)
             self._follow_other_files(discovery)
+            saved = self._saved_finder.find(self._other_files.values()) if discovery.series else ()
+            useful = {each.path for each in saved if each.preparation}
             listing = Listing(
                 {
                     found.name: found
-                    for found in _in_surroundings(root, discovery.series, runs, self._surroundings)
+                    for found in _in_surroundings(root, discovery.series, runs, self._surroundings, saved)
                 },
                 {root.label(path): run for path, run in runs.items()},
-                tuple(Problem(root.label(problem.path), problem.message) for problem in discovery.problems),
+                tuple(
+                    Problem(root.label(p.path), p.message) for p in discovery.problems if p.path not in useful
+                ),
                 {root: (self._folder, discovery.files)},
             )
             self._last = discovery, listing
@@ -143,10 +160,11 @@ class _RootFolder:
 
 
 def _in_surroundings(
-    root: Root, all_series: Sequence[Series], runs: Iterable[str], surroundings: int
+    root: Root, all_series: Sequence[Series], runs: Iterable[str], surroundings: int, saved: tuple[Saved, ...]
 ) -> list[Found]:
     links = link_runs([[c.path for c in series.checkpoints] for series in all_series], runs)
     claims = Counter(run for linked in links for run in linked)
+    folders = tuple(sorted({posixpath.dirname(s.checkpoints[-1].path) for s in all_series})) if saved else ()
     return [
         Found(
             root.label(series.name),
@@ -155,6 +173,8 @@ def _in_surroundings(
             tuple(map(root.label, linked)),
             shares_runs=any(claims[run] > 1 for run in linked),
             surroundings=surroundings,
+            saved=saved,
+            model_folders=folders,
         )
         for series, linked in zip(all_series, links, strict=True)
     ]

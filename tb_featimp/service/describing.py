@@ -1,5 +1,6 @@
 """Describes a series of checkpoints from its own files, its runs and the user's files."""
 
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -7,28 +8,35 @@ from itertools import chain
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.data.preparation import Beside, UserRows
+from tb_featimp.data.preparation.mapped import prepare_mapped
 from tb_featimp.errors import FeatimpError, UnreadableError
 from tb_featimp.importers.describe import describe
+from tb_featimp.importers.preprocessors.contents import saved_in
 from tb_featimp.network.description import Description
+from tb_featimp.service.catalog import Found
 from tb_featimp.service.entries import reading
 from tb_featimp.service.indexing.outlines import Described
+from tb_featimp.service.options import NO_PREPROCESSOR
 from tb_featimp.service.user_files import UserFiles
 from tb_featimp.summaries.run import Run
 
 
 def describe_series(
-    newest: Checkpoint, series: Sequence[Checkpoint], runs: Sequence[Run], files: UserFiles
+    newest: Checkpoint, series: Sequence[Checkpoint], runs: Sequence[Run], found: Found, files: UserFiles
 ) -> Described:
     """Returns the description with its digests. Whatever is put into it here becomes part of every key."""
     with reading(newest, files.vocabularies) as reader:
-        description = describe(
+        described = partial(
+            describe,
             reader,
             logged_graphs=partial(_logged, runs, Run.graphs),
             logged_configs=lambda: chain(_logged(runs, Run.keras_configs), _saved_config(series)),
-            mapping=files.mapping(),
             dataset=files.options.dataset,
         )
-        return Described.of(_confirmed_by_data(_named_by_data(description, files), reader, files))
+        beside, mapping = _beside(newest, reader, found, files), files.mapping()
+        description = prepare_mapped(described, mapping, reader, beside, _rows(files))
+        return Described.of(_confirmed_by_data(description, reader, files))
 
 
 def _confirmed_by_data(description: Description, reader: Reader, files: UserFiles) -> Description:
@@ -40,13 +48,19 @@ def _confirmed_by_data(description: Description, reader: Reader, files: UserFile
     return description
 
 
-def _named_by_data(description: Description, files: UserFiles) -> Description:
-    if files.options.data:
-        from tb_featimp.data.binding.columns import name_columns
+def _beside(checkpoint: Checkpoint, reader: Reader, found: Found, files: UserFiles) -> Beside:
+    stated = files.preprocessors(checkpoint.folder)
+    if NO_PREPROCESSOR in files.options.preprocessors:
+        return Beside(stated=stated)
+    own = saved_in(dict(reader.extras()), checkpoint.path)
+    return Beside((*own, *found.saved), posixpath.dirname(checkpoint.path), found.model_folders, stated, own)
 
+
+def _rows(files: UserFiles) -> UserRows | None:
+    if files.options.data:
         with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
-            return name_columns(description, files.rows(), files.data.label)
-    return description
+            return UserRows(files.rows(), files.data.label, files.data.form)
+    return None
 
 
 def _logged(runs: Sequence[Run], records: Callable[[Run], Iterator[bytes]]) -> Iterator[bytes]:

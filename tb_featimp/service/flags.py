@@ -5,13 +5,22 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from tb_featimp.errors import UsageError
-from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Task
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, RowForm, Task
 from tb_featimp.service.options import DataOptions, Options
+
+_ABOUT_DATA = "label", "rows", "train_data", "task", "loss", "group", "repeats", "sample_weight", "tolerance"
 
 
 def add_model_flags(parser: Any, prefix: str = "") -> None:
     parser.add_argument(
         f"--{prefix}features", metavar="FILE", help="a mapping file: names, rows and vocabularies"
+    )
+    parser.add_argument(
+        f"--{prefix}preprocessor",
+        metavar="FILE",
+        action="append",
+        help="the fitted scaler, encoder or column names to apply, or none; may be repeated "
+        "(default: what fits in the logdir)",
     )
     parser.add_argument(
         f"--{prefix}dataset",
@@ -42,6 +51,11 @@ def add_row_flags(parser: Any, prefix: str = "") -> None:
         help="held-back rows to run the model on: CSV, Excel, Parquet, Feather, .npz or TFRecord",
     )
     parser.add_argument(f"--{prefix}label", metavar="COLUMN", help="the column that the model predicts")
+    parser.add_argument(
+        f"--{prefix}rows",
+        choices=get_args(RowForm),
+        help="whether the rows still need the preprocessor (default: told from their values)",
+    )
 
 
 def add_data_flags(parser: Any, prefix: str = "") -> None:
@@ -92,14 +106,14 @@ def options_from(flags: argparse.Namespace, prefix: str = "") -> Options:
             repeats,
             flag("sample_weight"),
             DEFAULT_TOLERANCE if flag("tolerance") is None else flag("tolerance"),
+            flag("rows"),
         )
-    elif given := [
-        name
-        for name in ("label", "train_data", "task", "loss", "group", "repeats", "sample_weight", "tolerance")
-        if flag(name)
-    ]:
+    elif given := [name for name in _ABOUT_DATA if flag(name)]:
         raise UsageError(f"--{prefix}{given[0]} needs rows to apply to. Add --{prefix}data FILE.")
-    return Options(flag("features"), flag("dataset"), flag("vocabularies"), flag("cache"), data)
+    preprocessors = tuple(flag("preprocessor") or ())
+    return Options(
+        flag("features"), flag("dataset"), flag("vocabularies"), flag("cache"), data, preprocessors
+    )
 
 
 def _parse_groups(specifications: Sequence[str]) -> dict[str, list[str]]:

@@ -69,7 +69,7 @@ class Model:
         return self.methods[name or next(iter(self.methods))]
 
     def feature(self, name: str) -> Feature:
-        features = {feature.name: feature for feature in self.description.features}
+        name, features = self.description.resolve(name), {f.name: f for f in self.description.features}
         if name not in features:
             raise UsageError(f"{self.name} has no feature {name!r}.{nearest(name, features)}")
         return features[name]

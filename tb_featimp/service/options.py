@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
-from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, Task
+from tb_featimp.errors import UsageError
+from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, RowForm, Task
+
+NO_PREPROCESSOR = "none"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,12 @@ class DataOptions:
     repeats: int = DEFAULT_REPEATS
     sample_weight: str | None = None
     tolerance: float = DEFAULT_TOLERANCE
+    form: RowForm | None = None
+    """Whether the rows still need the model's preprocessor. By default their values tell."""
+
+    def __post_init__(self) -> None:
+        if self.form not in (None, *get_args(RowForm)):
+            raise UsageError(f"rows must be 'raw' or 'prepared', not {self.form!r}.")
 
 
 @dataclass(frozen=True)
@@ -29,3 +39,5 @@ class Options:
     vocabularies: str | None = None
     cache: str | None = None
     data: DataOptions | None = None
+    preprocessors: tuple[str, ...] = ()
+    """Files, each with an optional `#key`, or `NO_PREPROCESSOR`."""

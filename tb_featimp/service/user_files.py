@@ -1,4 +1,4 @@
-"""The mapping, vocabulary and data files that the user named, as they stood at one moment."""
+"""The mapping, preprocessor, vocabulary and data files that the user named, as they stood at one moment."""
 
 import os
 import threading
@@ -6,8 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tb_featimp.errors import UsageError
+from tb_featimp.files.folder import Folder
 from tb_featimp.importers.mapping import FeatureMapping, read_mapping
-from tb_featimp.service.options import DataOptions, Options
+from tb_featimp.importers.preprocessors.contents import Saved
+from tb_featimp.importers.preprocessors.named import read_named
+from tb_featimp.service.options import NO_PREPROCESSOR, DataOptions, Options
 from tb_featimp.service.tracked_folder import TrackedFolder
 
 if TYPE_CHECKING:
@@ -50,6 +53,14 @@ class UserFiles:
     def mapping(self) -> FeatureMapping | None:
         path = self.options.features
         return self._load("mapping", lambda: read_mapping(path, self._track)) if path else None
+
+    def preprocessors(self, logdir: Folder) -> tuple[Saved, ...]:
+        """Returns what the named files hold. A path may also be relative to the logdir, as notes give it."""
+        named = (name for name in self.options.preprocessors if name != NO_PREPROCESSOR)
+        return self._load(
+            f"preprocessors for {logdir.location}",
+            lambda: tuple(saved for name in named for saved in read_named(name, logdir, self._track)),
+        )
 
     def rows(self) -> "Table":
         return self._load("rows", lambda: self._read_table(self.data.rows))

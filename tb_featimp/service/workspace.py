@@ -180,7 +180,7 @@ class Workspace:
     def _state(self, name: str, look: _Look) -> object:
         content: object
         if found := look.listing.models.get(name):
-            runs, content = found.runs, (self._usable(found), found.series.abandoned, found.surroundings)
+            runs, content = found.runs, (self._usable(found), found.series.abandoned, found.context)
         elif name in look.remains:
             runs, content = look.remains[name].runs, look.remains[name]
         elif name in look.logged:

@@ -34,10 +34,11 @@ class Experiment:
         seed: int = 0,
         tolerance: float = DEFAULT_TOLERANCE,
     ) -> None:
-        settings = Settings(task, loss, groups or {}, repeats, seed, tolerance)
         binding = Binding(description, table, label)
         description, network = binding.description, binding.network
-        self._notes = binding.notes + [
+        groups = {**description.row_facts.groups, **(groups or {})}
+        settings = Settings(task, loss, groups, repeats, seed, tolerance)
+        self._notes = [*description.row_facts.notes, *binding.notes] + [
             f"{listed(names, str)} go together item by item, so they are shuffled as one and share a score."
             for names in binding.lists.paired
         ]

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from tb_featimp.arrays import finite_or_none
 from tb_featimp.attribution.measurement.advice import Adviser, open_questions
 from tb_featimp.attribution.measurement.objective import Head
@@ -20,6 +22,9 @@ from tb_featimp.results.measurement import ConditionalEffect, DropAdvice, Measur
 from tb_featimp.runtime.runner import Runner
 
 __all__ = ["Settings", "Study"]
+
+_LARGE = 10.0  # Few scaled columns are typically this far from 0.
+_FAR_WORSE = 10.0  # Times the loss of guessing, which no model reaches on rows of its own scale.
 
 
 class Study:
@@ -42,6 +47,10 @@ class Study:
         self._held, self._train, self._settings, self._description = held, train, settings, description
         self._features = list(held.rows.features)
         self._constant = {name for name, values in held.columns.items() if association.is_constant(values)}
+        amounts = (
+            (name, v) for name, v in held.columns.items() if v.dtype.kind == "f" and name not in categorical
+        )
+        self._large = [name for name, values in amounts if np.median(np.abs(values)) > _LARGE]
         columns = association.Columns(held.columns, categorical)
         self._partners = columns.partners()
         self._conditionings = conditionings(held.rows, columns, self._partners)
@@ -61,6 +70,14 @@ class Study:
         if self._train and scoring:
             on_train = Trial(runner, self._train, heads, self._settings, scoring.objective).effects(sets)
         criteria = Criteria(scoring, trial.rows, self._settings.tolerance)
+        if self._description and self._description.row_facts.are_misscaled:
+            criteria.withhold()
+        elif scoring and self._large and scoring.baseline > _FAR_WORSE * scoring.guessing > 0:
+            criteria.withhold()
+            criteria.notes.append(
+                "No verdicts are given, since the rows may lack the scaling of training, which would bring "
+                f"{listed(self._large, str, 4)} near 1. Save the scaler beside the model, or scale the rows."
+            )
         results = {own: self._result(own, effects[own], on_train.get(own), criteria) for own in sets}
         given_others = {
             name: _conditional(self._conditionings[name].given, effect, criteria)
@@ -135,7 +152,7 @@ class Study:
             raise UsageError(f"The group {group!r} needs a list of features.")
         known = {plain(name): name for name in self._features} | {name: name for name in self._features}
         members = []
-        for name in wanted:
+        for name in map(self._description.resolve, wanted) if self._description else wanted:
             if (member := known.get(name) or known.get(plain(name))) is None:
                 hint = nearest(name, self._features)
                 raise UsageError(f"The group {group!r} names {name!r}, which is not a feature.{hint}")

@@ -42,6 +42,10 @@ class Criteria:
                 f"have {minority}."
             )
 
+    def withhold(self) -> None:
+        """Makes every verdict unknown, for rows that the model was not made for."""
+        self.has_learned, self.tolerated, self._fewest = False, math.nan, math.inf
+
     def floor(self, loss: Mean, errors: float = _FLOOR_IN_ERRORS) -> float:
         """Returns the rise below which this one could be chance."""
         return max(errors * loss.error, _ROUNDING * abs(self.baseline))

@@ -59,7 +59,8 @@ def rename_inputs(description: Description, names: Mapping[int, str]) -> Descrip
         sources = tuple(sorted(renamed.get(source, source) for source in feature.sources))
         name = "_X_".join(sources) if sources != feature.sources else renamed.get(feature.name, feature.name)
         features.append(replace(feature, name=name, sources=sources))
-    return replace(description, network=replace(network, nodes=tuple(nodes)), features=tuple(features))
+    network = replace(network, nodes=tuple(nodes))
+    return replace(description.with_aliases(renamed), network=network, features=tuple(features))
 
 
 def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list[ColumnMatch]:

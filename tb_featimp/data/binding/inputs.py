@@ -1,5 +1,6 @@
 """Turns a table's rows into the values that a network takes, and says what was amiss in them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import TypeAlias
@@ -156,6 +157,10 @@ def take(feeds: Mapping[int, Array], rows: Array | slice) -> Feeds:
 
 def _inputs_that_take_gaps(network: Network) -> set[int]:
     """Finds the inputs in which the model itself looks for a missing value, and so accepts one."""
-    tests = [i for i, node in enumerate(network.nodes) if node.op == ops.Apply("is_nan")]
+    tests = [i for i, node in enumerate(network.nodes) if _looks_for_gaps(node.op)]
     floats = {i for i in network.upstream(tests) if network.nodes[i].dtype == "float"}
     return floats | {node.inputs[0] for node in network.nodes if isinstance(node.op, ops.Fill)}
+
+
+def _looks_for_gaps(op: ops.Op) -> bool:
+    return op == ops.Apply("is_nan") or (isinstance(op, ops.Impute) and math.isnan(op.missing))

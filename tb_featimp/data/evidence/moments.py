@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.data.evidence import kinds
+from tb_featimp.data.evidence.kinds import CLOSE, ROUGH, Kind
 from tb_featimp.data.evidence.layer import FirstLayer
 from tb_featimp.data.evidence.usage import Basis
 from tb_featimp.data.simulation.numeric import CENTRED, Moments
+from tb_featimp.results.importance import Trust
 
-# How far a standardised column's size usually is from 1, in logs, by the evidence.
-_CLOSE, _ROUGH = 0.27, 0.5
+_SURE = 0.9  # Below this chance of being standardised, a column may be a flag, which spreads half as far.
 _IN_STEP, _LOCKED = 0.8, 0.95
 """Cosines between the movements of a column's weights and of the biases."""
 _FEWEST_MOVEMENTS = 3
@@ -47,7 +49,7 @@ def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) 
     cosines = [_cosines(*pair) for pair in pairs if pair and pair[1].size >= _FEWEST_MOVEMENTS]
     steps = np.reshape(cosines, (len(cosines), len(rows)))
     lockstep = np.abs(steps).min(0) if cosines else np.zeros(len(rows))
-    sizes = _Sizes(np.exp(clues.size), _CLOSE, layer.state) if clues else _rough_sizes(layer, rows, lockstep)
+    sizes = _Sizes(np.exp(clues.size), CLOSE, layer.state) if clues else _rough_sizes(layer, rows, lockstep)
     if sizes is None:
         return assumed
     signs = _signs(np.vstack([steps, clues.tilt]) if clues else steps)
@@ -60,35 +62,82 @@ def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) 
     else:
         variation, mean = _rough_split(sizes.values, lockstep)
         mean, varies = signs * mean, np.where(lockstep > _LOCKED, 0.2, 1)
-        basis = Basis(f"rough scale from {sizes.source}", "low")
+        basis = Basis(f"rough scale from {sizes.source}", "low", is_rough=True)
     centred = np.array([moments.basis is CENTRED for moments in assumed])
-    standard = _standardised(replace(sizes, values=sizes.values / layer.inflation), varies, centred)
-    # Among raw columns, one that has a size near 1 may just happen to.
-    if sizes.tolerance == _CLOSE:
-        confirmed = Basis(f"standardised, by {sizes.source}", "high" if standard.mean() > 0.5 else "medium")
-    else:
-        confirmed = Basis(f"standardised, by {sizes.source}", "medium" if standard.all() else "low")
-    return [
-        Moments(0, 1, replace(CENTRED, trust="high") if centred[i] else confirmed)
-        if standard[i]
-        else Moments(float(size * mean[i]), float(size * variation[i]), basis)
-        for i, size in enumerate(sizes.values)
-    ]
+    values, disagreement = sizes.values / layer.inflation, clues.disagreement if clues else None
+    in_step = _in_step(layer, pairs[0])
+    chances = kinds.chances(kinds.Signs(values, sizes.tolerance, varies, centred, disagreement, in_step))
+    # Without momentum, flags look much like standardised columns.
+    is_unsure = (chances[:, [Kind.FLAG, Kind.UNIT]].sum(1) < _SURE) | ((in_step is None) & (values > 0.5))
+    is_close, standard = sizes.tolerance == CLOSE, chances[:, Kind.STANDARDISED] > 0.5
+    found = []
+    for i, size in enumerate(sizes.values):
+        spread = None if disagreement is None else float(disagreement[i])
+        if assumed[i].bounds:
+            found.append(
+                _within_bounds(assumed[i], values[i], spread, sizes.source) if is_close else assumed[i]
+            )
+        elif standard[i] and centred[i]:
+            found.append(Moments(0, 1, replace(CENTRED, trust="high")))
+        elif standard[i]:
+            # Among raw columns, one that has a size near 1 may just happen to.
+            is_sure = chances[i, Kind.STANDARDISED] > _SURE and chances[:, Kind.RAW].mean() < 0.5
+            trust: Trust = (
+                "high" if is_sure and is_close else "medium" if is_close or standard.all() else "low"
+            )
+            found.append(
+                Moments(
+                    0,
+                    1,
+                    Basis(f"standardised, by {sizes.source}", trust, is_rough=not (is_close and is_sure)),
+                )
+            )
+        elif (kind := chances[i].argmax()) == Kind.FLAG:
+            flag = Basis(f"0 or 1, by {sizes.source}", "medium", is_rough=bool(is_unsure[i]))
+            found.append(Moments(*kinds.flag_moments(values[i]), flag, (0, 1), is_flag=True))
+        elif kind == Kind.UNIT:
+            unit = Basis(f"between 0 and 1, by {sizes.source}", "medium", is_rough=bool(is_unsure[i]))
+            found.append(Moments(*kinds.unit_moments(values[i], spread), unit, (0, 1)))
+        else:
+            found.append(Moments(float(size * mean[i]), float(size * variation[i]), basis))
+    return found
+
+
+def _within_bounds(known: Moments, size: float, disagreement: float | None, source: str) -> Moments:
+    """Returns the moments of a column whose bounds a scaler records."""
+    assert known.bounds
+    low, high = known.bounds
+    if low != 0 or high <= 0:  # A mean square does not say on which side of 0 the values lie.
+        return known
+    mean, deviation = (
+        kinds.flag_moments(size / high) if known.is_flag else kinds.unit_moments(size / high, disagreement)
+    )
+    basis = Basis(f"range from the scaler, spread from {source}", "medium")
+    return replace(known, mean=mean * high, deviation=deviation * high, basis=basis)
+
+
+def _in_step(layer: FirstLayer, momenta: tuple[Array, Array] | None) -> Array | None:
+    """Returns the cosines of the momenta, with each unit's weighed alike however large its gradients are."""
+    squares = layer.bias_squares
+    if momenta is None or squares is None or momenta[1].size < _FEWEST_MOVEMENTS:
+        return None
+    scales = np.sqrt(squares + 1e-3 * squares.max())
+    return _cosines(momenta[0] / scales, momenta[1] / scales)
 
 
 def _rough_sizes(layer: FirstLayer, rows: Array, lockstep: Array) -> _Sizes | None:
     if (squares := layer.mean_squares(rows)) is not None:
-        return _Sizes(np.sqrt(squares) + 1e-30, _CLOSE, layer.state)
+        return _Sizes(np.sqrt(squares) + 1e-30, CLOSE, layer.state)
     if (kernel := layer.squares(rows)) is not None and np.median(kernel.sum(1)) > 0:
         # With no bias to compare with, the median column is taken to be standardised.
-        return _Sizes(np.sqrt(kernel.sum(1) / np.median(kernel.sum(1))) + 1e-30, _ROUGH, layer.state)
+        return _Sizes(np.sqrt(kernel.sum(1) / np.median(kernel.sum(1))) + 1e-30, ROUGH, layer.state)
     if (momenta := layer.momenta(rows)) and momenta[1].any():
-        return _Sizes(_ratio(*momenta), _ROUGH, "the optimizer's momentum")
+        return _Sizes(_ratio(*momenta), ROUGH, "the optimizer's momentum")
     if layer.slots.plain_descent and (changes := layer.changes(rows)):
         ratios = _ratio(*changes)
         alike = _DESCENT_RANGE[0] < ratios.min() and ratios.max() < _DESCENT_RANGE[1]
         powers = 0 if alike else np.where(lockstep > _LOCKED, 1, _DESCENT_POWER)
-        return _Sizes(ratios**powers, _ROUGH, "how far weights moved")
+        return _Sizes(ratios**powers, ROUGH, "how far weights moved")
     return None
 
 
@@ -102,23 +151,6 @@ def _signs(votes: Array) -> Array:
     """Returns the signs of the means. Negative ones are rare, so several clues must agree on one."""
     negative = (len(votes) > 1) & (votes < 0).all(0) & (votes.sum(0) < _AGAINST * len(votes))
     return np.where(negative, -1, 1)
-
-
-def _standardised(sizes: _Sizes, varies: Array, centred: Array) -> Array:
-    """Marks the columns of mean 0 and deviation 1. People standardise many or none, so they vote.
-
-    Gradients weigh rows unevenly, which puts such a column's size near 1 but not at it. The log size is taken
-    to follow a Student's t if so, and a wide normal if not.
-    """
-    logs = np.log(sizes.values)
-    if_so = 0.37 / sizes.tolerance / (1 + np.square((logs + 0.1) / sizes.tolerance) / 3) ** 2 * varies
-    if_not = 0.22 * np.exp(-0.5 * np.square((logs - 0.5) / 1.8)) + 0.01
-    share = 0.5
-    for _ in range(10):
-        prior = np.where(centred, 0.97, share)
-        chance = prior * if_so / (prior * if_so + (1 - prior) * if_not)
-        share = (chance.sum() + 0.5) / (len(chance) + 1)
-    return np.asarray(chance > 0.5)
 
 
 def _ratio(kernel: Array, bias: Array) -> Array:

@@ -40,9 +40,9 @@ def from_normalizer(
         variances = _fit_variances(variances, np.square(kernel), known, variance)
     means = _fit_means(kernel / np.sqrt(variance), (mean - others.mean(0)) / np.sqrt(variance), variances)
     basis = (
-        Basis("rough scale from batch normalization", "low")
+        Basis("rough scale from batch normalization", "low", is_rough=True)
         if squares is None
-        else Basis(f"scale from batch normalization and {layer.state}", "high")
+        else Basis(f"scale from batch normalization and {layer.state}", "high", is_rough=True)
     )
     return [Moments(m, d, basis) for m, d in zip(means.tolist(), np.sqrt(variances).tolist(), strict=True)]
 

@@ -42,7 +42,9 @@ class Slots:
             if variable.slot and self._fits(key, variable.slot.weight):
                 self._by_weight[variable.slot.weight].setdefault(variable.slot.kind, (key, variable.slot))
         counted = any(variable.counts_updates for variable in description.variables.values())
-        self.plain_descent = counted and not any(variable.slot for variable in description.variables.values())
+        # State that is tied to no weight, as Adafactor's and Muon's, still shows an optimizer that adapts.
+        has_state = any(v.role == "optimizer" and (v.slot or v.shape) for v in description.variables.values())
+        self.plain_descent = counted and not has_state
         """The optimizer keeps nothing for any weight, so its steps follow the gradient's size."""
 
     def squares(self, weight: str) -> Squares | None:

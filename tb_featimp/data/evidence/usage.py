@@ -22,6 +22,8 @@ class Basis:
     trust: Trust
     counts: bool = True
     """False where frequencies are good enough to draw rows by, but not to be shown for a single row."""
+    is_rough: bool = False
+    """True where a number's size may be off by several times, so that it cannot tell scalers apart."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,12 +48,13 @@ class Encoding:
         return np.asarray(rows[order][np.searchsorted(passed, shares * passed[-1])])
 
 
-def encodings_of(feature: Feature, network: Network, usages: Mapping[Block, RowUsage]) -> list[Encoding]:
+def encodings_of(
+    feature: Feature, network: Network, usages: Mapping[Block | int, RowUsage]
+) -> list[Encoding]:
     found = []
     for part in feature.parts:
         if part.node is not None and part.categories and part.kind != "numeric":
-            block = part.category_block
-            usage = usages.get(block, NO_USAGE) if block else NO_USAGE
+            usage = NO_USAGE if part.usage_key is None else usages.get(part.usage_key, NO_USAGE)
             found.append(_encoding(network, part.node, part.categories, usage, part))
     if not found and not feature.sources:
         makers = ((i, network.nodes[i].op) for i in network.downstream(feature.nodes))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Drawing:
         self,
         network: Network,
         features: Sequence[Feature],
-        usages: Mapping[Block, RowUsage],
+        usages: Mapping[Block | int, RowUsage],
         slots: Slots,
         readers: Sequence[Reader],
     ) -> None:
@@ -76,6 +77,9 @@ class Drawing:
         self._fill_the_rest()
         for layer, numbers in layers.items():
             self._fit_to_normalizer(layer, [number for number in _unstated(numbers) if not number.ranges])
+        for _, own in groupby(self._numeric.numbers, lambda number: number.cell.node):
+            if len(numbers := list(own)) > 1:
+                self._numeric.make_exclusive(numbers)
         for number in self._numeric.numbers:
             self._numeric.report(number)
         return self._simulation

@@ -10,7 +10,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.data.evidence.usage import NO_USAGE, Basis
 from tb_featimp.data.simulation.categorical import Encoding
 from tb_featimp.data.simulation.ranges import from_ranges, normal_quantiles, typical_values
-from tb_featimp.data.simulation.result import CategorySetter, Scale, Simulation
+from tb_featimp.data.simulation.result import CategorySetter, Scale, Simulation, strata
 from tb_featimp.data.simulation.transforms import IDENTITY, Transform, Transforms
 from tb_featimp.data.simulation.words import Words
 from tb_featimp.network import ops
@@ -20,8 +20,14 @@ from tb_featimp.network.provenance import Cell
 from tb_featimp.runtime.rows import Location
 
 ASSUMED = Basis("assumed standardised", "low")
-STATED = Basis("scale from the model's normalization", "high")
+STATED = Basis("scale from a normalization or a scaler", "high")
+BOUNDED = Basis("range from the scaler, spread assumed", "low")
 CENTRED = Basis("scale from constants in the graph", "medium")
+
+_ROUNDING = 2e-3
+_MOST_SET = 1.25  # The estimated shares of one column's dummies add up to 1 within about this factor.
+# The mean and deviation of a typical flag, and of a typical number, as shares of the range.
+_USUAL_FLAG, _USUAL_IN_RANGE = (0.35, 0.48), (0.35, 0.18)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,19 @@ class Moments:
     mean: float
     deviation: float
     basis: Basis
+    bounds: tuple[float, float] | None = None
+    is_flag: bool = False
+    """True where it takes no values but its bounds."""
+
+    def values(self, normal: Array) -> Array:
+        """Returns values with these moments that rise with some standard normal ones."""
+        if self.bounds is None:
+            return self.mean + self.deviation * normal
+        low, high = self.bounds
+        if self.is_flag and high > low:
+            edge = normal_quantiles(np.array([(high - self.mean) / (high - low)]))
+            return np.where(normal > edge, high, low)
+        return np.clip(self.mean + self.deviation * normal, low, high)
 
 
 @dataclass(frozen=True)
@@ -103,13 +122,28 @@ class NumericColumns:
 
     def draw(self, number: Number) -> None:
         normal = number.normal
-        values = number.transform.inverse(number.moments.mean + number.moments.deviation * normal)
+        values = number.transform.inverse(number.moments.values(normal))
         if number.ranges and (edges := self._raw_edges(number.cell, number.ranges)) is not None:
             rows = self._rows_of(number.cell, number.ranges)
             shares = np.nan_to_num(number.ranges.usage.frequency_of(np.array(rows))) + 1e-12
             values = from_ranges(normal, edges, shares, values, sure=number.moments.basis.trust == "high")
         self.put(number, values)
         self._add_setters(number, values)
+
+    def make_exclusive(self, numbers: Sequence[Number]) -> None:
+        """Redraws the values of one wide column so that a row has one set at most, if they are dummies."""
+        shares = np.array([number.moments.mean**2 + number.moments.deviation**2 for number in numbers])
+        flags = sum(number.moments.is_flag for number in numbers)
+        if (
+            2 * flags <= len(numbers)
+            or shares.sum() > _MOST_SET
+            or any(n.transform is not IDENTITY for n in numbers)
+        ):
+            return
+        edges = np.cumsum(shares) / (shares.sum() if shares.sum() > 1 / _MOST_SET else 1)
+        chosen = np.searchsorted(edges, strata(self._simulation.count, self._random))
+        for place, number in enumerate(numbers):
+            self.put(number, chosen == place)
 
     def report(self, number: Number) -> None:
         """Enters what the number's values rest on, once that is settled."""
@@ -135,13 +169,14 @@ class NumericColumns:
         for use in (use for use in uses if isinstance(self._nodes[use.node].op, ops.Standardize)):
             mean, variance = (values[use.position] for values in self._statistics(use.node))
             if np.isfinite(mean + variance) and (transform := self._transforms.to(use.computed_at)):
-                number.transform, number.moments = transform, Moments(mean, max(variance, 0) ** 0.5, STATED)
+                number.transform, number.moments = transform, _stated(mean, variance)
                 number.use = next(iter(dense), None)
                 return
         for use in dense:
             if transform := self._transforms.to(use.computed_at):
                 number.transform, number.use = transform, use
-                number.moments = Moments(0, 1, CENTRED if transform.centres() else ASSUMED)
+                assumed = Moments(0, 1, CENTRED if transform.centres() else ASSUMED)
+                number.moments = self._bounded(use.computed_at.node, transform) or assumed
                 # A number that is spread over a learnt vector is standard before that, not after.
                 if (
                     sum(
@@ -154,6 +189,17 @@ class NumericColumns:
                     low, high = transform.forward(np.array([-1.0, 1.0]))
                     number.moments = Moments((low + high) / 2, abs(high - low) / 2, ASSUMED)
                 return
+
+    def _bounded(self, node: int, transform: Transform) -> Moments | None:
+        """Returns what holds of a value that a scaler has put within bounds, for all else that is known."""
+        while isinstance(op := self._nodes[node].op, ops.Apply) and op.function == "clip":
+            node = self._nodes[node].inputs[0]
+        if not isinstance(op, ops.Affine) or op.bounds is None:
+            return None
+        low, high = op.bounds
+        is_flag = bool(np.allclose(transform.inverse(np.array(op.bounds)), [0, 1], atol=_ROUNDING))
+        mean, deviation = _USUAL_FLAG if is_flag else _USUAL_IN_RANGE
+        return Moments(low + mean * (high - low), deviation * (high - low), BOUNDED, op.bounds, is_flag)
 
     def _statistics(self, standardize: int) -> tuple[Array, Array]:
         if standardize not in self._stated:
@@ -185,6 +231,12 @@ class NumericColumns:
                 typical = Words(np.append(typical_values(values, edges), np.nan))
                 setter = CategorySetter(location, typical, self._rows_of(number.cell, encoding))
                 self._simulation.setters[number.feature, encoding.part.node].append(setter)
+
+
+def _stated(mean: float, variance: float) -> Moments:
+    """Only a column of 0 and 1 has the variance that its mean allows at most."""
+    is_flag = variance > 0 and abs(variance - mean * (1 - mean)) < _ROUNDING * variance
+    return Moments(mean, max(variance, 0) ** 0.5, STATED, (0, 1) if is_flag else None, is_flag)
 
 
 def stated_moments(

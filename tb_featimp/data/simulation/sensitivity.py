@@ -31,8 +31,8 @@ _LEAST_INFORMATION = 0.05  # Of the average. A row that now has less got its slo
 
 
 def corrected_usages(
-    runner: Runner, rows: Rows, parts: Sequence[Part], usages: Mapping[Block, RowUsage]
-) -> dict[Block, RowUsage]:
+    runner: Runner, rows: Rows, parts: Sequence[Part], usages: Mapping[Block | int, RowUsage]
+) -> dict[Block | int, RowUsage]:
     """Returns better frequencies for tables that one id per row looks up, unless that costs too much."""
     network, users = runner.network, Counter(part.category_block for part in parts)
     probes: dict[Block, tuple[int, int]] = {}

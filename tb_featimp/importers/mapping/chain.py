@@ -59,8 +59,9 @@ def _encoded(encoder: Encoder, entry: Entry, part: Part) -> int:
         width = part.rows[1] - part.rows[0] if part.rows else 1
         values = encoder.number(entry, (width,))
         return encoder.builder.add(ops.Dense(part.table), values) if part.table else values
-    op = ops.Embed(part.table, "sum") if part.table else ops.OneHot(part.categories, "any")
-    return encoder.builder.add(op, encoder.ids(entry, part.categories, (1,)))
+    if not part.table:
+        return encoder.dummies(entry, part.rows[1] - part.rows[0] if part.rows else part.categories)
+    return encoder.builder.add(ops.Embed(part.table, "sum"), encoder.ids(entry, part.categories, (1,)))
 
 
 def _with_keys(layer: Layer, number: int, variables: Variables) -> Layer:

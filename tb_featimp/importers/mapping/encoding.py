@@ -4,11 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from tb_featimp.errors import UsageError
 from tb_featimp.importers.mapping.schema import KERAS_UNKNOWN_WORD, Entry
+from tb_featimp.importers.preprocessors.columns import Categories, Column
+from tb_featimp.importers.preprocessors.dummies import DROPPED
+from tb_featimp.importers.preprocessors.splice import codes_of
 from tb_featimp.importers.saved import VALUE_SUFFIX
 from tb_featimp.network import ops
-from tb_featimp.network.builder import NetworkBuilder
+from tb_featimp.network.builder import NetworkBuilder, row_size
 from tb_featimp.network.description import Feature, Part, Variable
 from tb_featimp.phrases import nearest
 
@@ -60,7 +65,12 @@ class Encoder:
         values = self._column(entry, "float", shape)
         if entry.mean is None or entry.variance is None:
             return values
-        moments = self.value(entry.mean, "mean"), self.value(entry.variance, "variance")
+        moments = (
+            self.value(given, what)
+            if isinstance(given, str)
+            else self.builder.constant(np.array(numbers_in(entry, given, row_size(shape))))
+            for what, given in (("mean", entry.mean), ("variance", entry.variance))
+        )
         return self.builder.add(ops.Standardize(least_deviation=1e-7), values, *moments)
 
     def ids(self, entry: Entry, categories: int, shape: ops.Shape) -> int:
@@ -70,6 +80,24 @@ class Encoder:
         return self.builder.add(
             maker, self._column(entry, "string" if entry.edges is None else "float", shape)
         )
+
+    def dummies(self, entry: Entry, width: int) -> int:
+        """Returns the node that makes `width` dummies from the entry's column, scaled as it says."""
+        count = width + (entry.drop_first is True)
+        if entry.mean is None and count == width > 1:
+            return self.builder.add(ops.OneHot(width, "any"), self.ids(entry, count, (1,)))
+        ids = self.ids(entry, count, (1,))
+        if count == 1 and entry.vocabulary and not entry.takes_ids:
+            # One word leaves every other as the second category.
+            words: dict[ops.Word, int] = {DROPPED: 0, entry.vocabulary[0]: 1}
+            raw = self._column(entry, "string", (1,))
+            ids, count = self.builder.add(ops.Lookup(words), raw), 2
+        categories = Categories(tuple(range(count)))
+        columns = [Column(0, None, categories, {code: 1.0}) for code in range(count - width, count)]
+        if entry.mean is not None and entry.variance is not None:
+            moments = (numbers_in(entry, given, width) for given in (entry.mean, entry.variance))
+            columns = [column.standardised(*pair) for column, *pair in zip(columns, *moments, strict=True)]
+        return self.builder.add(codes_of(columns), ids)
 
     def value(self, given: str, what: str) -> int:
         try:
@@ -96,6 +124,18 @@ def id_maker(entry: Entry, categories: int, dtype: ops.DType = "string") -> ops.
     if entry.vocabulary is not None:
         return _lookup(entry, entry.vocabulary, dtype)
     return ops.Hash(categories) if entry.hashed and categories else None
+
+
+def numbers_in(entry: Entry, given: str | tuple[str, ...], count: int) -> list[float]:
+    try:
+        numbers = [float(text) for text in ([given] if isinstance(given, str) else given)]
+    except ValueError:
+        numbers = []
+    if len(numbers) != count:
+        raise entry.error(
+            f"its mean and its variance each need {count:,} numbers, one for each of its columns."
+        )
+    return numbers
 
 
 def labels_of(entry: Entry, categories: int) -> Mapping[int, str]:

@@ -26,7 +26,7 @@ from tb_featimp.phrases import nearest
 
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
-_FLAGS = ("hashed", "takes_ids")
+_FLAGS = ("hashed", "takes_ids", "drop_first")
 _KEYWORDS = ("activation", "kind", "normalize", *_FLAGS)
 _YES_OR_NO = {"yes": "true", "no": "false"}
 
@@ -84,9 +84,9 @@ def _entry(item: Any, number: int, read: Callable[[str], str]) -> Entry:
     where = f"Feature {fields.get('name', number)!r}"
     if isinstance(rows := fields.get("rows"), str) and re.fullmatch("[0-9]{1,12}", rows):
         fields["rows"] = [int(rows), int(rows) + 1]
-    if isinstance(edges := fields.get("edges"), list):
-        fields["edges"] = [_decimal(edge, where) for edge in edges]
-    fields |= {name: _decimal(fields[name], where) for name in ("mean", "variance") if name in fields}
+    fields |= {
+        name: _decimal(fields[name], where) for name in ("edges", "mean", "variance") if name in fields
+    }
     entry = _struct(Entry, fields, where)
     entry = msgspec.structs.replace(entry, name=entry.name.strip())
     if entry.vocabulary_file:
@@ -109,10 +109,13 @@ def _check(entry: Entry) -> None:
         raise entry.error("give only one of vocabulary, edges and hashed.")
     if entry.edges and not all(low < high for low, high in pairwise(entry.edges)):
         raise entry.error("its edges must rise.")
+    are_dummies = entry.vocabulary is not None and not entry.table
     if (entry.mean is None) != (entry.variance is None) or (
-        entry.mean and (entry.is_categorical or entry.table)
+        entry.mean and (entry.is_categorical or entry.table) and not are_dummies
     ):
-        raise entry.error("mean and variance go together, and only on a number.")
+        raise entry.error("mean and variance go together, and only on a number or on dummies.")
+    if entry.drop_first is True and not (are_dummies and len(entry.vocabulary or ()) > 1):
+        raise entry.error("drop_first needs the vocabulary of dummies, with the dropped word first.")
     if entry.unknown_first and entry.unknown_last:
         raise entry.error("give unknown_first or unknown_last, not both.")
     if (entry.categories or 0) > MAX_VOCABULARY_WORDS:
@@ -145,7 +148,9 @@ def _struct(kind: type[_Struct], fields: Any, where: str) -> _Struct:
 
 
 def _decimal(text: Any, where: str) -> Any:
-    """Spells a number as JSON does, and leaves anything else alone."""
+    """Spells a number, or each of a list, as JSON does, and leaves anything else alone."""
+    if isinstance(text, list):
+        return [item if isinstance(item, list) else _decimal(item, where) for item in text]
     if not isinstance(text, str) or not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
         return text
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):

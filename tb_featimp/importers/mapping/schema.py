@@ -32,15 +32,24 @@ class Entry(msgspec.Struct, frozen=True):
     takes_ids: bool = False
     hashed: bool = False
     edges: tuple[float, ...] | None = None
-    mean: str | None = None
-    variance: str | None = None
-    """Each is a number or a variable."""
+    mean: str | tuple[str, ...] | None = None
+    variance: str | tuple[str, ...] | None = None
+    """Each is a number, a variable, or a number for each of several columns."""
+    drop_first: bool | msgspec.UnsetType = msgspec.UNSET
+    """Unset, and not false, so that a file without it keeps its digest."""
 
     @property
     def categories(self) -> int | None:
         if self.vocabulary is not None:
             return self.unknown_first + len(self.vocabulary) + self.unknown_last
         return None if self.edges is None else len(self.edges) + 1
+
+    @property
+    def width(self) -> int:
+        """Counts the columns that it takes of a matrix, unless it says which."""
+        if self.categories:
+            return self.categories - (self.drop_first is True)
+        return len(self.mean) if isinstance(self.mean, tuple) else 1
 
     @property
     def is_categorical(self) -> bool:

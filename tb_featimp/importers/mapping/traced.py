@@ -28,7 +28,10 @@ def amend_traced(mapping: FeatureMapping, description: Description, network: Net
     )
     source = f"{description.source} Amended by the mapping file."
     features = with_labels(features, mapping.features)
-    return replace(description, features=features, network=amended, source=source, notes=notes)
+    renamed = {column: entry.name for entry, columns in located for column in columns}
+    return replace(
+        description.with_aliases(renamed), features=features, network=amended, source=source, notes=notes
+    )
 
 
 class _Finder:
@@ -54,7 +57,7 @@ class _Finder:
                         "the model has no such column. To rename one, give its present name as `column`."
                         + nearest(entry.name, self._inputs)
                     )
-                width, is_by_order = entry.categories or 1, True
+                width, is_by_order = entry.width, True
                 columns = self._unnamed[following : following + width]
                 following, counted = following + width, counted + width
             elif columns[-1] in places:
@@ -153,6 +156,8 @@ class _Rewriter:
         assert isinstance(node.op, ops.Input)
         if len(columns) > 1 or (entry.is_categorical and not encodings):
             self._group(entry, columns)
+        elif entry.is_categorical and (entry.mean is not None or entry.drop_first is True):
+            raise entry.error("the model encodes it itself, so it has no dummies to scale or to drop.")
         elif entry.mean is not None:
             self._moved[i] = self._encoder.number(entry, node.shape or ())
         else:
@@ -183,8 +188,7 @@ class _Rewriter:
                     f"only single numbers can be grouped or given categories, and {column} is none."
                 )
         if entry.is_categorical:
-            ids = self._encoder.ids(entry, len(inputs), (1,))
-            whole = self._builder.add(ops.OneHot(len(inputs), "any"), ids)
+            whole = self._encoder.dummies(entry, len(inputs))
         else:
             whole = self._encoder.number(entry, (len(inputs),))
         for place, i in enumerate(inputs):

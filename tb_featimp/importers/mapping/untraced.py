@@ -78,7 +78,7 @@ def _placed(mapping: FeatureMapping, variables: Variables, first: str | None) ->
                 "nothing says where it enters. Give its `rows`, and the first `kernel` at the top."
             )
         else:
-            width = variables.shapes[table][1] if table else entry.categories
+            width = variables.shapes[table][1] if table else entry.width
             start = next_row[kernel]
             rows = entry.rows if isinstance(entry.rows, tuple) else (start, start + (width or 1))
             if table and rows[1] - rows[0] != width:
@@ -91,7 +91,9 @@ def _placed(mapping: FeatureMapping, variables: Variables, first: str | None) ->
         if kind == "numeric":
             yield entry, Part(kind, kernel, rows, table, axis=axis)
         else:
-            yield entry, Part(kind, kernel, rows, table, categories, labels_of(entry, categories), axis=axis)
+            categories += (is_coded := entry.drop_first is True)
+            labels = labels_of(entry, categories)
+            yield entry, Part(kind, kernel, rows, table, categories, labels, axis=axis, is_coded=is_coded)
 
 
 def _kind(entry: Entry) -> PartKind:

@@ -1,17 +1,19 @@
 """The operations of the neutral network."""
 
 from tb_featimp.network.ops.arithmetic import (
+    Affine,
     Apply,
     Cast,
     Combine,
     Contract,
+    Impute,
     Reduce,
     Rescale,
     Select,
     Standardize,
 )
 from tb_featimp.network.ops.base import ABSENT, DType, Op, Shape, Weights, Word
-from tb_featimp.network.ops.encodings import Embed, OneHot
+from tb_featimp.network.ops.encodings import Codes, Embed, OneHot
 from tb_featimp.network.ops.ids import Bucketize, Categorize, Cross, Deal, Hash, Lookup
 from tb_featimp.network.ops.linear import Dense, Einsum, Linear
 from tb_featimp.network.ops.lists import Fill, Ignore, Length, Places, Restrict, Split
@@ -20,10 +22,12 @@ from tb_featimp.network.ops.structure import Concat, Index, Reshape, Transpose
 
 __all__ = [
     "ABSENT",
+    "Affine",
     "Apply",
     "Bucketize",
     "Cast",
     "Categorize",
+    "Codes",
     "Combine",
     "Concat",
     "Constant",
@@ -37,6 +41,7 @@ __all__ = [
     "Fill",
     "Hash",
     "Ignore",
+    "Impute",
     "Index",
     "Input",
     "Length",

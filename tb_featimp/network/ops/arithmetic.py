@@ -34,8 +34,17 @@ def _elu(x: Array, alpha: float = 1.0) -> Array:
     return np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0)))
 
 
+def _box_cox(x: Array, power: float) -> Array:
+    return np.asarray(np.expm1(power * np.log(x)) / power if power else np.log(x))
+
+
+def _yeo_johnson(x: Array, power: float) -> Array:
+    return np.where(x >= 0, _box_cox(1 + np.abs(x), power), -_box_cox(1 + np.abs(x), 2 - power))
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
+    "box_cox": _box_cox,
     "ceil": np.ceil,
     "celu": lambda x, alpha=1.0: alpha * _elu(x / alpha),
     "clip": np.clip,
@@ -74,6 +83,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "square": np.square,
     "tan": np.tan,
     "tanh": np.tanh,
+    "yeo_johnson": _yeo_johnson,
 }
 
 OPERATORS: dict[str, Callable[[Array, Array], Any]] = {
@@ -156,6 +166,33 @@ class Standardize(Op):
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
         x, mean, variance = aligned(inputs)
         return np.asarray((x - mean) / np.maximum(np.sqrt(variance + self.epsilon), self.least_deviation))
+
+
+@dataclass(frozen=True)
+class Affine(Op):
+    """x * scale + offset."""
+
+    scale: float
+    offset: float
+    bounds: tuple[float, float] | None = None
+    """The least and the greatest result in training, where a scaler records them."""
+    elementwise = True
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        return inputs[0].astype(np.float64) * self.scale + self.offset
+
+
+@dataclass(frozen=True)
+class Impute(Op):
+    """Puts `value` in place of every `missing` one."""
+
+    value: float
+    missing: float = math.nan
+    elementwise = True
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        x = inputs[0]
+        return np.where(np.isnan(x) if math.isnan(self.missing) else x == self.missing, self.value, x)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,20 @@ class OneHot(Op):
         return hot if self.combine else hot.reshape(*ids.shape, self.depth)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Codes(OneHot):
+    """A one-hot that has been scaled or has lost a column, or any other fixed vector for each id."""
+
+    table: Array
+    """A row for each id, and a last one for no id."""
+    moments: Array
+    """For each column, its mean and variance in training, or NaN."""
+
+    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+        ids = inputs[0].astype(np.int64).ravel()
+        return np.asarray(self.table[np.where((ids >= 0) & (ids < self.depth), ids, self.depth)])
+
+
 @dataclass(frozen=True)
 class Embed(Op):
     """Rows of a table; with a combiner, one pooled vector per row. A second input weighs each id."""

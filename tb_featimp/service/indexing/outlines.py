@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from tb_featimp.attribution import methods
 from tb_featimp.network import ops
-from tb_featimp.network.description import Description, Feature, Part, Slot, Variable
+from tb_featimp.network.description import Description, Feature, Part, RowFacts, Slot, Variable
 from tb_featimp.results.report import StepUnit
 from tb_featimp.runtime.backends import runnable
 from tb_featimp.service.indexing.topics import Outline, VariableOutline
@@ -22,6 +22,8 @@ _FOR_DISPLAY = (
     (Description, "notes"),
     (Description, "cannot_run"),
     (Description, "assumed"),
+    (Description, "aliases"),
+    (RowFacts, "notes"),
     (Variable, "explanation"),
     (Feature, "name"),
     (Feature, "sources"),
@@ -43,7 +45,12 @@ class Described:
 
     @classmethod
     def of(cls, description: Description) -> "Described":
-        shown: list[object] = [description, *description.variables.values(), *description.features]
+        shown: list[object] = [
+            description,
+            description.row_facts,
+            *description.variables.values(),
+            *description.features,
+        ]
         shown += [part for feature in description.features for part in feature.parts]
         shown += [node.op for node in description.network.nodes] if description.network else []
         wording = [getattr(each, name) for each in shown for kind, name in _FOR_DISPLAY if type(each) is kind]
