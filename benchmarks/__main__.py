@@ -13,6 +13,7 @@ ALL = (
     "measure",
     "tab",
     "fidelity",
+    "advice",
     "fidelity.inferred",
 )
 

@@ -13,13 +13,13 @@ from demo.flights import LABEL, Rows
 from tb_featimp import FeatureImportance
 
 EPOCHS = 12
-_BATCH = 256
+BATCH = 256
 _TICKET_BUCKETS = 5000  # Ten times too many, which the tab points out.
 
 
 def train(rows: Rows, held_back: Rows, logdir: Path, on_epoch: Callable[[], object]) -> None:
     keras.utils.set_random_seed(0)
-    model, validation = build_model(rows), _examples(held_back)
+    model, validation = build_model(rows), examples(held_back)
     notes = tf.summary.create_file_writer(str(logdir / "notes"))
 
     def after_epoch(epoch: int, logs: dict[str, float]) -> None:
@@ -30,8 +30,8 @@ def train(rows: Rows, held_back: Rows, logdir: Path, on_epoch: Callable[[], obje
         on_epoch()
 
     model.fit(
-        *_examples(rows),
-        batch_size=_BATCH,
+        *examples(rows),
+        batch_size=BATCH,
         epochs=EPOCHS,
         validation_data=validation,
         validation_batch_size=1000,
@@ -47,7 +47,7 @@ def train(rows: Rows, held_back: Rows, logdir: Path, on_epoch: Callable[[], obje
 
 
 def build_model(rows: Rows) -> Any:
-    columns = _examples(rows)[0]
+    columns = examples(rows)[0]
     inputs = {name: keras.Input((1,), name=name, dtype=values.dtype.name) for name, values in columns.items()}
 
     def adapted(layer: Any, name: str) -> Any:
@@ -81,6 +81,6 @@ def build_model(rows: Rows) -> Any:
     return model
 
 
-def _examples(rows: Rows) -> tuple[dict[str, Any], Any]:
+def examples(rows: Rows) -> tuple[dict[str, Any], Any]:
     columns = {name: tf.constant(values[:, None]) for name, values in rows.items() if name != LABEL}
     return columns, rows[LABEL][:, None].astype(np.float32)

@@ -37,6 +37,8 @@ class Score:
     trust: Trust
     per_output: tuple[float | None, ...] | None = None
     """One value per class or output, where there are several."""
+    members: tuple[str, ...] = ()
+    """Those of a group, which `feature` then names."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Ranking:
     """Names for `Score.per_output`."""
     stand_in: Method | None = None
     """What the figures really are, where the method had to fall back on something else."""
+    groups: tuple[Score, ...] = ()
+    """Features that move together, scored as one. Alone, each may look far larger than it is."""
 
 
 @dataclass(frozen=True)

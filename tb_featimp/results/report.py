@@ -76,6 +76,18 @@ class FeatureReport:
 
 
 @dataclass(frozen=True)
+class GroupReport:
+    """Features that move together, scored as one. Alone, each may look far larger than it is."""
+
+    name: str
+    members: tuple[str, ...]
+    importance: float | None
+    error: float | None
+    basis: str
+    trust: Trust
+
+
+@dataclass(frozen=True)
 class ModelReport:
     """A series of checkpoints of one network. Figures are of the newest on disk."""
 
@@ -96,6 +108,7 @@ class ModelReport:
     features: tuple[FeatureReport, ...]
     """Most important first."""
     variables: dict[str, VariableReport]
+    groups: tuple[GroupReport, ...] = ()
     step: int | None = None
     """That of `checkpoint`. It is the last of `steps` unless later checkpoints have been deleted."""
 

@@ -9,6 +9,7 @@ from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.problems import Problem
 from tb_featimp.results.report import (
     FeatureReport,
+    GroupReport,
     ModelReport,
     PartReport,
     Report,
@@ -120,6 +121,9 @@ def _model_report(model: Model, method: str | None) -> ModelReport:
         findings=findings(model),
         features=tuple(features),
         variables=variables,
+        groups=tuple(
+            GroupReport(g.feature, g.members, g.value, g.error, g.basis, g.trust) for g in ranking.groups
+        ),
         step=newest.step if model.numbered else None,
     )
 

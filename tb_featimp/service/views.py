@@ -119,6 +119,8 @@ class FeatureSeries:
     errors: tuple[float | None, ...] | None
     basis: str
     trust: Trust
+    members: tuple[str, ...] = ()
+    """Those of a group."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,8 @@ class ImportanceSeries:
     """Like `trust`, one entry per step."""
     outputs: tuple[str, ...]
     """Classes or outputs that can be asked for one by one."""
+    groups: tuple[FeatureSeries, ...] = ()
+    """The features that are tied at the newest step, scored as one."""
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,18 @@ from tests.browser.tab import number
 
 def test_which_features_matter(tab, demo):
     rows = tab.open(demo.tab).table("Feature importance")
-    assert {row["Feature"] for row in rows[:3]} == {"dep_delay", "air_time", "distance"}
-    estimated, measured = ([number(row[side]) for row in rows] for side in ("Estimated", "Measured"))
+    assert [(row["#"], row["Feature"]) for row in rows[:3]] == [
+        ("1", "dep_delay"),
+        ("2", "air_time, dest and distance"),
+        ("", "air_time"),
+    ]
+    assert number(rows[1]["Measured"]) < number(rows[2]["Measured"]) / 3
+    expect(tab.card("Feature importance")).to_contain_text("given the others")
+    alone = [row for row in rows if row["#"] and row["Kind"] != "group"]
+    estimated, measured = ([number(row[side]) for row in alone] for side in ("Estimated", "Measured"))
     assert estimated == sorted(estimated, reverse=True)
     assert np.corrcoef(estimated, measured)[0, 1] > 0.9
-    assert sum(number(row["Share"]) for row in rows) == pytest.approx(100, abs=0.6)
+    assert sum(number(row["Share"]) for row in rows if row["#"]) == pytest.approx(100, abs=0.6)
     expect(tab.card("Feature importance")).to_contain_text("Estimated from the checkpoint")
 
     tab.control("Search features").fill("^d")
@@ -56,11 +63,12 @@ def test_when_the_model_learned_it(tab, demo):
     expect(tab.card("Feature importance").locator(".titles p")).to_have_text(
         "Simulated effect, estimated at epoch 1"
     )
-    first = {row["Feature"]: row["Share"] for row in tab.table("Feature importance")}
+    first = [row["Feature"] for row in tab.table("Feature importance") if row["#"] and row["Kind"] != "group"]
 
     tab.control("Epoch").press("End")
     tab.go("Compare")
-    assert {row["Feature"]: row["Before"] for row in tab.table("What changed")} == first
+    before = {row["Feature"]: number(row["Before"]) for row in tab.table("What changed")}
+    assert [before[name] for name in first] == sorted((before[name] for name in first), reverse=True)
     changes = [number(row["Change"]) for row in tab.table("What changed")]
     assert changes[0] > 0 > changes[-1]
 
@@ -72,6 +80,10 @@ def test_what_could_be_dropped(tab, demo):
     assert "Useful" not in (verdicts["ticket_id"], verdicts["lucky_number"])
     expect(tab.card("What could be dropped")).to_contain_text("ticket_id")
     expect(tab.card("Groups shuffled together")).to_contain_text("air_time")
+    adds = {
+        row["Feature"]: number(row["Output shift"]) for row in tab.table("What each adds, given the others")
+    }
+    assert adds["distance"] < adds["air_time"] < 3
 
 
 def test_what_if_a_value_changes(tab, demo, demo_run):

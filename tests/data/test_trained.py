@@ -72,6 +72,10 @@ def test_standardised_columns_are_recognised_and_match_real_shuffling(tmp_path):
     drawn = np.corrcoef(np.hstack(list(subject.inputs.simulation.values.values())).T)
     assert drawn[0, 1] > 0.8
     assert abs(drawn[3, 4]) < 0.1
+    [group] = rank("simulation", subject).groups
+    together = np.where(np.arange(5) < 2, x[::-1], x)
+    assert group.members == ("input[0]", "input[1]")
+    assert group.value == pytest.approx(np.sqrt(np.mean(np.square(model(together) - model(x)))), rel=0.2)
     for i, value in enumerate(values(subject).values()):
         shuffled = np.where(np.arange(5) == i, random.permutation(x), x)
         assert value == pytest.approx(np.sqrt(np.mean(np.square(model(shuffled) - model(x)))), rel=0.2)

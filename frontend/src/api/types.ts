@@ -86,6 +86,7 @@ export interface FeatureSeries {
   errors: (number | null)[] | null;
   basis: string;
   trust: "high" | "medium" | "low";
+  members: string[];
 }
 
 export interface ImportanceSeries {
@@ -95,6 +96,7 @@ export interface ImportanceSeries {
   trust: ("high" | "medium" | "low")[];
   notes: string[][];
   outputs: string[];
+  groups: FeatureSeries[];
 }
 
 export interface Finding {
@@ -371,6 +373,15 @@ export interface VariableReport {
   slot_of: string | null;
 }
 
+export interface GroupReport {
+  name: string;
+  members: string[];
+  importance: number | null;
+  error: number | null;
+  basis: string;
+  trust: "high" | "medium" | "low";
+}
+
 export interface ModelReport {
   name: string;
   checkpoint: string;
@@ -386,6 +397,7 @@ export interface ModelReport {
   findings: Finding[];
   features: FeatureReport[];
   variables: Record<string, VariableReport>;
+  groups: GroupReport[];
   step: number | null;
 }
 

@@ -22,7 +22,7 @@ export function measuredCurves(
     steps: measurements.map((measurement) => measurement.step ?? 0),
     features: names.map((name) => {
       const values = tables.map((table) => table.get(name) ?? null);
-      return { name, values, errors: null, basis: "measured on data", trust: "high" };
+      return { name, values, errors: null, members: [], basis: "measured on data", trust: "high" };
     }),
   };
 }

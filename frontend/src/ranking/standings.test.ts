@@ -5,7 +5,14 @@ import { firstReaching, ranksOf, standingsAt } from "./standings";
 
 function curves(values: Record<string, (number | null)[]>) {
   const features = Object.entries(values).map(
-    ([name, values]): FeatureSeries => ({ name, values, errors: null, basis: "", trust: "high" }),
+    ([name, values]): FeatureSeries => ({
+      name,
+      values,
+      errors: null,
+      basis: "",
+      trust: "high",
+      members: [],
+    }),
   );
   return { features };
 }

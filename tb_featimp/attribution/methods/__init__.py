@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,12 +20,13 @@ from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, le
 from tb_featimp.data.evidence.slots import BARELY_TRAINED_UPDATES, count_updates
 from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Doubt
+from tb_featimp.phrases import listed
 from tb_featimp.results.importance import TRUST_LEVELS, Method, Ranking, Score, Trust
 from tb_featimp.threads import one_blas_thread
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 
-VERSION = 2
+VERSION = 3
 """Raise it when any method's figures change, so that stored ones are computed again."""
 
 _MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)
@@ -52,8 +54,13 @@ def rank(method: str, subject: Subject) -> Ranking:
             f"{broken} of {len(scores)} features have no score because {_NOT_FINITE}. "
             "Try an earlier checkpoint."
         )
+    groups = tuple(
+        replace(_score(listed(members, str, limit=4), each, 0, each.trust), members=members)
+        for members, each in found.groups.items()
+    )
+    notes += found.notes
     return Ranking(
-        method, scores, _overall_trust(scores), (*notes, *found.notes), found.outputs, found.stand_in
+        method, scores, _overall_trust(scores), tuple(notes), found.outputs, found.stand_in, groups
     )
 
 

@@ -1,7 +1,7 @@
 """What every importance method takes and gives."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Estimates:
     notes: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     stand_in: Method | None = None
+    groups: Mapping[tuple[str, ...], Estimate] = field(default_factory=dict)
+    """Of tied features together, by their names."""
 
 
 def least_trust(*trusts: Trust) -> Trust:

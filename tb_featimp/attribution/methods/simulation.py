@@ -8,7 +8,8 @@ import numpy as np
 
 from tb_featimp.attribution.methods import without_network
 from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, least_trust, output_names
-from tb_featimp.attribution.permutation import Effect, Permutation
+from tb_featimp.attribution.permutation import Effect, Names, Permutation
+from tb_featimp.data.association import clusters
 from tb_featimp.data.simulation.result import Simulation
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
@@ -29,6 +30,12 @@ METHOD = Method(
 
 _LEAST_FINITE = 0.5  # Where most rows give no finite output, the rest say nothing about the model.
 _NEARLY_ALL = 0.99  # Leaving out more rows than the rest could bias a score.
+_TIED = "correlation from the optimizer's state"
+_TIES = (
+    "Columns that move together are ranked as a group, since shuffling one alone makes rows that never "
+    "occur. A checkpoint shows such a tie only roughly: where the columns cancel, the group's estimate can "
+    "still be several times too high."
+)
 
 
 def estimate(subject: Subject) -> Estimates:
@@ -65,9 +72,13 @@ def _shuffled(
     rows = rows.take(slice(affordable_rows(runner, rows, runs=len(names))))
     permutation = Permutation(runner, rows, affordable_repeats(runner, rows, runs=len(names)))
     finite_share = len(permutation.order) / len(rows)
+    ties = clusters(tie for tie in simulation.ties if set(tie).issubset(names))
     effects: dict[str, Effect] = {}
+    together: dict[Names, Effect] = {}
     if finite_share >= _LEAST_FINITE:
-        effects = dict(zip(names, permutation.effects([(name,) for name in names]), strict=True))
+        shuffled = permutation.effects([*((name,) for name in names), *ties])
+        effects = dict(zip(names, shuffled, strict=False))
+        together = dict(zip(ties, shuffled[len(names) :], strict=True))
     outputs = outputs if len(outputs) == permutation.outputs.shape[1] > 1 else ()
 
     def estimate(name: str) -> Estimate:
@@ -84,7 +95,13 @@ def _shuffled(
 
     scored = set(names)
     found = [estimate(feature.name) for feature in subject.description.features]
-    return Estimates(found, tuple(_notes(simulation, finite_share)), outputs)
+    groups = {
+        tie: Estimate(own.shift.value, _TIED, "low", own.shift.error, own.per_output if outputs else None)
+        for tie, own in together.items()
+    }
+    return Estimates(
+        found, (*_notes(simulation, finite_share), *[_TIES] * bool(groups)), outputs, groups=groups
+    )
 
 
 def _first_layers(

@@ -2,9 +2,12 @@
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tb_featimp.cli.commands import ask_one_model
+from tb_featimp.cli.nesting import nested
 from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say, warn
+from tb_featimp.data.association import clusters
 from tb_featimp.results.measurement import MeasuredFeature, Measurement
 from tb_featimp.service.queries.measurements import measure
 
@@ -52,10 +55,11 @@ def run(flags: argparse.Namespace) -> bool:
 def print_measurement(measurement: Measurement) -> None:
     for line in _summary(measurement):
         say(line)
+    ranked, other_groups = _with_ties(measurement)
     for title, features, keys in (
-        ("feature", measurement.features, _PLAIN),
-        ("group", measurement.groups, _PLAIN),
-        ("what it adds", tuple(f for f in measurement.features if f.conditional), _CONDITIONAL),
+        ("feature", ranked, [key for key in _PLAIN if key != "columns"]),
+        ("group", other_groups, _PLAIN),
+        ("what it adds", [f for f in measurement.features if f.conditional], _CONDITIONAL),
     ):
         if rows := [_row(measurement, feature) for feature in features]:
             shown = [key for key in keys if any(row[key] not in (None, "") for row in rows)]
@@ -68,6 +72,19 @@ def print_measurement(measurement: Measurement) -> None:
     say()
     for line in _remarks(measurement):
         say(line)
+
+
+def _with_ties(measurement: Measurement) -> tuple[list[MeasuredFeature], list[MeasuredFeature]]:
+    """Returns the ranking with tied features under their group, and the groups that are not in it."""
+    ties = clusters((feature.name, *feature.correlated_with) for feature in measurement.features)
+    by_name = {feature.name: feature for feature in measurement.features}
+    by_members = {tuple(sorted(g.columns)): g for g in measurement.groups if g.name not in by_name}
+    tied = {by_members[tie].name: by_members[tie] for tie in ties if tie in by_members}
+    by_name |= tied
+    sizes = {n: (f.loss_increase if measurement.loss else f.output_shift) or 0 for n, f in by_name.items()}
+    order = nested(sizes, {name: group.columns for name, group in tied.items()})
+    ranked = [replace(by_name[name], name=label) for _, name, label in order]
+    return ranked, [group for group in measurement.groups if group.name not in tied]
 
 
 def _summary(measurement: Measurement) -> Iterator[str]:
@@ -95,7 +112,7 @@ def _row(measurement: Measurement, feature: MeasuredFeature) -> dict[str, Cell]:
     values = {
         **vars(feature),
         **{f"conditional_{key}": value for key, value in conditional.items()},
-        "advice": "drop" * all(name in dropped for name in feature.columns or [feature.name]),
+        "advice": "drop" * all(name in dropped for name in feature.columns or [feature.name.lstrip()]),
     }
     cells = (values.get(key) for key in _TITLES)
     return {k: ", ".join(c) if isinstance(c, tuple) else c for k, c in zip(_TITLES, cells, strict=True)}

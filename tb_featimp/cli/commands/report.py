@@ -4,15 +4,16 @@ import argparse
 import posixpath
 
 from tb_featimp.cli.commands import open_workspace, warn_of
+from tb_featimp.cli.nesting import nested
 from tb_featimp.cli.progress import progress_bar
 from tb_featimp.cli.terminal import Cell, bar, print_csv, print_json, print_table, print_utf8, say, warn
-from tb_featimp.results.report import FeatureReport, ModelReport, Report
+from tb_featimp.results.report import FeatureReport, GroupReport, ModelReport, Report
 from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.report import build_report
 
 _CSV_HEADER = (
     "model", "checkpoint", "rank", "feature", "method", "importance", "error", "share",
-    "trust", "basis", "kind", "kernel_rows", "rows_seen", "parameters",
+    "trust", "basis", "kind", "kernel_rows", "rows_seen", "parameters", "group", "group_importance",
 )  # fmt: skip
 
 
@@ -67,12 +68,7 @@ def _print_model(model: ModelReport) -> None:
     say(model.method.meaning, "dim")
     say(model.source, "dim")
     say()
-    largest = max((abs(feature.importance or 0) for feature in model.features), default=0)
-    rows: list[list[Cell]] = [
-        [rank, f.name, f.importance, bar(f.importance, largest), _kinds(f), _rows(f), _seen(f), f.basis]
-        for rank, f in enumerate(model.features, 1)
-    ]
-    if rows:
+    if rows := _ranked_rows(model):
         print_table(["#", "feature", "importance", "", "kind", "kernel rows", "rows seen", "rests on"], rows)
         say()
     for finding in model.findings:
@@ -86,11 +82,29 @@ def _print_model(model: ModelReport) -> None:
     say()
 
 
+def _ranked_rows(model: ModelReport) -> list[list[Cell]]:
+    """Returns a row for each feature and group. A group's members follow it, with no rank and no bar."""
+    both: list[FeatureReport | GroupReport] = [*model.features, *model.groups]
+    entries = {entry.name: entry for entry in both}
+    sizes = {name: -1 if e.importance is None else abs(e.importance) for name, e in entries.items()}
+    order = list(nested(sizes, {group.name: group.members for group in model.groups}))
+    largest = max((sizes[name] for rank, name, _ in order if rank), default=0)
+    rows: list[list[Cell]] = []
+    for rank, name, label in order:
+        own = entries[name]
+        parts = [_kinds(own), _rows(own), _seen(own)] if isinstance(own, FeatureReport) else ["group", "", ""]
+        drawn = bar(own.importance, largest) if rank else "(alone)"
+        rows.append([rank or "", label, own.importance, drawn, *parts, own.basis])
+    return rows
+
+
 def _csv_rows(model: ModelReport) -> list[list[Cell]]:
+    groups = {name: (g.name, g.importance) for g in model.groups for name in g.members}
     return [
         [
             *(model.name, model.checkpoint, rank, f.name, model.method.name, f.importance, f.error, f.share),
             *(f.trust, f.basis, _kinds(f), _rows(f), _seen(f), f.parameters),
+            *groups.get(f.name, (None, None)),
         ]
         for rank, f in enumerate(model.features, 1)
     ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.data.association import STRONG
 from tb_featimp.data.evidence.cancelling import surviving_share
 from tb_featimp.data.evidence.correlation import correlate, correlations
 from tb_featimp.data.evidence.layer import FirstLayer, layer_at, normalized_activation
@@ -68,7 +69,7 @@ class Drawing:
         self._draw_unknown_steps()
         layers = {self._layer(node): numbers for node, numbers in self._numeric.by_layer().items()}
         for layer, numbers in layers.items():
-            _read_gradients(layer, numbers)
+            self._simulation.ties += _read_gradients(layer, numbers)
         for number in self._numeric.numbers:
             self._numeric.draw(number)
         self._note_shared_tables()
@@ -231,7 +232,8 @@ def _steps_drawn_by_result(network: Network) -> set[int]:
     return {i for i in steps if len(network.provenance.columns[i]) < 2}
 
 
-def _read_gradients(layer: FirstLayer, numbers: Sequence[Number]) -> None:
+def _read_gradients(layer: FirstLayer, numbers: Sequence[Number]) -> list[tuple[str, str]]:
+    """Sets the numbers' moments and correlations, and returns the pairs of features that are tied."""
     if layer.normalizer is None and (unstated := _unstated(numbers)):
         _set_moments(unstated, from_gradients(layer, _kernel_rows(unstated), [n.moments for n in unstated]))
     means = np.array([number.entering.mean for number in numbers])
@@ -239,6 +241,8 @@ def _read_gradients(layer: FirstLayer, numbers: Sequence[Number]) -> None:
         normals = correlate(np.stack([number.normal for number in numbers]), wanted)
         for number, normal in zip(numbers, normals, strict=True):
             number.normal = normal
+        return [(numbers[i].feature, numbers[j].feature) for i, j in np.argwhere(np.abs(wanted) >= STRONG)]
+    return []
 
 
 def _unstated(numbers: Sequence[Number]) -> list[Number]:

@@ -45,6 +45,8 @@ class Simulation:
     """The largest of a feature's numbers, where there is evidence."""
     hidden: dict[str, str] = field(default_factory=dict)
     """Why a feature cannot be told apart from others."""
+    ties: list[tuple[str, str]] = field(default_factory=list)
+    """Pairs of features that the evidence shows to be strongly correlated."""
 
     @property
     def rows(self) -> Rows:

@@ -1,10 +1,11 @@
 """Reads stored rankings back in terms of the features as they are named and grouped now."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tb_featimp.network.description import Description
+from tb_featimp.phrases import listed
 from tb_featimp.results.importance import Ranking, Score
 from tb_featimp.service.entries import Entry
 from tb_featimp.service.indexing import format_1
@@ -51,7 +52,12 @@ class Rankings:
             scores = [None if i is None else ranking.scores[i] for i in self._positions[reference.setting]]
         named = tuple(map(_named, scores, self._names))
         unmatched = sum(score is None for score in scores)
-        return StoredRanking(replace(ranking, scores=named), reference.key, reference.setting, unmatched)
+        today = {score.feature: name for score, name in zip(scores, self._names, strict=True) if score}
+        groups = tuple(
+            _regrouped(group, today) for group in ranking.groups if today.keys() >= set(group.members)
+        )
+        ranking = replace(ranking, scores=named, groups=groups)
+        return StoredRanking(ranking, reference.key, reference.setting, unmatched)
 
     def _layout_behind(self, entry: Entry, setting: str, names: Sequence[str]) -> Layout:
         for reference in self._results.references(entry, OUTLINE, setting)[:1]:
@@ -64,6 +70,11 @@ class Rankings:
     @cached_property
     def _layout(self) -> Layout:
         return layout_of(self._description)
+
+
+def _regrouped(group: Score, today: Mapping[str, str]) -> Score:
+    members = tuple(sorted(today[name] for name in group.members))
+    return replace(group, feature=listed(members, str, limit=4), members=members)
 
 
 def _named(score: Score | None, name: str) -> Score:

@@ -1,6 +1,6 @@
 """Rankings over steps, and the findings drawn from them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -62,7 +62,14 @@ def importance_series(model: Model, method: str | None, output: int | None = Non
         tuple(ranking.trust for ranking in found),
         tuple(map(notes, scored)),
         outputs,
+        tuple(_series(output, own, group_history(own, found)) for own in (newest.groups if newest else ())),
     )
+
+
+def group_history(group: Score, rankings: Iterable[Ranking]) -> list[Score]:
+    """Returns a group's score in each ranking, with no value where it was not scored as one."""
+    unscored = replace(group, value=None, error=None, per_output=None)
+    return [next((own for own in each.groups if own.members == group.members), unscored) for each in rankings]
 
 
 def findings(model: Model) -> tuple[Finding, ...]:
@@ -109,7 +116,9 @@ def _series(output: int | None, newest: Score, scores: Sequence[Score]) -> Featu
         ]
     has_errors = output is None and any(score.error is not None for score in scores)
     errors = tuple(_brief(score.error) for score in scores) if has_errors else None
-    return FeatureSeries(newest.feature, tuple(map(_brief, values)), errors, newest.basis, newest.trust)
+    return FeatureSeries(
+        newest.feature, tuple(map(_brief, values)), errors, newest.basis, newest.trust, newest.members
+    )
 
 
 def _brief(value: float | None) -> float | None:

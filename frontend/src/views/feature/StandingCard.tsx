@@ -6,7 +6,7 @@ import { KIND_NAMES } from "../../lib/features";
 import { capitalized, formatCount, formatNumber, formatRows, formatShare, plural } from "../../lib/format";
 import { indexAt, stepRange } from "../../lib/steps";
 import { Trust } from "../../ranking/MethodNote";
-import { standingsAt } from "../../ranking/standings";
+import { entriesAt } from "../../ranking/ties";
 import { chosenMethod, useMeasurement } from "../../ranking/useRanking";
 import { Correlated, Verdict } from "../../ranking/Verdict";
 import { atStep, figureName, originOf } from "../../ranking/wording";
@@ -64,11 +64,13 @@ export function StandingCard({ model, feature, ranking }: Props) {
   }, [ranking, measurements, feature.name, origin]);
 
   const index = indexAt(ranking.steps, place.value.step);
-  const standing = standingsAt(ranking, index).find(({ name }) => name === feature.name);
+  const entries = entriesAt(ranking, index, place.value.output === null ? measurement : undefined);
+  const standing = entries.find(({ name }) => name === feature.name);
+  const group = entries.find(({ name }) => name === standing?.group);
   const measured = measurement?.features.find(({ name }) => name === feature.name);
   const sameStep = measurement?.step === ranking.steps[index];
   const moves = ranking.steps.length > 1;
-  if (!standing) return null;
+  if (!standing?.series) return null;
   return (
     <Card
       id="feature"
@@ -83,7 +85,11 @@ export function StandingCard({ model, feature, ranking }: Props) {
             figures={{
               Rank: (
                 <>
-                  {formatCount(standing.rank)} <small>of {formatCount(ranking.features.length)}</small>
+                  {formatCount((group ?? standing).rank)}{" "}
+                  <small title={group?.name}>
+                    of {formatCount(entries.filter((entry) => !entry.group).length)}
+                    {group && ", as a group"}
+                  </small>
                 </>
               ),
               [capitalized(origin)]: (
@@ -92,7 +98,10 @@ export function StandingCard({ model, feature, ranking }: Props) {
                   {!!standing.error && <small>± {formatNumber(standing.error, 2)}</small>}
                 </>
               ),
-              Share: formatShare(standing.share),
+              [group ? "Group's share" : "Share"]: formatShare((group ?? standing).share),
+              ...(measured?.conditional && {
+                "Adds, given the others": formatNumber(measured.conditional.output_shift),
+              }),
               ...(measured &&
                 origin === "estimated" &&
                 place.value.output === null && {

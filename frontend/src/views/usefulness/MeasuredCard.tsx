@@ -87,12 +87,12 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
             kind: "number",
             cell: (row) => formatNumber(row.noise_floor, 2),
           },
-          all.some((row) => row.harm_bound !== null) && {
+          rows.some((row) => row.harm_bound !== null && row.verdict !== "useful") && {
             title: "Harm at most",
             hint: "An upper bound on what going without it adds to the loss. Under the tolerance, it is harmless.",
             kind: "number",
             sortBy: (row) => row.harm_bound,
-            cell: (row) => formatNumber(row.harm_bound, 2),
+            cell: (row) => row.verdict !== "useful" && formatNumber(row.harm_bound, 2),
           },
           all.some((row) => row.train_loss_increase !== null) && {
             title: "On training rows",

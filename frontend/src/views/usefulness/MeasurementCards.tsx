@@ -8,8 +8,8 @@ import { MeasuredCard } from "./MeasuredCard";
 const NAMED_IN_SENTENCE = 8;
 const METRICS: Record<string, string> = {
   roc_auc: "ROC AUC",
-  average_precision: "Average precision",
-  accuracy: "Accuracy",
+  average_precision: "average precision",
+  accuracy: "accuracy",
   r2: "R²",
 };
 
@@ -18,6 +18,9 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
   const { advice, loss, baseline_loss, rows, repeats, features, groups, notes, tolerated_harm, metrics } =
     measurement;
   const figure = loss ? "Loss increase" : "Output shift";
+  const scores = Object.entries(metrics).map(
+    ([name, value]) => ` · ${METRICS[name] ?? name} ${formatNumber(value)}`,
+  );
   const noAdvice = loss
     ? "These rows show no feature to be safe to drop."
     : "Without a label, rows show what moves the output but not what helps. Add `--featimp_label` to find out.";
@@ -26,7 +29,7 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
       <Card
         id="advice"
         title="What could be dropped"
-        subtitle={`Measured on ${plural(rows, "row")}${when}`}
+        subtitle={`Measured on ${plural(rows, "row")}${when}${scores.join("")}`}
         rows={advice ? () => advice.features.map((feature) => ({ feature })) : undefined}
       >
         <div class="advice-line">
@@ -38,9 +41,6 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
               ...(advice && { "Parameters saved": formatCount(advice.parameters_saved) }),
               ...(loss && { [`Loss (${loss})`]: formatNumber(baseline_loss, 4) }),
               ...(tolerated_harm !== null && { Tolerance: formatNumber(tolerated_harm, 2) }),
-              ...Object.fromEntries(
-                Object.entries(metrics).map(([name, value]) => [METRICS[name] ?? name, formatNumber(value)]),
-              ),
             }}
           />
         </div>
