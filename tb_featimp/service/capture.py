@@ -25,15 +25,15 @@ class Capture:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._done: dict[str, object] = {}
+        self._revision: int | None = None
 
     def due(self) -> Iterator[str]:
         """Yields the models that have changed. After each new look, the most recently written goes first."""
-        revision = None
-        while revision != self._workspace.revision:
-            revision = self._workspace.revision
+        while self._revision != (revision := self._workspace.revision):
             for name in self._workspace.names:
                 if revision != self._workspace.revision:
                     break
                 if self._done.get(name) != (state := (self._workspace.usable(name), self._workspace.files)):
                     self._done[name] = state
                     yield name
+            self._revision = revision

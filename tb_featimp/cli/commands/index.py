@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from tb_featimp.cli.commands import open_workspace, warn_of
 from tb_featimp.cli.progress import progress_bar
@@ -14,6 +15,8 @@ from tb_featimp.service.distributed import scan_ahead
 from tb_featimp.service.indexing.indexer import CAPTURE, Goal
 from tb_featimp.service.workspace import Workspace
 
+_MODELS_PER_LOOK = 32  # Some seconds of work. A backlog of old runs must not hold up one that is training.
+
 
 def run(flags: argparse.Namespace) -> bool:
     said: set[str | Problem] = set()
@@ -22,8 +25,9 @@ def run(flags: argparse.Namespace) -> bool:
         _require_store(workspace)
         capture, revision, pause = Capture(workspace), None, 0.0
         while True:
-            if revision != workspace.revision:
-                revision, lines = workspace.revision, list(_index(workspace, list(capture.due()), flags))
+            names = list(islice(capture.due(), _MODELS_PER_LOOK if flags.watch else None))
+            if names or revision != workspace.revision:
+                revision, lines = workspace.revision, list(_index(workspace, names, flags))
                 _require_store(workspace)
                 for line in (line for line in lines if line not in said):
                     say(line)
@@ -31,7 +35,7 @@ def run(flags: argparse.Namespace) -> bool:
                 said.update(lines, workspace.problems())
             if not flags.watch:
                 break
-            time.sleep(pause)
+            time.sleep(0 if len(names) == _MODELS_PER_LOOK else pause)
             pause = look_again(workspace)
     if not lines:
         warn(f"No model was read under {flags.logdir}. With --watch, this command waits for one.")

@@ -39,6 +39,7 @@ def dependence(
 def _explorer(model: Model) -> "Explorer":
     from tb_featimp.attribution.whatif import Explorer
 
+    files_of(model.newest)  # The network is read from these.
     return model.keep(
         "explorer", lambda: Explorer(model.description, model.files.rows(), model.files.data.label)
     )
