@@ -17,12 +17,19 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from benchmarks import growth, tab
 from benchmarks.harness import COMMAND, at_most, command, print_table, race, timed
+from tb_featimp.server import routes
+from tb_featimp.service.catalog import Root
+from tb_featimp.service.indexing.indexer import Goal
+from tb_featimp.service.live import Service
+from tb_featimp.service.options import Options
+from tb_featimp.service.queries.importance import importance_series
+from tb_featimp.service.workspace import Workspace
 from tb_featimp.threads import thread_count
-from tests.tensorboard_process import tensorboard
 
 _EVENT_BYTES, _GROWTH = 86e6, 0.1
 _TAGS = 10
 _WATCH_SECONDS = 30
+_POLL_SECONDS = 0.1  # As the tab's first polls.
 
 
 def _append_events(path: Path, first_step: int, size: float) -> int:
@@ -101,15 +108,27 @@ def _busy_machine() -> Iterator[None]:
 
 
 def busy(run: Path, folder: Path) -> None:
-    """Compares the tab's first ranking with the command's, which has the same share of the processor."""
-    with tensorboard("--logdir", run, "--featimp_cache", folder / "tab") as board, _busy_machine():
-        in_tab = timed(lambda: board.get("importance", model=board.get("overview")["models"][0]["id"])).wall
-        in_terminal = timed(partial(command, "report", run, "--cache", folder / "terminal")).wall
-    rows = [
-        ("first report", in_terminal, ""),
-        ("the tab's first ranking", in_tab, at_most(in_tab / in_terminal, 1)),
-    ]
-    print_table("With two other processes spinning for each core", ["", "seconds", "ratio"], rows)
+    """Runs in this process, since Linux shields a server in a session of its own from the spinning."""
+
+    def workspace() -> Workspace:
+        return Workspace([Root(str(run))], Options(cache=tempfile.mkdtemp(dir=folder)))
+
+    def directly() -> None:
+        with workspace() as opened:
+            importance_series(opened.indexed(opened.names[0], Goal()), None)
+
+    def as_the_tab() -> None:
+        service = Service(workspace())
+        while (overview := routes.overview(service).data) is None:
+            pass
+        while routes.importance(service, model=overview.models[0].id).status == "pending":
+            time.sleep(_POLL_SECONDS)
+
+    folder.mkdir()
+    with _busy_machine():
+        direct, polled = (each.wall for each in race({"direct": directly, "tab": as_the_tab}).values())
+    rows = [("in the foreground", direct, ""), ("as the tab asks", polled, at_most(polled / direct, 2))]
+    print_table("A first ranking, with two processes spinning on each core", ["", "seconds", "ratio"], rows)
 
 
 def wide(folder: Path) -> None:
