@@ -63,7 +63,7 @@ class Explorer:
         runner = Runner(self._network, weights)
         own, heads = runner.outputs(pool.take(slice(1))), heads_of(runner, pool)
         if output is None:
-            output = int(own[0, : heads[0].width].argmax()) if heads[0].link == "softmax" else 0
+            output = int(own[0, : heads[0].width].argmax()) if heads[0].link != "sigmoid" else 0
         check_output(output, heads)
         shapley = shapley_values(runner, pool, output)
         contributions = [

@@ -24,7 +24,9 @@ def features_without_graph(
     if tables := table_features(variables):
         note = f"Only tables show as features: numeric inputs and kernel rows are unknown. {STARTER_HINT}"
         return tables, "No graph is recorded, so each table is a feature under its variable's name.", (note,)
-    dense = sort_parts(variables, hints).dense
+    parts = sort_parts(variables, hints)
+    is_open = any(len(variables[key].shape) > 1 for key in parts.unexplained)  # It may come first.
+    dense = [] if is_open else parts.dense
     first = next(iter(chain_of(dense, hints.is_ordered)), None) or first_layer(dense)
     if first and first.inputs <= MAX_MATRIX_COLUMNS and _is_plain(variables):
         op = dense_op(first, variables)

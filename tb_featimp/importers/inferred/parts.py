@@ -50,7 +50,9 @@ def sort_parts(variables: Mapping[str, Variable], hints: Hints) -> Parts:
         elif key in weights and len(variable.shape) == 2:
             layer = Layer(kernel=key, bias=_bias(key, weights))
             inputs, units = variable.shape[variable.axis], variable.shape[1 - variable.axis]
-            parts.dense.append(Weighted(name or key, layer, inputs, units, position))
+            # PyTorch leaves it to the model's code which way round a bare matrix is applied.
+            if layer.bias or hints.framework != "pytorch" or last_word(variable.names[0]) == "kernel":
+                parts.dense.append(Weighted(name or key, layer, inputs, units, position))
         elif len(variable.shape) == 1 and (
             own := _per_unit(key, scopes[name], hints.epsilons.get(name, hints.epsilon))
         ):
@@ -58,6 +60,7 @@ def sort_parts(variables: Mapping[str, Variable], hints: Hints) -> Parts:
             kind.append(Weighted(name, own, variable.shape[0], variable.shape[0], position))
     used = {key for each in (*parts.dense, *parts.norms, *parts.slopes) for key in each.layer.keys}
     parts.unexplained = [key for key in weights if key not in used and not is_table(weights[key])]
+    parts.unexplained.sort(key=lambda key: -len(weights[key].shape))
     return parts
 
 

@@ -179,7 +179,7 @@ def block():
     [
         (lambda: nn.ModuleList([block(), block()]), "as a residual block does"),
         (lambda: nn.ModuleDict({"gate": nn.Linear(8, 8)}), "suggests a branch"),
-        (lambda: nn.MultiheadAttention(8, 2), "in_proj_bias belongs to no"),
+        (lambda: nn.MultiheadAttention(8, 2), "in_proj_weight belongs to no"),
         (lambda: nn.Linear(8, 3), "branches"),
         (lambda: nn.Conv1d(1, 1, 3), "belongs to no plain dense layer"),
     ],
@@ -189,6 +189,12 @@ def test_no_chain_is_forced(middle, reason, tmp_path):
     description = described(tmp_path, model.state_dict())
     assert description.network is None
     assert reason in description.notes[-1]
+
+
+def test_a_bare_matrix_names_no_columns_since_it_could_be_applied_either_way(tmp_path):
+    model = nn.Linear(8, 1)
+    model.mixing = nn.Parameter(torch.ones(8, 3))
+    assert described(tmp_path, model.state_dict()).features == ()
 
 
 def test_a_whole_module_tells_its_activation_and_epsilon(tmp_path):
