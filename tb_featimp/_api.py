@@ -83,6 +83,8 @@ def inspect_feature(
         model: A `ModelReport.name`; by default, the most recently written model.
         step: One of its steps; by default, the newest on disk.
         features: A mapping file with names, rows and vocabularies.
+        preprocessor: The files with the fitted scaler, encoders or column names, or "none". By default,
+            those in the logdir that fit the model.
         dataset: Which dataset's preprocessing applies, where a graph has several.
         vocabularies: A folder outside the logdir from which vocabulary files may be read.
 
@@ -143,6 +145,8 @@ def measure_importance(
         model: A `ModelReport.name`; by default, the most recently written model.
         step: One of its steps; by default, the newest on disk.
         features: A mapping file with names, rows and vocabularies.
+        preprocessor: The files with the fitted scaler, encoders or column names, or "none". By default,
+            those in the logdir that fit the model.
         dataset: Which dataset's preprocessing applies, where a graph has several.
         vocabularies: A folder outside the logdir from which vocabulary files may be read.
 
@@ -184,9 +188,12 @@ def predict(
         logdir: A folder, or a URL such as `s3://bucket/run`.
         data: The rows, in any form that `measure_importance` takes.
         label: A column that is no input, to leave out where a matrix is filled in order.
+        rows: "raw" or "prepared": whether they still need the preprocessor. By default their values tell.
         model: A `ModelReport.name`; by default, the most recently written model.
         step: One of its steps; by default, the newest on disk.
         features: A mapping file with names, rows and vocabularies.
+        preprocessor: The files with the fitted scaler, encoders or column names, or "none". By default,
+            those in the logdir that fit the model.
         dataset: Which dataset's preprocessing applies, where a graph has several.
         vocabularies: A folder outside the logdir from which vocabulary files may be read.
 
