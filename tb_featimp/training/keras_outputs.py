@@ -51,6 +51,10 @@ class KerasOutputs:
         )
 
     def _with_logits(self, inputs: Any) -> Any:
+        if not all(isinstance(part, np.ndarray) for part in _parts(inputs)):
+            import tensorflow as tf  # Text comes as its tensors, and a call takes no mix of those and arrays.
+
+            inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
         outputs = self._model(inputs, training=False)
         if isinstance(outputs, Mapping):
             return {name: _converted(part) for name, part in outputs.items()}

@@ -143,6 +143,15 @@ def test_the_callback_sees_logits_that_a_sigmoid_rounds_away(keras, tmp_path, is
     assert live.loss_increase == pytest.approx(stored.loss_increase, abs=stored.loss_increase_error)
 
 
+def test_the_callback_sees_the_logits_of_a_model_that_takes_words_too(keras, tmp_path):
+    inputs = {"x": keras.Input((1,), name="x"), "word": keras.Input((1,), dtype="string", name="word")}
+    word = keras.layers.StringLookup(vocabulary=["a"], output_mode="one_hot")(inputs["word"])
+    joined = keras.layers.concatenate([inputs["x"], word])
+    model = keras.Model(inputs, dense(keras, joined, [[30], [0], [1]], "sigmoid"))
+    result = log_importance(tmp_path, model, ({"x": X[:, 0], "word": ["a", "b"] * 300}, YES), step=0)
+    assert result.features[0].output_shift == pytest.approx(30 * 2**0.5, rel=0.05)
+
+
 def test_a_function_that_rounds_its_probabilities_is_told_so(tmp_path):
     result = log_importance(tmp_path, lambda x: 1 / (1 + np.exp(-20 * x[:, 0])), (X, YES), step=0)
     assert "rounded to 0 or 1, so shifts are understated" in "".join(result.notes)

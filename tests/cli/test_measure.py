@@ -64,3 +64,20 @@ def test_a_file_with_no_header_is_told_so(folder, capsys):
     status, _, err = measure(folder, capsys, data="bare.csv")
     assert status == 2
     assert "It seems to have no header" in err
+
+
+@pytest.mark.parametrize("label", ["gai", "gain"])
+def test_a_wrong_label_names_the_flag_and_a_spare_column(folder, capsys, label):
+    status, _, err = measure(folder, capsys, label=label)
+    assert status == 2
+    assert "--label (in TensorBoard, --featimp_label); the model does not take 'gains'." in err
+    assert "nearest is 'gain'" not in err
+
+
+def test_an_oversize_mapping_is_refused_once(folder, capsys, monkeypatch):
+    monkeypatch.setattr("tb_featimp.importers.mapping.reading.MAX_MAPPING_BYTES", 1000)
+    status = main(["report", str(folder / "logs"), "--features", str(folder / "rows.csv")])
+    [message] = capsys.readouterr().err.splitlines()
+    assert status == 2
+    assert "Check that --features names a mapping file" in message
+    assert "model.keras" not in message

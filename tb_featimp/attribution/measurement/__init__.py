@@ -1,4 +1,4 @@
 """Turns the effects of shuffling labelled rows into losses, verdicts and advice."""
 
-VERSION = 2
+VERSION = 3
 """Raise it when a measurement's figures or verdicts change, so that stored ones are computed again."""

@@ -137,6 +137,8 @@ class Study:
         harmless |= dict.fromkeys(filter(self._never_varied, constant), 0.0)
         adviser = Adviser(criteria, lambda names: trial.effects([names])[names], self._description)
         advice, notes = adviser.advise(harmless, self._wholes)
+        if fixed := [name for name in constant if advice and name in advice.features]:
+            notes.append(f"The training rows too hold one value of {listed(fixed, str)}, so it can go.")
         if kept := [name for name in constant if name not in harmless]:
             notes.append(
                 f"These rows hold one value of {listed(kept, str)}, so they cannot tell whether it matters."

@@ -84,7 +84,10 @@ class Scoring:
                 "training with class weights or resampling"
             )
         if self.baseline >= self.guessing:
-            return f"its loss, {self.baseline:.3g}, is above that of a constant guess, {self.guessing:.3g}"
+            return (
+                f"its loss, {self.baseline:.3g}, is above that of a constant guess, {self.guessing:.3g}, as "
+                "when it is overfitted or these rows are unlike those of training"
+            )
         return None
 
     def _is_costly(self, chances: Array, seen: Array) -> bool:

@@ -1,12 +1,14 @@
 """Which column of a table is which input of a model."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from tb_featimp.data.tables import Table
 from tb_featimp.data.tables.cells import CellError, length_of
 from tb_featimp.errors import UsageError
+from tb_featimp.importers.blocks import blocks_of, split_blocks
 from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Network
 from tb_featimp.network.ops import Input
@@ -21,28 +23,55 @@ class ColumnMatch:
     nodes: tuple[int, ...]
 
 
-def label_columns(table: Table, label: str | None) -> tuple[str, ...]:
+def label_columns(table: Table, label: str | None, inputs: Iterable[str] = ()) -> tuple[str, ...]:
     """Finds the label's columns. `label` names one column or, with commas, one for each output."""
     if label is None:
         return table.labels
     names = [label] if table.find(label) else [name.strip() for name in label.split(",")]
     found = {name: table.find(name) for name in names}
     if missing := [name for name, column in found.items() if column is None]:
-        raise table.lacks(missing, "to take the label from")
+        taken = [column for name in inputs if (column := table.find(name))]
+        raise UsageError(
+            f"{table.lacks(missing, 'to take the label from', taken)} {_label_hint(table, taken)}"
+        )
     return tuple(column for column in found.values() if column)
 
 
+def _label_hint(table: Table, taken: Collection[str]) -> str:
+    spare = [column for column in table.columns if column not in taken]
+    remedy = "Name the label with --label (in TensorBoard, --featimp_label)"
+    if not spare:
+        return "Every column is an input of the model. Add the label to the rows, or leave out --label."
+    return f"{remedy}; the model does not take {listed(spare)}." if taken else f"{remedy}."
+
+
 def name_columns(description: Description, table: Table, label: str | None) -> Description:
-    """Gives the columns of an unnamed matrix the names of the table's columns, in order."""
+    """Gives the columns of an unnamed matrix the names of the table's columns, in order.
+
+    A named input of several numbers that the table has no column for is such a matrix too.
+    """
+    description = split_blocks(description, _blocks_to_fill(description, table))
     network = description.network
     if network is None or not _matrices(network):
         return description
     names = {
         source.nodes[0]: source.column
-        for source in match_columns(network, table, label_columns(table, label))
+        for source in match_columns(network, table, label_columns(table, label, network.inputs))
         if len(source.nodes) == 1 and input_at(network, source.nodes[0]).matrix
     }
     return rename_inputs(description, names)
+
+
+def _blocks_to_fill(description: Description, table: Table) -> list[str]:
+    lacking = {name: width for name, width in blocks_of(description).items() if not table.find(name)}
+    in_order = [name for name, width in lacking.items() if len(_numbered_after(table, name)) != width]
+    if len(in_order) > 1:
+        lack, first = table.lacks(in_order, "for the model's input"), in_order[0]
+        raise UsageError(
+            f"{lack} Their order cannot say which input each fills. Call them {first}_0, {first}_1 and so "
+            f"on, or name them in a mapping file, with `column: {first}[0]`."
+        )
+    return list(lacking)
 
 
 def rename_inputs(description: Description, names: Mapping[int, str]) -> Description:
@@ -70,13 +99,19 @@ def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list
     sources = [
         ColumnMatch(c, (i,)) for i, c in found.items() if c and input_at(network, i).matrix not in unnamed
     ]
+    is_lone = not sources and len(unnamed) == 1
     for name in list(unnamed):
         column = table.find(name)
         if column and column not in labels and _width(table, column) == len(unnamed[name]):
             sources.append(ColumnMatch(column, unnamed.pop(name)))
+        elif not is_lone and len(numbered := _numbered_after(table, name, labels)) == len(unnamed[name]) > 1:
+            sources += [ColumnMatch(c, (i,)) for c, i in zip(numbered, unnamed.pop(name), strict=True)]
     taken = {source.column for source in sources}
     if clash := taken.intersection(labels):
-        raise UsageError(f"{listed(sorted(clash))} is an input of the model, so it cannot be the label.")
+        hint = _label_hint(table, taken)
+        raise UsageError(
+            f"{listed(sorted(clash))} is an input of the model, so it cannot be the label. {hint}"
+        )
     missing = [name for name, i in network.inputs.items() if not found[i] and not input_at(network, i).matrix]
     spare = [column for column in table.columns if column not in taken and column not in labels]
     if len(network.inputs) == len(missing) == len(spare) == 1 and table.form == "array":
@@ -85,20 +120,29 @@ def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list
         lack = table.lacks(missing, "for the model's input", [*taken, *labels])
         raise UsageError(f"{lack} Rename the column, or rename the input in a mapping file.")
     nodes = tuple(chain.from_iterable(unnamed.values()))
-    return sources + _in_order(table, spare, nodes, bool(labels)) if nodes else sources
+    beside_others = next(iter(unnamed)) if sources and len(unnamed) == 1 else None
+    return sources + _in_order(table, spare, nodes, bool(labels), beside_others) if nodes else sources
+
+
+def _numbered_after(table: Table, name: str, labels: Collection[str] = ()) -> list[str]:
+    """Returns the columns called like `name_0` or `name1`, in the order of their numbers."""
+    pattern = re.compile(rf"{re.escape(name)}[ _.\[-]?(\d+)\]?", re.IGNORECASE)
+    matches = filter(None, (pattern.fullmatch(column) for column in table.columns if column not in labels))
+    return [match[0] for match in sorted(matches, key=lambda match: int(match[1]))]
 
 
 def _in_order(
-    table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool
+    table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool, name: str | None
 ) -> list[ColumnMatch]:
     widths = [_width(table, column) for column in spare]
-    takes = f"The model takes {len(nodes):,} unnamed columns in order"
+    takes = f"The model{f' input {name!r}' if name else ''} takes {len(nodes):,} unnamed columns in order"
+    besides = "the other inputs and the label" if name else "the label"
     if table.form == "records" and len(spare) > 1:
         raise UsageError(f"{takes}, and a tf.Example's have no order. Name them in a mapping file.")
     if sum(widths) != len(nodes):
         remedy = "Give it exactly those" if has_label else "Name the label, or give it exactly those"
         raise UsageError(
-            f"{takes}, but {table.name} has {sum(widths):,}{' besides the label' * has_label}: "
+            f"{takes}, but {table.name} has {sum(widths):,}{f' besides {besides}' * has_label}: "
             f"{listed(spare, limit=20)}. {remedy}, or name the model's columns in a mapping file."
         )
     waiting = iter(nodes)

@@ -43,8 +43,7 @@ class Binding:
     """A model's inputs, tied to the columns of one table."""
 
     def __init__(self, description: Description, table: Table, label: str | None) -> None:
-        runnable(description)
-        self.table, self.labels = table, label_columns(table, label)
+        self.table, self.labels = table, label_columns(table, label, runnable(description).inputs)
         self.description = name_columns(description, table, label)
         self.network = runnable(self.description)
         self.domains = Domains(self.description, self.network)
@@ -61,9 +60,9 @@ class Binding:
         assumed = self.description.assumed
         notes = [assumed.caveat] if assumed and assumed.caveat else []
         if len(guessed) > 1:
-            notes.append(
-                f"The model names no columns. They are taken to be, in order, {listed(guessed, str, 20)}."
-            )
+            is_all = len(guessed) == len(self._sources)
+            unnamed = "no columns. They" if is_all else "only some of its columns. The others"
+            notes.append(f"The model names {unnamed} are taken to be, in order, {listed(guessed, str, 20)}.")
         return notes
 
     def read(self, rows: Chunk) -> tuple[Feeds, list[Flaw]]:

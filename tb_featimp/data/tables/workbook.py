@@ -55,7 +55,7 @@ def _sheets(name: str, open_file: Opener) -> dict[str, list[list[Any]]]:
         if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
             raise
         raise UsageError(
-            f"{name} cannot be read as a workbook: {str(error).rstrip('.')}. Save it again, with no password."
+            f"{name} cannot be read as a workbook: {str(error).rstrip('.')}. Save the rows as CSV."
         ) from error
     return {title: rows for title, rows in sheets.items() if rows}
 

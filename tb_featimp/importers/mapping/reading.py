@@ -55,7 +55,10 @@ def _text_of(file: Path) -> str:
     except (OSError, ValueError) as error:
         raise UsageError(f"{file} cannot be read: {getattr(error, 'strerror', error)}.") from error
     if len(data) > MAX_MAPPING_BYTES:
-        raise LimitError(f"{file} is larger than {MAX_MAPPING_BYTES >> 20} MB.")
+        raise UsageError(
+            f"{file} is larger than {MAX_MAPPING_BYTES >> 20} MB, the limit for a mapping or a vocabulary. "
+            "Check that --features names a mapping file, and not the data."
+        )
     return decode_text(data, str(file))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tb_featimp.errors import UsageError
+from tb_featimp.importers.blocks import blocks_of, split_blocks
 from tb_featimp.importers.mapping.encoding import Encoder, Variables, id_maker, with_labels
 from tb_featimp.importers.mapping.schema import Entry, FeatureMapping
 from tb_featimp.importers.trace import MISSING_VOCABULARY
@@ -15,6 +16,8 @@ from tb_featimp.phrases import nearest
 
 
 def amend_traced(mapping: FeatureMapping, description: Description, network: Network) -> Description:
+    description = split_blocks(description, _blocks_taken_apart(mapping, description, network))
+    network = description.network or network
     variables = Variables(description.variables)
     located = list(_Finder(mapping, description, network, variables).locate())
     _check_distinct(located, network)
@@ -32,6 +35,24 @@ def amend_traced(mapping: FeatureMapping, description: Description, network: Net
     return replace(
         description.with_aliases(renamed), features=features, network=amended, source=source, notes=notes
     )
+
+
+def _blocks_taken_apart(mapping: FeatureMapping, description: Description, network: Network) -> list[str]:
+    """Returns the inputs of several numbers whose columns the entries name: by place, by rows or in order."""
+    entries, blocks = mapping.features, blocks_of(description)
+    stated = [c for e in entries for c in ([e.column] if isinstance(e.column, str) else e.column or [e.name])]
+    spans = [entry.rows for entry in entries if isinstance(entry.rows, tuple)]
+    apart = [
+        f.name
+        for f in description.features
+        if f.name in blocks and f.name not in stated
+        if any(column.startswith(f"{f.name}[") for column in stated)
+        or any(p.rows[0] < edge < p.rows[1] for p in f.parts if p.rows for span in spans for edge in span)
+    ]
+    loose = [e for e in entries if not (e.column or e.table or e.rows or e.name in network.inputs)]
+    unmentioned = [name for name in blocks if name not in stated]
+    has_matrix = any(getattr(network.nodes[i].op, "matrix", None) for i in network.inputs.values())
+    return apart or (unmentioned if len(loose) > 1 and len(unmentioned) == 1 and not has_matrix else [])
 
 
 class _Finder:
