@@ -70,6 +70,8 @@ def _correlation(ranking: Ranking, shifts: dict[str, float]) -> float:
 
 
 def _group(recipe: Recipe) -> str:
+    if recipe.table == "dummies" or recipe.scaling == "min_max":
+        return "dummies or min-max"
     numbers = "raw numbers" if recipe.scaling == "raw" else "scaled numbers"
     adaptive = not recipe.optimizer.startswith(("sgd", "adam_unsaved"))
     return f"{numbers}, {'adaptive optimizer' if adaptive else 'SGD or no optimizer state'}"

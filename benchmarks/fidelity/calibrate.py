@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 from benchmarks.fidelity.models import opened, trained_folder
 from benchmarks.fidelity.recipes import RECIPES
 from tb_featimp.arrays import Array
-from tb_featimp.data.evidence import split
+from tb_featimp.data.evidence import kinds, split
 from tb_featimp.data.evidence.layer import layer_at
 from tb_featimp.data.evidence.slots import Slots
 from tb_featimp.network import ops
@@ -24,9 +24,10 @@ class Example:
     deviation: Array
 
 
-def examples() -> Iterator[Example]:
+def examples(scaling: str) -> Iterator[Example]:
     for recipe in RECIPES:
-        usable = recipe.scaling == "raw" and recipe.extra != "norm_first"
+        usable = recipe.scaling == scaling and recipe.extra != "norm_first"
+        usable &= (scaling, recipe.table) != ("raw", "dummies")  # Flags are sized by another rule.
         if usable and not recipe.optimizer.startswith(("sgd", "adam_unsaved")):
             for seed in SEEDS:
                 columns = np.hstack(list(recipe.make_table(recipe.random(seed)).numbers.values()))
@@ -68,12 +69,24 @@ def mean_errors(example: Example, mean: split.Coefficients) -> Array:
     return np.asarray(share - example.mean / np.exp(example.clues.size))
 
 
+def unit_errors(example: Example, unit: split.Coefficients) -> Array:
+    clues, is_flag = example.clues, np.isclose(example.deviation**2, example.mean * (1 - example.mean), 1e-3)
+    logs = unit["one"] + unit["size"] * clues.size + unit["disagreement"] * clues.disagreement
+    return np.asarray((logs - np.log(example.deviation))[~is_flag])
+
+
 def main() -> None:
     """MEAN builds on the other two, so run it again after entering those."""
-    found = list(examples())
+    found = list(examples("raw"))
     variation, correction = fit(deviation_errors, found, split.VARIATION, split.CORRECTION)
     (mean,) = fit(mean_errors, found, split.MEAN)
-    for name, fitted in {"VARIATION": variation, "CORRECTION": correction, "MEAN": mean}.items():
+    (unit,) = fit(unit_errors, list(examples("min_max")), kinds.UNIT)
+    for name, fitted in {
+        "VARIATION": variation,
+        "CORRECTION": correction,
+        "MEAN": mean,
+        "UNIT": unit,
+    }.items():
         print(f"{name}: Coefficients = {fitted}")
 
 
