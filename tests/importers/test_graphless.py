@@ -64,3 +64,12 @@ def test_a_stack_gives_unnamed_columns_only_where_its_first_kernel_is_certain(sh
 
 def test_an_empty_checkpoint():
     assert of_shapes({}).features == ()
+
+
+def test_a_feature_column_keeps_the_suffix_that_its_user_gave_it():
+    tables = {
+        "dnn/input_layer/home_embedding_embedding/embedding_weights": (9, 4),
+        "linear/linear_model/home_embedding/weights": (9, 1),
+        "linear/linear_model/dining_table/weights": (3, 1),
+    }
+    assert list(layout(of_shapes(tables))) == ["home_embedding", "dining_table"]

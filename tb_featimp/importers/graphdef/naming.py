@@ -12,6 +12,9 @@ _CONTAINER = re.compile(
     r"|weighted_sum_from_feature_columns|transform_features)(_\d+)?"
 )
 _KIND = re.compile(r"(_shared_embedding|_embedding|_indicator|_one_hot|_bucketized|_BUCKETIZED)(_\d+)?$")
+_WRAPPER = re.compile(r"(_shared_embedding|_embedding|_indicator|_one_hot)(_\d+)?$")
+_BUCKETIZED = re.compile(r"(_bucketized|_BUCKETIZED)(_\d+)?$")
+_LINEAR = re.compile(r"(^|/)linear(_model)?(_\d+)?$")
 _DEFAULT_NAME = re.compile(r"(Placeholder(WithDefault)?|Identity)(_\d+)?")
 _NOT_COLUMN = re.compile(r"(linear|concat|Cast|Const|ExpandDims|Identity|ToFloat|cond)(_\d+)?")
 _COPIES = {"Identity", "Cast", "ExpandDims", "Reshape", "Squeeze", "DeserializeSparse"}
@@ -42,7 +45,7 @@ def column_names(flow: Flow, origins: list[Tensor]) -> dict[Tensor, str]:
     plain = _without_counters({scope for found in scopes.values() for scope in found}, flow.graph.producer)
     candidates: dict[Tensor, frozenset[str]] = {}
     for origin, found in scopes.items():
-        if keys := [_keys(plain[scope], scope[1] in finder.categorical) for scope in found]:
+        if keys := [finder.keys(scope, plain[scope]) for scope in found]:
             candidates[origin] = frozenset.intersection(*keys)
         elif name := _identity_name(flow, entries[origin]):
             candidates[origin] = frozenset([name])
@@ -82,12 +85,30 @@ class _Scopes:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         encoders = (op for op in flow.data if op.type.startswith(_ENCODERS))
-        self.categorical = {scope for op in encoders for scope in op.name.split("/")}
+        self._encoders: dict[str, set[str]] = defaultdict(set)
+        for op in encoders:
+            for scope in op.name.split("/"):
+                self._encoders[scope].add(op.type)
+        self._has_buckets = any(op.type == "Bucketize" for op in flow.data)
+        self._embedded = {
+            op.name.partition("/embedding_weights")[0].rpartition("/")[2] for op in flow.weighted
+        }
         self._with_variables = {part for op in flow.weighted if not op.inputs for part in op.name.split("/")}
 
     def reading(self, entry: Tensor) -> set[tuple[str, str]]:
         readers = [op for op in self.flow.graph.users(entry) if op not in self.flow.backward]
         return {scope for op in reach(readers, self._onward) if (scope := self._of(op))}
+
+    def keys(self, scope: tuple[str, str], name: str) -> frozenset[str]:
+        """Returns the raw columns that a scope may stand for, with only what TensorFlow added taken off."""
+        if scope[1] not in self._encoders:
+            return frozenset([name])  # A numeric column may well be called "user_embedding".
+        # A linear model takes categorical columns bare, so there a suffix needs the operations to match.
+        is_wrapped = "OneHot" in self._encoders[scope[1]] or name in self._embedded or "_shared_" in name
+        if is_wrapped or not _LINEAR.search(scope[0]):
+            name = _WRAPPER.sub("", name)
+        pieces = re.split("_X_|_weighted_by_", name)
+        return frozenset(_BUCKETIZED.sub("", piece) if self._has_buckets else piece for piece in pieces)
 
     def _onward(self, op: Operation) -> list[Operation]:
         """tf.contrib's linear models transform a column before they enter its scope."""
@@ -120,15 +141,6 @@ def _without_counters(scopes: set[tuple[str, str]], producer: int) -> dict[tuple
         kept = stems if are_counted and producer > _LAST_OF_TENSORFLOW_1 else names
         plain |= {(parent, name): stem for name, stem in zip(names, kept, strict=True)}
     return plain
-
-
-def _keys(scope: str, is_categorical: bool) -> frozenset[str]:
-    """Returns the raw columns that a feature column's scope may stand for."""
-    if not is_categorical:
-        return frozenset([scope])  # A numeric column may well be called "user_embedding".
-    name = _KIND.sub("", scope)
-    pieces = re.split("_X_|_weighted_by_", name)
-    return frozenset(_KIND.sub("", piece) for piece in pieces)
 
 
 def _identity_name(flow: Flow, entry: Tensor) -> str | None:

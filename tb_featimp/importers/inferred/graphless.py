@@ -12,6 +12,7 @@ from tb_featimp.network.description import Feature, Part, Variable
 from tb_featimp.results.report import PartKind
 
 _GENERIC = re.compile(r"(_?(embedding_weights|embeddings?|weights?|vars|layers|Variable|W)(_\d+)?|\d+)")
+_EMBEDDING, _BUCKETIZED = re.compile(r"(?<=.)(_shared)?_embedding$"), re.compile(r"_bucketized$", re.I)
 _DECORATION = re.compile(
     r"^(embeddings?|emb|embed)_(?=\D)|(_(shared_embedding|embeddings?|embed|emb|table|layer|indicator|bucketized|BUCKETIZED))+$"
 )
@@ -53,7 +54,7 @@ def table_features(variables: Mapping[str, Variable]) -> tuple[Feature, ...]:
     for key, variable in variables.items():
         if is_table(variable):
             column = _column_name(variable)
-            name, kind = _undecorated(column), _kind(column, variable)
+            name, kind = _undecorated(column, variable), _kind(column, variable)
             # Two tables share a feature only where TensorFlow named both after its column.
             if name in parts and not any(
                 "linear" in table for table in (key, *(str(p.table) for p in parts[name]))
@@ -73,8 +74,12 @@ def _column_name(variable: Variable) -> str:
     return scopes[-1] if scopes else last
 
 
-def _undecorated(column: str) -> str:
-    return "_X_".join(_DECORATION.sub("", source) or source for source in column.split("_X_"))
+def _undecorated(column: str, variable: Variable) -> str:
+    """Takes off what people add to a table's name or, for a feature column's, only what TensorFlow adds."""
+    is_embedding_column = "/embedding_weights" in variable.names[0]
+    added = _BUCKETIZED if is_embedding_column or LINEAR_TABLE.search(variable.names[0]) else _DECORATION
+    column = _EMBEDDING.sub("", column) if is_embedding_column else column
+    return "_X_".join(added.sub("", source) or source for source in column.split("_X_"))
 
 
 def _kind(column: str, variable: Variable) -> PartKind:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.graphdef import trace_graph
@@ -11,6 +12,7 @@ from tb_featimp.network.description import Slot
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.runtime.weights import CheckpointWeights
 from tests.graph_fixtures import NAMES, open_newest, run_rows, unpack
+from tests.memory import MemoryReader
 
 RUNNABLE = [name for name in NAMES if name != "recurrent"]
 UNNAMED = {"queue_runner", "training_flags"}
@@ -194,3 +196,26 @@ def test_a_recurrent_model_shows_its_features_and_says_why_it_cannot_run(load):
 )
 def test_slots_have_the_decay_and_initial_value_that_the_graph_states(load, name, key, slot):
     assert trace_graph(Sources(load(name)[1])).facts[key].slot == slot
+
+
+@pytest.mark.parametrize("suffix", ["_embedding", "_indicator"])
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("contrib_dnn_regressor", "home"), ("contrib_linear", "home"), ("wide_deep_partitioned", "color")],
+)
+def test_only_the_suffix_that_tensorflow_added_is_taken_off(load, name, column, suffix):
+    case, reader, _ = load(name)
+
+    def renamed(text):
+        return text.replace(column, column + suffix)
+
+    meta = MetaGraphDef.FromString(reader.record("meta_graph"))
+    for node in meta.graph_def.node:
+        node.name, node.input[:] = renamed(node.name), map(renamed, list(node.input))
+        if "value" in node.attr:
+            texts = node.attr["value"].tensor.string_val
+            texts[:] = [renamed(text.decode("latin-1")).encode("latin-1") for text in texts]
+    numbers = (key for key, info in reader.tensors.items() if info.numeric)
+    other = MemoryReader({renamed(key): reader.read(key) for key in numbers})
+    other.record = {"meta_graph": meta.SerializeToString()}.get
+    assert set(describe(other).network.inputs) == set(map(renamed, case.rows))
