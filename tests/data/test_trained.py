@@ -146,3 +146,13 @@ def test_every_feature_of_a_recorded_graph_is_simulated(name, tmp_path):
     subject = subject_in(graph_fixtures.unpack(name, tmp_path).logdir)
     default, *_ = (rank(method, subject) for method in METHODS)
     assert all(score.value > 0 and score.error > 0 for score in default.scores)
+
+
+@pytest.mark.parametrize("optimizer", ["SGD", "Muon", "Adafactor"])
+def test_only_an_optimizer_with_no_state_is_taken_for_plain_descent(tmp_path, optimizer):
+    import keras
+
+    x = np.random.default_rng(0).normal(size=(256, 3)).astype("float32")
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(8, "relu"), keras.layers.Dense(1)])
+    bases = fit(model, getattr(keras.optimizers, optimizer)(), x, x[:, 0], tmp_path).inputs.evidence
+    assert ("how far weights moved" in bases) == (optimizer == "SGD")
