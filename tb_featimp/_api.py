@@ -30,7 +30,7 @@ def report(
     A file that cannot be read is listed in `Report.problems` and raises nothing.
 
     Args:
-        logdir: A folder, or a URL such as `s3://bucket/run`.
+        logdir: A folder, a model file, or a URL such as `s3://bucket/run`.
         method: How to rank: "simulation" (the default), "weight_norm", "mean_abs_weight", "spread",
             "garson", "olden" or "movement".
         features: A mapping file with names, rows and vocabularies.

@@ -47,8 +47,9 @@ class Finder:
     Where none has, it returns the same object as before.
     """
 
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, folder: Folder, only: str | None = None) -> None:
+        """With `only`, it finds no checkpoint but the one of that file or prefix."""
+        self._folder, self._only = folder, only
         self._known: dict[Candidate, Probe | Problem | None] = {}
         self._same_weights = cache(_same_weights)
         self._latest_in_state = cache(lambda info: latest_in_state(folder, info.path))
@@ -63,7 +64,8 @@ class Finder:
             return self._last[1]
         events = tuple(info for path, info in listing.items() if "tfevents" in posixpath.basename(path))
         with self._lock:
-            results = self._probe_all(dict(_claim(listing, problems)))
+            results = self._probe_all({c: name for c, name in _claim(listing, problems) if self._wants(c)})
+        problems = [problem for problem in problems if self._only in (None, problem.path)]
         problems += (result for result in results if isinstance(result, Problem))
         probes = [result for result in results if isinstance(result, Probe)]
 
@@ -79,10 +81,16 @@ class Finder:
         )  # Else some are to retry.
         return discovery
 
+    def _wants(self, candidate: Candidate) -> bool:
+        return self._only in (None, candidate.path, *(info.path for info in candidate.files))
+
     def _list(self, problems: list[Problem]) -> Listing:
         listing = {}
         try:
             for info in self._folder.walk(problems.append):
+                # The folder around one file may be a whole home. A local walk goes by depth.
+                if self._only and info.path.count("/") > 1:
+                    break
                 if "temp" in info.path and (leftover := _LEFTOVER.fullmatch(info.path)):
                     problems.append(Problem(leftover[1] or leftover[2], _UNFINISHED))
                 elif "/._" not in f"/{info.path}":  # macOS keeps a file's attributes under this name.

@@ -58,7 +58,9 @@ def build_parser() -> argparse.ArgumentParser:
         if formats:
             sub.add_argument("--format", choices=formats, default=formats[0], help="default: %(default)s")
         if logdir:
-            sub.add_argument("logdir", metavar="LOGDIR", help="a folder, or a URL such as s3://bucket/run")
+            sub.add_argument(
+                "logdir", metavar="LOGDIR", help="a folder, a model file, or a URL such as s3://bucket/run"
+            )
             add_model_flags(sub)
         return sub
 

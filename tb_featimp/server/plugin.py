@@ -32,7 +32,7 @@ class FeatureImportancePlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         roots = parse_roots(context.logdir, context.flags.logdir_spec)
         provider = Provider(context.data_provider) if context.data_provider else None
         self._service = Service(Workspace(roots, options_from(context.flags, FLAG_PREFIX), provider))
-        self._activity = Activity(roots)
+        self._activity = Activity(self._service.workspace.roots)
         if getattr(context.flags, f"{FLAG_PREFIX}watch", False):
             self._service.follow()
 

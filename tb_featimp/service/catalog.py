@@ -1,10 +1,11 @@
 """What a logdir holds: its models, its runs, and which belong together."""
 
+import os
 import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tb_featimp.checkpoints.checkpoint import Series
@@ -28,6 +29,17 @@ class Root:
 
     location: str
     name: str | None = None
+    file: str | None = None
+    """The one checkpoint to read there, where the user gave its path in place of a folder."""
+    is_extra: bool = False
+    """True for checkpoints that were saved outside the logdir, whose runs and preprocessors they share."""
+
+    def resolved(self) -> "Root":
+        """Returns a folder as it is, and a local file or a checkpoint's prefix as the folder around it."""
+        path = os.path.abspath(os.path.expanduser(self.location.removeprefix("file://")))
+        if os.path.isdir(path) or not (os.path.isfile(path) or os.path.isfile(f"{path}.index")):
+            return self
+        return replace(self, location=os.path.dirname(path), file=os.path.basename(path))
 
     def label(self, path: str) -> str:
         """Returns a path under this root as TensorBoard would name a run there."""
@@ -71,6 +83,7 @@ class Listing:
     runs: Mapping[str, Run]
     problems: tuple[Problem, ...]
     files: Mapping[Root, tuple[Folder, Sequence[FileInfo]]]
+    saved: tuple[Saved, ...] = ()
 
 
 class Catalog:
@@ -86,6 +99,7 @@ class Catalog:
         listings = list(map(self._look_at, self._roots))
         if self._last is None or self._last[0] != listings:
             models = [found for listing in listings for found in listing.models.values()]
+            models = _joined_to_logdir(models, listings, self._roots)
             models.sort(key=lambda found: (-max(c.modified for c in found.series.checkpoints), found.name))
             runs = dict(
                 sorted((item for one in listings for item in one.runs.items()), key=lambda item: item[0])
@@ -98,16 +112,17 @@ class Catalog:
     def _look_at(self, root: Root) -> Listing:
         try:
             if root not in self._folders:
-                self._folders[root] = _RootFolder(root, self._cache)
+                self._folders[root] = _RootFolder(root, self._cache, any(r.is_extra for r in self._roots))
             return self._folders[root].look()
         except FeatimpError as error:
             return Listing({}, {}, (Problem(root.label("."), str(error)),), {})
 
 
 class _RootFolder:
-    def __init__(self, root: Root, cache: IndexCache) -> None:
+    def __init__(self, root: Root, cache: IndexCache, shares: bool) -> None:
+        self._shares = shares
         self._root, self._cache, self._folder = root, cache, TrackedFolder(root.location)
-        self._finder = Finder(self._folder)
+        self._finder = Finder(self._folder, root.file)
         # Not tracked: what they hold is compared instead, so that a growing text log sets nothing off.
         self._saved_finder = SavedFinder(Folder(root.location))
         self._runs: dict[str, Run] = {}
@@ -120,7 +135,11 @@ class _RootFolder:
         if self._last is None or self._last[0] is not discovery:
             runs = self._follow_runs(discovery.event_files)
             self._follow_other_files(discovery)
-            saved = self._saved_finder.find(self._other_files.values()) if discovery.series else ()
+            saved = (
+                self._saved_finder.find(self._other_files.values())
+                if discovery.series or self._shares
+                else ()
+            )
             useful = {each.path for each in saved if each.preparation}
             listing = Listing(
                 {
@@ -132,6 +151,7 @@ class _RootFolder:
                     Problem(root.label(p.path), p.message) for p in discovery.problems if p.path not in useful
                 ),
                 {root: (self._folder, discovery.files)},
+                saved,
             )
             self._last = discovery, listing
         return self._last[1]
@@ -177,6 +197,28 @@ def _in_surroundings(
             model_folders=folders,
         )
         for series, linked in zip(all_series, links, strict=True)
+    ]
+
+
+def _joined_to_logdir(models: list[Found], listings: Sequence[Listing], roots: Sequence[Root]) -> list[Found]:
+    """Gives the models from outside the logdir its preprocessors, and its runs that have no model."""
+    outside = [found for found in models if found.root.is_extra]
+    if not outside:
+        return models
+    logdirs = [listing for root, listing in zip(roots, listings, strict=True) if not root.is_extra]
+    taken = {run for found in models for run in found.runs}
+    free = [run for listing in logdirs for run in listing.runs if run not in taken]
+    paths = [[found.root.label(c.path) for c in found.series.checkpoints] for found in outside]
+    links, saved = link_runs(paths, free), tuple(each for listing in logdirs for each in listing.saved)
+    claims = Counter(run for linked in links for run in linked)
+    return [found for found in models if not found.root.is_extra] + [
+        replace(
+            found,
+            runs=found.runs or tuple(linked),
+            shares_runs=found.shares_runs if found.runs else any(claims[run] > 1 for run in linked),
+            saved=found.saved or saved,
+        )
+        for found, linked in zip(outside, links, strict=True)
     ]
 
 

@@ -23,6 +23,12 @@ def add_model_flags(parser: Any, prefix: str = "") -> None:
         "(default: what fits in the logdir)",
     )
     parser.add_argument(
+        f"--{prefix}checkpoints",
+        metavar="PATH",
+        action="append",
+        help="a folder or file of checkpoints that were saved outside the logdir; may be repeated",
+    )
+    parser.add_argument(
         f"--{prefix}dataset",
         metavar="NAME",
         help="which dataset's preprocessing to apply, if a graph has several",
@@ -110,9 +116,15 @@ def options_from(flags: argparse.Namespace, prefix: str = "") -> Options:
         )
     elif given := [name for name in _ABOUT_DATA if flag(name)]:
         raise UsageError(f"--{prefix}{given[0]} needs rows to apply to. Add --{prefix}data FILE.")
-    preprocessors = tuple(flag("preprocessor") or ())
+    preprocessors, checkpoints = (tuple(flag(name) or ()) for name in ("preprocessor", "checkpoints"))
     return Options(
-        flag("features"), flag("dataset"), flag("vocabularies"), flag("cache"), data, preprocessors
+        flag("features"),
+        flag("dataset"),
+        flag("vocabularies"),
+        flag("cache"),
+        data,
+        preprocessors,
+        checkpoints,
     )
 
 

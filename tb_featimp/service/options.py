@@ -41,3 +41,5 @@ class Options:
     data: DataOptions | None = None
     preprocessors: tuple[str, ...] = ()
     """Files, each with an optional `#key`, or `NO_PREPROCESSOR`."""
+    checkpoints: tuple[str, ...] = ()
+    """Folders or files outside the logdir."""

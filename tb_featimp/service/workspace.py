@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
@@ -49,7 +50,10 @@ class _Look:
 
 class Workspace:
     def __init__(self, roots: Sequence[Root], options: Options, provider: Provider | None = None) -> None:
-        self.database = Database(store_path(options.cache))
+        extra = (Root(path, Path(path).name, is_extra=True) for path in options.checkpoints)
+        self.roots = roots = [root.resolved() for root in (*roots, *extra)]
+        # One file says nothing of its series, whose history it would seem to cut short.
+        self.database = Database(None if any(root.file for root in roots) else store_path(options.cache))
         self.revision = 0
         """Rises whenever a look finds that an answer may have changed."""
         self._catalog, self._provider = Catalog(roots, Cache(self.database)), provider
@@ -139,7 +143,7 @@ class Workspace:
             causes = "".join(f" {problem.path}: {problem.message}" for problem in self.problems()[:3])
             raise UnreadableError(f"The logdir holds no readable checkpoint.{causes}")
         if name is not None and name not in (*names, *self.remembered_names):
-            raise UsageError(f"There is no model {name!r}. Choose from: {', '.join(names)}.")
+            name = self._called(name)
         return self.using(name or names[0], lambda model: query(model, *arguments))
 
     def model(self, name: str) -> Model:
@@ -176,6 +180,18 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
+
+    def _called(self, printed: str) -> str:
+        """Returns the name of the model that a report heads with this title or checkpoint."""
+        path, names = posixpath.normpath(printed), self.names
+        for name in names:
+            found = self._look.listing.models[name]
+            *earlier, newest = self._usable(found)
+            if path in (found.title, newest.path, found.root.label(newest.path)):
+                return name
+            if step := next((c.step for c in earlier if c.path == path), None):
+                raise UsageError(f"{printed} is an earlier checkpoint. Give --model {name} --step {step}.")
+        raise UsageError(f"There is no model {printed!r}. Choose from: {', '.join(names)}.")
 
     def _state(self, name: str, look: _Look) -> object:
         content: object
