@@ -169,11 +169,25 @@ def test_a_list_of_names_goes_with_a_scaler_of_some_columns(folder, bounded):
     assert_predicts(logdir, bounded, ROWS)
 
 
-def test_the_optimizer_tells_the_order_of_a_scaler_and_an_encoder_or_nothing_is_guessed(folder, bounded):
+def test_an_order_that_the_optimizer_cannot_tell_is_not_guessed(folder, bounded):
     encoder = OneHotEncoder(drop="if_binary").fit(TRAIN[["home", "smoker"]])
     model = only(folder(bounded, {"s.pkl": MinMaxScaler().fit(TRAIN[NUMBERS]), "e.pkl": encoder}))
     assert "input[0]" in names(model)
     assert "nothing records their order" in model.notes[0]
+
+
+def test_the_optimizer_tells_the_order_of_standardised_numbers_and_dummies(tmp_path):
+    scaler, encoder = StandardScaler().fit(TRAIN[NUMBERS]), OneHotEncoder().fit(TRAIN[["home", "smoker"]])
+
+    def prepare(rows):
+        return np.hstack(
+            [encoder.transform(rows[["home", "smoker"]]).toarray(), scaler.transform(rows[NUMBERS])]
+        )
+
+    model = trained(prepare(TRAIN), LABEL)
+    model.save(tmp_path / "model.keras")
+    joblib.dump([scaler, encoder], tmp_path / "steps.pkl")
+    assert_predicts(tmp_path, SimpleNamespace(logits=logits(model, prepare(ROWS))), ROWS)
 
 
 def test_of_two_that_fit_the_user_chooses(folder, scaled):
@@ -195,6 +209,18 @@ def test_copies_and_the_labels_scaler_are_no_rivals(folder, scaled):
         "scaler_y.pkl": StandardScaler().fit(scaled.matrix),
     }
     assert_predicts(folder(scaled, files), scaled, ROWS)
+
+
+def test_labels_that_missed_their_scaler_get_no_verdicts(folder, scaled):
+    rows = ROWS.assign(days=500 + 80 * scaled.logits)
+    scaler = StandardScaler().fit(rows[["days"]])
+    logdir = folder(scaled, {"a.pkl": scaled.fitted, "target.pkl": scaler})
+    assert "target.pkl is taken for the label's scaler" in only(logdir).notes[0]
+    for days, has_verdicts in ((rows["days"], False), (scaler.transform(rows[["days"]]), True)):
+        measured = tb_featimp.measure_importance(
+            logdir, rows.assign(days=days), label="days", task="regression"
+        )
+        assert any(feature.verdict != "unknown" for feature in measured.features) == has_verdicts
 
 
 def test_another_models_scaler_is_named_and_not_applied(folder, scaled):

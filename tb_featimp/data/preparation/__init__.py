@@ -11,6 +11,7 @@ from tb_featimp.data.preparation.choice import Beside, Choice, choose
 from tb_featimp.data.preparation.expected import Expected
 from tb_featimp.data.preparation.forms import Form, Reading
 from tb_featimp.data.preparation.hints import naming_hint
+from tb_featimp.data.preparation.labels import are_unscaled, label_scaler
 from tb_featimp.data.preparation.scale_check import misscaling
 from tb_featimp.data.tables import Table
 from tb_featimp.errors import FeatimpError, UnreadableError
@@ -56,12 +57,33 @@ def prepare(
     if rows:
         with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
             prepared = name_columns(prepared, rows.table, rows.label)
-            if warning := misscaling(prepared, expected, rows.table, rows.label):
-                facts = replace(
-                    prepared.row_facts, notes=(warning, *prepared.row_facts.notes), are_misscaled=True
-                )
-                prepared = replace(prepared, row_facts=facts)
+            prepared = _warned(prepared, misscaling(prepared, expected, rows.table, rows.label))
+    prepared = _with_label_scaler(prepared, beside, rows)
     return replace(prepared, notes=(*prepared.notes, *naming_hint(prepared, beside.saved)))
+
+
+def _warned(description: Description, warning: str | None) -> Description:
+    """Returns the description with a warning about the rows' scale, if there is one, which stops verdicts."""
+    facts = description.row_facts
+    warned = replace(facts, notes=(warning, *facts.notes), are_misscaled=True) if warning else facts
+    return replace(description, row_facts=warned)
+
+
+def _with_label_scaler(description: Description, beside: Beside, rows: UserRows | None) -> Description:
+    if not (found := label_scaler(beside, rows.label if rows else None)):
+        return description
+    file, scaler = found
+    note = f"{file.title} is taken for the label's scaler, so outputs and scores are in its scaled units."
+    facts = replace(description.row_facts, notes=(*description.row_facts.notes, note))
+    description = replace(description, notes=(*description.notes, note), row_facts=facts)
+    with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
+        for label in label_columns(rows.table, rows.label) if rows else ():
+            if rows and are_unscaled(scaler, Cells(rows.table, ()), label):
+                warning = (
+                    f"{label} has not been through {file.title}, so no verdicts are given. Scale it first."
+                )
+                return _warned(description, warning)
+    return description
 
 
 def _chosen(

@@ -175,7 +175,7 @@ def _why_not(file: Saved, widths: Sequence[int], beside: Beside) -> str | None:
     if file.is_header or not count or (file.names and min(abs(count - width) for width in widths) > 1):
         return None
     if file.is_of_label:
-        return "is taken for the label's"
+        return "is taken for the label's" if count > 1 else None
     if owner := beside.owner(file):
         return f"lies nearer to the model in {owner}" if count in widths else None
     does = "makes" if file.preparation else "names"

@@ -157,7 +157,7 @@ class Reading:
                     else self._cells.numbers(self._cells.find(column.source) or "")
                 )
                 if values is not None and np.isfinite(values).any():
-                    densities.append(_log_density(column, column.spread, values[np.isfinite(values)]))
+                    densities.append(log_density(column, column.spread, values[np.isfinite(values)]))
         return float(np.mean(densities)) if densities else None
 
     @staticmethod
@@ -169,7 +169,7 @@ class Reading:
         return any(column.categories for column in form.placement.preparation.columns)
 
 
-def _log_density(column: Column, spread: Spread, values: Array) -> float:
+def log_density(column: Column, spread: Spread, values: Array) -> float:
     """Takes the results of the steps to follow a Student's t, whose tails forgive a skewed column."""
     results = column.scale(values)
     nudges = _NUDGE * (np.abs(values) + _NUDGE)

@@ -21,10 +21,9 @@ def naming_hint(description: Description, saved: Sequence[Saved]) -> tuple[str, 
     )
     headers = (s for s in saved if s.is_header and s.names and len(s.names) - len(unnamed) in (0, 1))
     if table := next(headers, None):
-        has_label = len(table.names or ()) > len(unnamed)
-        label = ", with one more column for the label" * has_label
-        note += (
-            f" The header of {table.path} would fit{label}: if its "
-            f"columns are in the model's order, measure on it with --data{' and --label' * has_label}."
-        )
+        if len(table.names or ()) > len(unnamed):
+            fit, use = ", with one more column for the label", "measure on it with --data and --label"
+        else:
+            fit, use = "", "give it to --features"
+        note += f" The header of {table.path} would fit{fit}: if that is the model's order, {use}."
     return (note,)

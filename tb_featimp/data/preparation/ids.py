@@ -40,6 +40,8 @@ def ids_placements(
         node: [e for e in encoders if (part.categories or 0) - e.size in (0, 1)]
         for node, part in parts.items()
     }
+    # An encoder with as many values as the model has classes may well be the label's.
+    classes = {max(network.nodes[output.node].width, 2) for output in network.outputs}
     takers = Counter(id(encoder) for own in fitting.values() for encoder in own)
     for node, own in fitting.items():
         op = network.nodes[node].op
@@ -48,7 +50,7 @@ def ids_placements(
             continue
         called = encoder_for(op.name, [e.file for e in own])
         named = [e for e in own if e.file is called or e.column.source == op.name]
-        if not named and (len(own) > 1 or takers[id(own[0])] > 1):
+        if not named and (len(own) > 1 or takers[id(own[0])] > 1 or own[0].size in classes):
             continue
         encoder = (named or own)[0]
         if (first := _first_row(expected, parts[node], encoder.size)) is not None:

@@ -22,7 +22,7 @@ from tb_featimp.runtime.rows import Location
 ASSUMED = Basis("assumed standardised", "low")
 STATED = Basis("scale from a normalization or a scaler", "high")
 BOUNDED = Basis("range from the scaler, spread assumed", "low")
-CENTRED = Basis("scale from constants in the graph", "medium")
+CENTRED = Basis("scale from constants in the graph or a scaler", "medium")
 
 _ROUNDING = 2e-3
 _MOST_SET = 1.25  # The estimated shares of one column's dummies add up to 1 within about this factor.
