@@ -13,6 +13,7 @@ from tb_featimp.version import __version__
 if TYPE_CHECKING:
     from tb_featimp.training.callback import FeatureImportance
     from tb_featimp.training.logger import log_importance
+    from tb_featimp.training.recording import record
 
 __all__ = [
     "FeatimpError",
@@ -26,6 +27,7 @@ __all__ = [
     "log_importance",
     "measure_importance",
     "predict",
+    "record",
     "report",
 ]
 
@@ -40,4 +42,8 @@ def __getattr__(name: str) -> Any:
         from tb_featimp.training.logger import log_importance
 
         return log_importance
+    if name == "record":
+        from tb_featimp.training.recording import record
+
+        return record
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

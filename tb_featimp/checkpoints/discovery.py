@@ -74,8 +74,9 @@ class Finder:
             return self._latest_in_state(state) if state else None
 
         series, clashes = group(probes, (info.path for info in events), self._same_weights, latest_in)
+        series = with_graphs(series, problems)
         ordered = sorted({*problems, *clashes}, key=lambda problem: (problem.path, problem.message))
-        discovery = Discovery(tuple(with_graphs(series)), tuple(ordered), events, tuple(listing.values()))
+        discovery = Discovery(tuple(series), tuple(ordered), events, tuple(listing.values()))
         self._last = (
             (seen, discovery) if len(self._known) == len(results) else None
         )  # Else some are to retry.

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
@@ -96,6 +96,10 @@ class Reader(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def structural_keys(self) -> Iterable[str]:
+        """Returns the keys that stay the same throughout training: optimizers build their state late."""
+        return self.tensors
 
     def extras(self) -> Mapping[str, Any]:
         """Returns what was saved besides the model and its optimizer, such as column names or a scaler.

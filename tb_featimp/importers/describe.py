@@ -13,7 +13,7 @@ from tb_featimp.importers.inferred.hints import Hints
 from tb_featimp.importers.inferred.order import dense_stack
 from tb_featimp.importers.keras import trace_keras
 from tb_featimp.importers.mapping import FeatureMapping, apply_mapping
-from tb_featimp.importers.onnx import trace_onnx
+from tb_featimp.importers.onnx import preferred, trace_onnx, trace_recording
 from tb_featimp.importers.pytorch import trace_pytorch
 from tb_featimp.importers.roles import classify, explain
 from tb_featimp.importers.trace import MISSING_VOCABULARY, Sources, Trace, Tracer
@@ -63,13 +63,16 @@ def describe(
 
 def _best_trace(sources: Sources) -> Trace:
     bugs: list[str] = []
-    traces = list(until_complete(_traces(sources, bugs), sources))
+    traces = list(until_complete(_traces(TRACERS, sources, bugs), sources))
     best = best_trace(traces, sources) or Trace(None, "")
-    notes = best.notes if best.network else tuple(note for trace in traces for note in trace.notes)
+    if not best.network:
+        best = replace(best, notes=tuple(note for trace in traces for note in trace.notes))
+    for recorded in _traces({"recording": trace_recording}, sources, bugs):
+        best = preferred(recorded, best)
     # What the others found out about the variables still holds.
     return replace(
         best,
-        notes=(*bugs, *notes),
+        notes=(*bugs, *best.notes),
         cannot_run=best.cannot_run if best.network else next(iter(bugs), None),
         facts={key: fact for trace in reversed(traces) for key, fact in trace.facts.items()},
         trained=next((trace.trained for trace in traces if trace.trained), ()),
@@ -79,8 +82,8 @@ def _best_trace(sources: Sources) -> Trace:
     )
 
 
-def _traces(sources: Sources, bugs: list[str]) -> Iterator[Trace]:
-    for record, tracer in TRACERS.items():
+def _traces(tracers: Mapping[str, Tracer], sources: Sources, bugs: list[str]) -> Iterator[Trace]:
+    for record, tracer in tracers.items():
         try:
             trace = tracer(sources)
         except FeatimpError as error:

@@ -19,6 +19,7 @@ from tb_featimp.network.ops import (
     Dense,
     DType,
     Einsum,
+    Index,
     Input,
     OneHot,
     Op,
@@ -75,6 +76,20 @@ class NetworkBuilder:
         columns = [self.column(Input(f"{name}[{i}]", dtype, matrix=name), (1,)) for i in range(width)]
         joined = self.add(Concat(), *columns)
         return joined if shape == (width,) else self.add(Reshape(shape), joined)
+
+    def scattered(
+        self, cells: Mapping[str, list[int]], dtype: DType, shape: tuple[int, ...], matrix: str | None
+    ) -> tuple[int, Array]:
+        """Adds an input whose features each hold some positions of the flat row, as a series' variables do.
+
+        Returns its node, and for each position the `Input` node that it comes from.
+        """
+        columns = [self.column(Input(name, dtype, matrix), (len(own),)) for name, own in cells.items()]
+        node, order = self.add(Concat(), *columns), np.argsort(np.concatenate(list(cells.values())))
+        if (np.diff(order) != 1).any():
+            node = self.add(Index((order.tolist(),)), node)
+        owners = np.repeat(columns, [len(own) for own in cells.values()])[order]
+        return node if len(shape) == 1 else self.add(Reshape(shape), node), owners
 
     def constant(self, value: Array | float) -> int:
         array = np.asarray(value)

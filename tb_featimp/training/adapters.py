@@ -45,7 +45,7 @@ def keras_box(
     def predict(inputs: Any) -> Any:
         return outputs_of(_with_text_as_tensors(inputs))
 
-    specs = _input_specs(model)
+    specs = input_specs(model)
     if not specs and table.form in ("frame", "text") and _was_built_on_a_matrix(model):
         matrix = np.column_stack([_typed(table, column, "float") for column in columns])
         features = _features({"x": len(columns)}, names or columns)
@@ -137,7 +137,7 @@ def _width(values: Array) -> int:
     return values.shape[1] if values.ndim == 2 else 0
 
 
-def _input_specs(model: Any) -> dict[str, Any]:
+def input_specs(model: Any) -> dict[str, Any]:
     """Returns the inputs by the keys that the model is called with, and none for a subclassed one."""
     specs = getattr(model, "inputs", None) or ()
     given = getattr(model, "input", None) if specs else None

@@ -4,7 +4,7 @@ Parsing drops all others, among them the documentation and node metadata that ho
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -184,6 +184,16 @@ def make_node(op_type: str, inputs: Sequence[str], outputs: Sequence[str], **att
         else:
             node.attribute.add(name=name, type=7, ints=value)
     return node
+
+
+def renamed(serialized: bytes, names: Mapping[str, str]) -> bytes:
+    """Returns a model in which some inputs of the graph have other names. Several may become one."""
+    model = parse(Model, serialized, "The exported graph")
+    for info in model.graph.input:
+        info.name = names.get(info.name, info.name)
+    for node in with_nested(model.graph.node):
+        node.input[:] = [names.get(name, name) for name in node.input]
+    return bytes(model.SerializeToString())
 
 
 def with_nested(nodes: Sequence[Any]) -> Iterator[Any]:

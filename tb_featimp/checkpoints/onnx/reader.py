@@ -15,7 +15,7 @@ from tb_featimp.checkpoints.candidate import Candidate, Listing
 from tb_featimp.checkpoints.damage import damaged, parsing, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import FileReader, check_tensor_count, checked_shape, numpy_dtype
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
-from tb_featimp.checkpoints.onnx import messages
+from tb_featimp.checkpoints.onnx import messages, recordings
 from tb_featimp.checkpoints.onnx.outline import read_outline
 from tb_featimp.checkpoints.pieces import Box, Piece, StoredTensor
 from tb_featimp.checkpoints.reader import RecordName, TensorInfo
@@ -32,7 +32,9 @@ def claim(listing: Listing) -> Iterator[Candidate]:
     for path, info in listing.items():
         if path.lower().endswith(_EXTENSION):
             data = (listing[path + ending] for ending in _USUAL_DATA_ENDINGS if path + ending in listing)
-            yield Candidate(path, path[: -len(_EXTENSION)], (info, *data))
+            recording = recordings.FILE_NAME.fullmatch(path)
+            label = f"{recording[1] or ''}recording" if recording else path[: -len(_EXTENSION)]
+            yield Candidate(path, label, (info, *data))
 
 
 class OnnxReader(FileReader):
@@ -93,7 +95,9 @@ class OnnxReader(FileReader):
         return not (data.is_relative_to(root) or data.is_relative_to(model.parent))
 
     def require_weights(self) -> None:
-        if not any(info.shape for info in self.tensors.values()):
+        if not recordings.header_of(self._model, self.path) and not any(
+            info.shape for info in self.tensors.values()
+        ):
             raise UnreadableError(
                 f"{self.path} is an ONNX file that holds no network's weights, as with a tree model or an "
                 "export without parameters. Only neural networks are shown."
@@ -124,6 +128,8 @@ class OnnxReader(FileReader):
         found: dict[str, Any] = {}
         for entry in self._model.metadata_props:
             key = messages.text(entry.key)
+            if key.startswith("tb_featimp."):
+                continue
             found[key] = messages.text(entry.value)
             with suppress(ValueError, RecursionError):
                 found[key] = json.loads(found[key])

@@ -149,6 +149,8 @@ def cast(call: Call) -> Value:
     dtype = call[1].dtype if call.op_type == "CastLike" else messages.TYPES.get(call.get("to", 0))
     if dtype == value.dtype:
         return value
+    if dtype == "string" and isinstance(value, Batched) and value.dtype in ("int32", "int64"):
+        return elementwise(call, ops.Cast("string"), value, dtype=dtype)
     if dtype is None or "string" in (dtype, value.dtype):
         raise UnsupportedError
     if dtype == "bool":

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tb_featimp import limits
 from tb_featimp.checkpoints.onnx import messages
-from tb_featimp.errors import UnreadableError
+from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.importers.onnx.values import Batched, kind_of
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MAX_MATRIX_COLUMNS, NetworkBuilder
@@ -51,6 +52,8 @@ def declared_inputs(graph: Any, skipped: Mapping[str, object]) -> list[Declared]
         dtype = messages.TYPES.get(info.type.tensor_type.elem_type)
         if not shape or dtype is None or None in shape[1:]:
             raise UnreadableError(f"its input {key} is not a batch of rows of one size")
+        if math.prod(size or 1 for size in shape[1:]) > limits.MAX_CONSTANT_VALUES:
+            raise LimitError(f"a row of {key} holds over {limits.MAX_CONSTANT_VALUES:,} values")
         name = key.removesuffix(":0")
         if _MADE_UP.fullmatch(name):
             name = "input" if len(infos) == 1 else f"input_{len(found)}"
@@ -61,20 +64,22 @@ def declared_inputs(graph: Any, skipped: Mapping[str, object]) -> list[Declared]
     return found
 
 
-def make_input(builder: NetworkBuilder, declared: Declared, names: Sequence[str] | None) -> Batched:
-    """Adds an `Input` for each feature. Columns that are given the same name are one feature."""
-    dtype, shape, width = kind_of(declared.dtype), declared.shape, declared.width
-    matrix = declared.name if names is None and width > 1 else None
-    names = names or ([f"{matrix}[{i}]" for i in range(width)] if matrix else [declared.name])
+def cells_by_feature(declared: Declared, names: Sequence[str] | None) -> dict[str, list[int]]:
+    """Returns each feature's positions in an input's flat row. Columns of one name are one feature."""
+    width, cells = declared.width, np.arange(math.prod(declared.shape))
+    names = names or ([f"{declared.name}[{i}]" for i in range(width)] if width > 1 else [declared.name])
     if len(set(names)) == 1:
-        return Batched(builder.column(ops.Input(names[0], dtype), shape), declared.dtype)
-    columns = np.moveaxis(np.arange(math.prod(shape)).reshape(shape), declared.axis, 0).reshape(width, -1)
-    cells: dict[str, list[int]] = defaultdict(list)
-    for name, own in zip(names, columns.tolist(), strict=True):
-        cells[name] += own
-    nodes = [builder.column(ops.Input(name, dtype, matrix), (len(own),)) for name, own in cells.items()]
-    node, order = builder.add(ops.Concat(), *nodes), np.argsort(np.concatenate(list(cells.values())))
-    if (np.diff(order) != 1).any():
-        node = builder.add(ops.Index((order.tolist(),)), node)
-    node = node if len(shape) == 1 else builder.add(ops.Reshape(shape), node)
-    return Batched(node, declared.dtype, np.array(nodes)[order] if len(nodes) == columns.size else None)
+        return {names[0]: cells.tolist()}
+    found: dict[str, list[int]] = defaultdict(list)
+    for name, own in zip(names, np.moveaxis(cells.reshape(declared.shape), declared.axis, 0), strict=True):
+        found[name] += own.ravel().tolist()
+    return found
+
+
+def make_input(builder: NetworkBuilder, declared: Declared, names: Sequence[str] | None) -> Batched:
+    """Adds an `Input` for each feature, and joins them into the tensor that the graph takes."""
+    dtype, cells = kind_of(declared.dtype), cells_by_feature(declared, names)
+    if len(cells) == 1:
+        return Batched(builder.column(ops.Input(next(iter(cells)), dtype), declared.shape), declared.dtype)
+    node, columns = builder.scattered(cells, dtype, declared.shape, None if names else declared.name)
+    return Batched(node, declared.dtype, columns if len(cells) == len(columns) else None)

@@ -11,6 +11,9 @@ from tb_featimp.importers.onnx import moves
 from tb_featimp.importers.onnx.arithmetic import add, elementwise, number
 from tb_featimp.importers.onnx.values import Batched, Call, Known, UnsupportedError, Value, Weight, require
 from tb_featimp.network import ops
+from tb_featimp.network.evaluation import Evaluation
+from tb_featimp.network.graph import Network
+from tb_featimp.network.ops.base import NO_WEIGHTS
 
 REDUCTIONS: dict[str, Literal["sum", "mean", "max", "min", "prod"]] = {
     "ReduceMax": "max",
@@ -19,6 +22,7 @@ REDUCTIONS: dict[str, Literal["sum", "mean", "max", "min", "prod"]] = {
     "ReduceProd": "prod",
     "ReduceSum": "sum",
 }
+_MOST_WRAPPING_STEPS = 12  # tf2onnx takes nine.
 _AXIS_LAST_SINCE = 13  # Until this operator set, softmax took all the axes from the one given.
 
 
@@ -68,17 +72,26 @@ def gather(call: Call) -> Sequence[Value]:
         return moves.move(call)
     table = _stored(call, 0)
     require(call.get("axis", 0) == 0 and table.shape and not table.is_transposed and "float" in table.dtype)
-    return [Batched(call.add(ops.Embed(table.key), _unwrapped(call, ids.node)), table.dtype)]
+    return [Batched(call.add(ops.Embed(table.key), _unwrapped(call, ids.node, table.shape[0])), table.dtype)]
 
 
-def _unwrapped(call: Call, ids: int) -> int:
-    """Looks behind `where(ids < 0, ids + rows, ids)`, which Keras puts before a table."""
-    nodes = call.context.builder.nodes
-    if nodes[ids].op == ops.Select():
-        condition, _, plain = nodes[ids].inputs
-        if nodes[condition].op == ops.Combine("less") and nodes[condition].inputs[0] == plain:
-            bound = nodes[nodes[condition].inputs[-1]].op
-            return plain if isinstance(bound, ops.Constant) and not bound.value.any() else ids
+def _unwrapped(call: Call, ids: int, rows: int) -> int:
+    """Looks behind the arithmetic with which Keras counts negative ids from a table's end.
+
+    Exporters spell it in several ways, so it is known by what it does.
+    """
+    nodes, steps, waiting = call.context.builder.nodes, set(), {ids}
+    probes = np.array([-1, 0, 1, rows - 1, rows, 3 * rows])
+    while len(steps) < _MOST_WRAPPING_STEPS and nodes[i := max(waiting)].op.elementwise:
+        steps.add(i)
+        waiting = {j for j in {*waiting, *nodes[i].inputs} - steps if not isinstance(nodes[j].op, ops.Constant)}
+        if not waiting or any(nodes[j].dtype == "string" for j in waiting):
+            break
+        if len(waiting) == 1 and nodes[plain := max(waiting)].shape == nodes[ids].shape:
+            feed = np.repeat(probes, nodes[plain].width).reshape(len(probes), *nodes[plain].sizes())
+            found = Evaluation(Network(tuple(nodes), ()), NO_WEIGHTS, {plain: feed}, targets=[ids]).output
+            if nodes[plain].dtype == "int" and (found == np.append(rows - 1, probes[1:])[:, None]).all():
+                return plain
     return ids
 
 
@@ -101,6 +114,12 @@ def lookup(call: Call) -> Value:
     require(words and len(words) == len(ids) and all(isinstance(i, int) for i in ids))
     op = ops.Lookup(dict(zip(words, ids, strict=True)), default=call.get("default_int64", -1))
     return Batched(call.add(op, source.node), "int64")
+
+
+def hash_bucket(call: Call) -> Value:
+    """Reads TensorFlow's hashing, which tf2onnx leaves under its own name."""
+    require(call.get("num_buckets", 0) > 0)
+    return Batched(call.add(ops.Hash(call.get("num_buckets", 0)), call.batched(0).node), "int64")
 
 
 def batch_normalization(call: Call) -> Value:

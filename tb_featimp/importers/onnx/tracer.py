@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.checkpoints.onnx import messages
 from tb_featimp.checkpoints.onnx.keys import match_keys
+from tb_featimp.checkpoints.onnx.neighbours import is_recording
 from tb_featimp.checkpoints.pytorch.contents import Contents
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UnreadableError
@@ -50,7 +52,7 @@ def _facts(model: Any, weights: Mapping[str, Weight]) -> dict[str, Fact]:
 
 
 def _of_neighbours(sources: Sources) -> Iterator[Trace]:
-    for export in sources.reader.graphs:
+    for export in filterfalse(is_recording, sources.reader.graphs):
         try:
             yield _of_export(export, sources)
         except UnreadableError as error:

@@ -17,7 +17,7 @@ from tb_featimp.network.ops.encodings import Codes, Embed, OneHot
 from tb_featimp.network.ops.ids import Bucketize, Categorize, Cross, Deal, Hash, Lookup
 from tb_featimp.network.ops.linear import Dense, Einsum, Linear
 from tb_featimp.network.ops.lists import Fill, Ignore, Length, Places, Restrict, Split
-from tb_featimp.network.ops.sources import Constant, Input, Opaque, Parameter
+from tb_featimp.network.ops.sources import Constant, Distribution, Input, Opaque, Parameter
 from tb_featimp.network.ops.structure import Concat, Index, Reshape, Transpose
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "DType",
     "Deal",
     "Dense",
+    "Distribution",
     "Einsum",
     "Embed",
     "Fill",

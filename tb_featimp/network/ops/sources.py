@@ -1,12 +1,38 @@
 """Operations that NumPy does not compute from other values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network.ops.base import DType, Op, Weights
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """How one value of a row was distributed in recorded rows, and how it went together with the others.
+
+    A standard normal value, made of shared factors and a part of its own, picks one of `values` by rank.
+    """
+
+    values: tuple[float | int | str | None, ...]
+    """None stands for a missing number."""
+    counts: tuple[int, ...]
+    loadings: tuple[float, ...] = ()
+    """The weight of each shared factor."""
+    follows: bool = False
+    """True where the same normal value serves as for the value before it, as among a category's dummies."""
+
+    def fits(self, dtype: DType) -> bool:
+        """Says whether it can be drawn from, for a column of this type."""
+        kinds = {"float": (float, int, type(None)), "int": (int,), "string": (str,)}[dtype]
+        numbers = [*self.counts, *(value for value in self.values if isinstance(value, int))]
+        is_typed = (
+            all(isinstance(value, kinds) for value in self.values)
+            and max(map(abs, numbers), default=0) < 2**63
+        )
+        return is_typed and len(self.values) == len(self.counts) > 0 and min(self.counts) > 0
 
 
 @dataclass(frozen=True)
@@ -19,6 +45,8 @@ class Input(Op):
     """Set where this is one column of a matrix input, whose columns the files do not name."""
     default: str | float | None = None
     """What the model's own parser puts in place of a missing value."""
+    recorded: tuple[Distribution, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    """One for each value of a row, where the column was recorded."""
 
     def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
         raise CannotRunError(f"The model needs a value for {self.name!r}.")

@@ -1,0 +1,106 @@
+"""Draws rows from the distributions that `record` stored, which replace all evidence and guesses."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.data.evidence.usage import Basis, RowUsage
+from tb_featimp.data.simulation.result import CategorySetter, Scale, Simulation
+from tb_featimp.data.simulation.words import Ids
+from tb_featimp.network import ops
+from tb_featimp.network.description import Feature, Part
+from tb_featimp.network.graph import Network
+from tb_featimp.network.ops.base import NUMPY_TYPES
+from tb_featimp.results.statistics import Block
+from tb_featimp.runtime.rows import Location
+from tb_featimp.runtime.runner import Runner
+
+_ROWS, _FEWEST_ROWS = 2000, 32
+_VALUES_IN_MEMORY = 1 << 23
+_TRUSTED_ROWS = 200  # With fewer, a skewed column's deviation is often off by half.
+
+
+def is_recorded(network: Network) -> bool:
+    return all(_distributions(network, i) for i in network.inputs.values())
+
+
+def draw_recorded(
+    network: Network, features: Sequence[Feature], weights: ops.Weights
+) -> tuple[Simulation, dict[Block, RowUsage]]:
+    """Returns the rows, and how often they look up each table's rows."""
+    columns = {i: _distributions(network, i) for i in network.inputs.values()}
+    cells = [each for own in columns.values() for each in own]
+    simulation = Simulation(min(_ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // len(cells))))
+    drawn = _draw(cells, simulation.count)
+    for i, own in columns.items():
+        node = network.nodes[i]
+        values: Array = np.array([next(drawn) for _ in own], NUMPY_TYPES[node.dtype])
+        simulation.values[i] = np.ascontiguousarray(values.T).reshape(simulation.count, *node.sizes())
+    rows = sum(cells[0].counts)
+    basis = Basis(f"distribution of {rows:,} recorded rows", "high" if rows >= _TRUSTED_ROWS else "low")
+    for feature in features:
+        simulation.locations[feature.name] = [Location(i) for i in feature.nodes]
+        simulation.bases[feature.name] = [basis]
+    return simulation, _note_parts(network, features, weights, simulation, basis)
+
+
+def _distributions(network: Network, column: int) -> tuple[ops.Distribution, ...]:
+    op = network.nodes[column].op
+    return op.recorded if isinstance(op, ops.Input) else ()
+
+
+def _draw(cells: Sequence[ops.Distribution], count: int) -> Iterator[Array]:
+    """Yields each cell's values from a Gaussian copula. Going by rank gives every value its exact share."""
+    random = np.random.default_rng(0)
+    factors = random.standard_normal((count, max(len(cell.loadings) for cell in cells)))
+    shares = (np.arange(count) + 0.5) / count
+    for number, cell in enumerate(cells):
+        if not (cell.follows and number):
+            loadings = np.array(cell.loadings)
+            own = np.sqrt(max(1 - loadings @ loadings, 0)) * random.standard_normal(count)
+            shares = (np.argsort(np.argsort(factors[:, : len(loadings)] @ loadings + own)) + 0.5) / count
+        passed = np.cumsum(cell.counts, dtype=np.float64)
+        values = np.array([np.nan if value is None else value for value in cell.values], object)
+        yield values[np.searchsorted(passed, shares * passed[-1])]
+
+
+def _note_parts(
+    network: Network, features: Sequence[Feature], weights: ops.Weights, simulation: Simulation, basis: Basis
+) -> dict[Block, RowUsage]:
+    """Enters how to set each category and how large each number is, up to any opaque node."""
+    unknown = set(network.downstream(network.opaque))
+    layers = {
+        node.op.kernel: node.inputs[0]
+        for node in reversed(network.nodes)
+        if isinstance(node.op, ops.Dense) and network.nodes[node.inputs[0]].is_vector
+    }
+    parts = [(f, part, _read_at(network, part, layers)) for f in features for part in f.parts]
+    reached = [(feature, part, i) for feature, part, i in parts if i is not None and i not in unknown]
+    values = Runner(network, weights).values(simulation.rows, [i for *_, i in reached])
+    ids = defaultdict(list)
+    for feature, part, i in reached:
+        if part.kind == "numeric" and part.rows:
+            entering = np.nan_to_num(values[i][:, slice(*part.rows)])
+            scale = Scale(float(entering.mean()), float(entering.std()))
+            simulation.scales.setdefault(feature.name, scale)
+        elif part.node is not None and part.category_block and part.categories:
+            own = network.provenance.positions_from(i, feature.nodes[0])
+            at = Location(i, tuple(own.tolist()) if 0 < len(own) < network.nodes[i].width else None)
+            simulation.setters[feature.name, part.node] = [CategorySetter(at, Ids(network.nodes[i].dtype))]
+            used = at.read(values[i]).ravel()
+            ids[part.category_block].append(used[(used >= 0) & (used < part.categories)].astype(np.int64))
+    counted = {block: np.unique(np.concatenate(own), return_counts=True) for block, own in ids.items()}
+    return {
+        block: RowUsage(None, rows, n / n.sum(), False, basis)
+        for block, (rows, n) in counted.items()
+        if len(rows)
+    }
+
+
+def _read_at(network: Network, part: Part, layers: Mapping[str, int]) -> int | None:
+    """Returns the node that holds a part's ids, or that its number enters a kernel from."""
+    if part.kind == "numeric":
+        return layers.get(part.kernel or "") if part.rows else None
+    return None if part.node is None else network.ids_source(part.node)

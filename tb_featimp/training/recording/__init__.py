@@ -1,0 +1,106 @@
+"""Writes a live model's graph and its columns' distributions into a logdir."""
+
+import os
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from tb_featimp.errors import CannotRunError, UnreadableError, UsageError
+from tb_featimp.importers.onnx.recorded import Recording
+from tb_featimp.training.recording import checking, files
+from tb_featimp.training.recording.columns import describe_columns, feeds, with_rows
+from tb_featimp.training.recording.live import ExportError, LiveModel, is_torch_module
+from tb_featimp.training.recording.rows import Batch, batch_of
+
+
+def record(
+    log_dir: str | os.PathLike[str],
+    model: Any,
+    data: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    preprocess: Any = None,
+) -> str:
+    """Records how a model computes and how its columns are distributed, for the Feature Importance tab.
+
+    Every checkpoint in or below `log_dir` that has the model's weights is then ranked and can be run, without
+    the model's code or its framework. Call it once, before or after training. It checks the recorded graph
+    against the model, and leaves the model, its mode and the random state as they were.
+
+    Args:
+        log_dir: The folder that the checkpoints are saved in or below.
+        model: A PyTorch module, or a Keras 3 model on TensorFlow.
+        data: Some typical rows, without labels, as the model is called with them: a tensor or array, a
+            tuple or dict of those, or a data frame. A thousand are plenty. No rows are stored.
+        feature_names: A name for each column of all inputs, in order; for a series, one for each variable.
+            Columns of one input that get the same name are one feature.
+        preprocess: A fitted scikit-learn transformer that makes the model's input from raw rows. `data`
+            then holds raw rows, and the features are its columns.
+
+    Returns:
+        The path of the file that was written.
+
+    Raises:
+        FeatimpError: The model does not take the rows, cannot be exported, or differs from its export.
+
+    Example:
+        >>> tb_featimp.record("logs", model, (ids[:1000], numbers[:1000]), feature_names=columns)
+    """
+    return write_recording(os.fspath(log_dir), model, data, feature_names, preprocess, with_weights=True)
+
+
+def write_recording(
+    log_dir: str, model: Any, data: Any, names: Sequence[str] | None, preprocess: Any, *, with_weights: bool
+) -> str:
+    if preprocess is not None:
+        raise UsageError("preprocess")
+    with _same_random_state():
+        live = _live(model)
+        with live.predicting():
+            recording = _checked_recording(live, live.bind(batch_of(data)), names)
+            return files.write(log_dir, recording, live.weights() if with_weights else None)
+
+
+def _live(model: Any) -> LiveModel:
+    if hasattr(model, "predict_on_batch"):
+        from tb_featimp.training.recording.keras_model import KerasModel
+
+        return KerasModel(model)
+    if is_torch_module(model):
+        from tb_featimp.training.recording.torch_model import TorchModel
+
+        return TorchModel(model)
+    raise UsageError(
+        f"record takes a PyTorch module or a Keras model, not a {type(model).__name__}. "
+        "tb_featimp.log_importance measures any predict function."
+    )
+
+
+def _checked_recording(live: LiveModel, batch: Batch, names: Sequence[str] | None) -> Recording:
+    """Returns the recording from the first exporter whose graph computes what the model does."""
+    trials = checking.trials(live, batch)
+    failures = []
+    for title, export in live.exporters().items():
+        try:
+            recording = files.assemble(export(batch), batch, trials[0].outputs, live.weights())
+            recording = describe_columns(recording, batch, names)
+            network = checking.check(recording, trials)
+            return with_rows(recording, network, feeds(recording, network, batch))
+        except (ExportError, UnreadableError, CannotRunError) as error:
+            failures.append(f"With {title}: {str(error).rstrip('.')}.")
+    raise CannotRunError(
+        f"The model was not recorded. {' '.join(failures)} tb_featimp.log_importance can still measure it."
+    )
+
+
+@contextmanager
+def _same_random_state() -> Iterator[None]:
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
