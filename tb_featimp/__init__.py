@@ -1,5 +1,6 @@
 """The Feature Importance tab for TensorBoard. What is listed here is public; all modules are private."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from tb_featimp._api import inspect_feature, measure_importance, predict, report
@@ -12,6 +13,7 @@ from tb_featimp.version import __version__
 
 if TYPE_CHECKING:
     from tb_featimp.training.callback import FeatureImportance
+    from tb_featimp.training.lightning_callback import LightningFeatureImportance
     from tb_featimp.training.logger import log_importance
     from tb_featimp.training.recording import record
 
@@ -19,6 +21,7 @@ __all__ = [
     "FeatimpError",
     "FeatureDetail",
     "FeatureImportance",
+    "LightningFeatureImportance",
     "Measurement",
     "Predictions",
     "Report",
@@ -32,18 +35,16 @@ __all__ = [
 ]
 
 
+_IMPORTED_ON_USE = {
+    "FeatureImportance": "callback",
+    "LightningFeatureImportance": "lightning_callback",
+    "log_importance": "logger",
+    "record": "recording",
+}
+
+
 def __getattr__(name: str) -> Any:
-    # Imported on first use: both bring in most of the package, and the callback brings in Keras.
-    if name == "FeatureImportance":
-        from tb_featimp.training.callback import FeatureImportance
-
-        return FeatureImportance
-    if name == "log_importance":
-        from tb_featimp.training.logger import log_importance
-
-        return log_importance
-    if name == "record":
-        from tb_featimp.training.recording import record
-
-        return record
+    # These bring in most of the package, and a callback brings in its framework.
+    if name in _IMPORTED_ON_USE:
+        return getattr(importlib.import_module(f"tb_featimp.training.{_IMPORTED_ON_USE[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,6 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
+RECORD_ADVICE = (
+    "To have it ranked and run, add this line where the model is built, with some rows as it is called with "
+    "them: tb_featimp.record(log_dir, model, rows)."
+)
+
 
 def listed(items: Sequence[str], show: Callable[[str], str] = repr, limit: int = 8) -> str:
     """Such as "a, b and 3 more"."""

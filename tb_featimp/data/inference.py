@@ -16,9 +16,9 @@ from tb_featimp.data.evidence.slots import Slots
 from tb_featimp.data.evidence.usage import NO_USAGE, RowUsage
 from tb_featimp.data.simulation.drawing import Drawing
 from tb_featimp.data.simulation.numeric import ASSUMED, Moments
+from tb_featimp.data.simulation.recorded import draw_recorded, is_recorded
 from tb_featimp.data.simulation.result import Scale, Simulation
 from tb_featimp.data.simulation.sensitivity import corrected_usages
-from tb_featimp.data.simulation.recorded import draw_recorded, is_recorded
 from tb_featimp.errors import CannotRunError
 from tb_featimp.importers.inferred.order import dense_stack
 from tb_featimp.network.description import Description, Feature, Part
@@ -97,7 +97,9 @@ def _simulated(
 ) -> Inputs:
     """Draws rows, corrects the categories' frequencies by running those, and draws again."""
     if is_recorded(network):
-        simulation, counted = draw_recorded(network, features, CheckpointWeights(readers[-1], network.constants))
+        simulation, counted = draw_recorded(
+            network, features, CheckpointWeights(readers[-1], network.constants)
+        )
         # For a single row of a table the optimizer knows more, since it has met all of training.
         return Inputs({**counted, **usages}, simulation, {})
     simulation = Drawing(network, features, usages, slots, readers).draw()

@@ -2,13 +2,14 @@
 
 from typing import Literal
 
+from tb_featimp.phrases import RECORD_ADVICE
+
 Framework = Literal["keras", "pytorch"]
 
 STARTER_HINT = "A mapping file can supply them; `tb-featimp mapping` prints one to start from."
-RECORD_AGAIN = "Call tb_featimp.record with the model that this checkpoint is of."
 _RECORD_HINTS: dict[Framework, str] = {
-    "keras": "To record how the model computes, call model.export() with a folder in the logdir.",
-    "pytorch": "To record how the model computes, export it to ONNX in the logdir.",
+    "keras": f"{RECORD_ADVICE} For a model of plain arithmetic, model.export() into the logdir works too.",
+    "pytorch": RECORD_ADVICE,
 }
 
 

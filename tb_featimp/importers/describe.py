@@ -6,6 +6,7 @@ from dataclasses import replace
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import FeatimpError, report_bug
 from tb_featimp.importers.add_graph import trace_add_graph
+from tb_featimp.importers.advice import record_hint
 from tb_featimp.importers.coverage import best_trace, until_complete
 from tb_featimp.importers.graphdef import trace_graph
 from tb_featimp.importers.inferred.describe import describe_by_weights
@@ -133,8 +134,5 @@ def _cannot_run(network: Network | None) -> str | None:
         return missing[0]
     unknown = (op for op in network.opaque.values() if op.framework == "keras") if network else ()
     if name := next((op.name for op in unknown if not op.recipe), None):
-        return (
-            f"The model uses {name} in a way that cannot be rebuilt from its files. "
-            "Measure it during training with the FeatureImportance callback."
-        )
+        return f"The model uses {name} in a way that cannot be rebuilt from its files. {record_hint('keras')}"
     return None

@@ -77,6 +77,11 @@ class NetworkBuilder:
         joined = self.add(Concat(), *columns)
         return joined if shape == (width,) else self.add(Reshape(shape), joined)
 
+    def series(self, name: str, dtype: DType, times: int, variables: int) -> int:
+        """Adds an input whose variables are separate features, called `name[0]`, `name[1]` and so on."""
+        cells = {f"{name}[{i}]": list(range(i, times * variables, variables)) for i in range(variables)}
+        return self.scattered(cells, dtype, (times, variables), name)[0]
+
     def scattered(
         self, cells: Mapping[str, list[int]], dtype: DType, shape: tuple[int, ...], matrix: str | None
     ) -> tuple[int, Array]:
@@ -84,7 +89,10 @@ class NetworkBuilder:
 
         Returns its node, and for each position the `Input` node that it comes from.
         """
-        columns = [self.column(Input(name, dtype, matrix), (len(own),)) for name, own in cells.items()]
+        columns = [
+            self.column(Input(name, dtype, matrix, cells=tuple(own) if len(own) > 1 else ()), (len(own),))
+            for name, own in cells.items()
+        ]
         node, order = self.add(Concat(), *columns), np.argsort(np.concatenate(list(cells.values())))
         if (np.diff(order) != 1).any():
             node = self.add(Index((order.tolist(),)), node)

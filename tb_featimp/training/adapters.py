@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,19 @@ def function_box(
     frame = data[0] if isinstance(data, tuple) else data
     types = {name: dtype for name, dtype in frame.dtypes.items() if str(name) in columns}
     return BlackBox(
-        lambda inputs: predict(type(frame)({name: inputs[str(name)] for name in types}).astype(types)),
+        lambda inputs: type(frame)({name: inputs[str(name)] for name in types}).astype(types),
+        predict,
         {column: table.sample.columns[column] for column in columns},
         _features(dict.fromkeys(columns, 0), names),
     )
+
+
+def matrix_box(
+    predict: Callable[[Any], Any], table: Table, columns: Sequence[str], names: Sequence[str] | None
+) -> BlackBox:
+    """Wraps a function that takes all the columns side by side."""
+    matrix = np.column_stack([_typed(table, column, "float") for column in columns])
+    return BlackBox(itemgetter("x"), predict, {"x": matrix}, _features({"x": len(columns)}, names or columns))
 
 
 def keras_box(
@@ -47,9 +57,7 @@ def keras_box(
 
     specs = input_specs(model)
     if not specs and table.form in ("frame", "text") and _was_built_on_a_matrix(model):
-        matrix = np.column_stack([_typed(table, column, "float") for column in columns])
-        features = _features({"x": len(columns)}, names or columns)
-        return BlackBox(lambda batch: predict(batch["x"]), {"x": matrix}, features)
+        return matrix_box(predict, table, columns, names)
     if not specs:
         return _untyped_box(predict, table, columns, names)
     traced = (
@@ -64,7 +72,8 @@ def keras_box(
         names = columns
     features = _features(_widths_that_fit(widths, inputs, names), names)
     return BlackBox(
-        lambda batch: predict(_packed(model, dict(zip(specs, batch.values(), strict=True)))),
+        lambda batch: _packed(model, dict(zip(specs, batch.values(), strict=True))),
+        predict,
         inputs,
         features,
         _renamed(description, features),
@@ -99,15 +108,17 @@ def _untyped_box(
     inputs = {column: _typed(table, column, None) for column in columns}
     widths = {key: _width(values) * (table.form == "array") for key, values in inputs.items()}
     widths = _widths_that_fit(widths, inputs, names)
-    return BlackBox(lambda inputs: predict(packed(inputs)), inputs, _features(widths, names))
+    return BlackBox(packed, predict, inputs, _features(widths, names))
 
 
 def _widths_that_fit(
     widths: dict[str, int], inputs: Mapping[str, Array], names: Sequence[str] | None
 ) -> dict[str, int]:
-    """Splits every matrix into its columns where there is a name for each of those."""
+    """Splits the inputs into columns in the way that gives one for each name."""
     split = {key: _width(values) if _width(values) > 1 else widths[key] for key, values in inputs.items()}
-    return split if names is not None and len(names) == sum(n or 1 for n in split.values()) else widths
+    variables_first = {key: x.shape[1] if x.ndim == 3 else split[key] for key, x in inputs.items()}
+    ways = (split, widths, variables_first, dict.fromkeys(widths, 0)) if names is not None else ()
+    return next((way for way in ways if len(names or ()) == sum(n or 1 for n in way.values())), widths)
 
 
 def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[str, Column]:
@@ -134,7 +145,9 @@ def _renamed(description: Description, features: Mapping[str, Column]) -> Descri
 
 
 def _width(values: Array) -> int:
-    return values.shape[1] if values.ndim == 2 else 0
+    """Counts a matrix's columns, or a series' variables."""
+    is_series = values.ndim == 3 and values.dtype.kind == "f" and values.shape[2] > 1
+    return values.shape[-1] if values.ndim == 2 or is_series else 0
 
 
 def input_specs(model: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Permutation importance of any predict function."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,7 +32,7 @@ from tb_featimp.runtime.rows import Location, Rows
 from tb_featimp.runtime.runner import Runner
 
 Column: TypeAlias = tuple[str, int | None]
-"""A feature's input and, in a matrix, its position."""
+"""A feature's input and, in a matrix or a series, its position."""
 
 _PROBED_ROWS = 4096  # Enough to see whether outputs are probabilities.
 _FEW = 0.005  # Fewer rounded rows than this barely change a root mean square.
@@ -49,7 +50,9 @@ class Prediction:
 class BlackBox:
     """A function of whole inputs, and the table's sample as that function takes it."""
 
-    predict: Callable[[dict[str, Array]], Any]
+    pack: Callable[[dict[str, Array]], Any]
+    """Puts inputs into the form that `predict` takes."""
+    predict: Callable[[Any], Any]
     inputs: Mapping[str, Array]
     features: Mapping[str, Column]
     description: Description | None = None
@@ -57,12 +60,22 @@ class BlackBox:
     training: Any = None
     """What a Keras model was compiled with."""
 
+    def column_names(self) -> dict[str, list[str] | None]:
+        """Returns the feature of each column by input, or None where the columns have only numbers."""
+        found: dict[str, list[str] | None] = {}
+        for key, values in self.inputs.items():
+            own = {name: at for name, (owner, at) in self.features.items() if owner == key}
+            names = list(own) * (values.shape[-1] if None in own.values() and 1 < values.ndim < 4 else 1)
+            found[key] = None if all(name == f"{key}[{at}]" for name, at in own.items()) else names
+        return found
+
 
 class BlackBoxExperiment:
     def __init__(self, box: BlackBox, table: Table, labels: Sequence[str], settings: Settings) -> None:
         nodes = {key: i for i, key in enumerate(box.inputs)}
+        widths = Counter(key for key, _ in box.features.values())
         locations = {
-            name: Location(nodes[key], None if at is None else (at,))
+            name: Location(nodes[key], None if at is None else _cells(box.inputs[key], at, widths[key]))
             for name, (key, at) in box.features.items()
         }
         rows = Rows(dict(enumerate(box.inputs.values())), {name: (at,) for name, at in locations.items()})
@@ -113,6 +126,12 @@ class BlackBoxExperiment:
         return "sigmoid" if self._is_two_way else None
 
 
+def _cells(values: Array, at: int, width: int) -> tuple[int, ...]:
+    """Returns a column's positions in the flat row. A series may have its variables first or last."""
+    cells: Array = np.arange(values[0].size).reshape(values.shape[1:])
+    return tuple(cells.take(at, axis=-1 if cells.shape[-1] == width else 0).ravel().tolist())
+
+
 def _is_rounded(chances: Array, link: Link | None) -> Array:
     """Marks the rows whose logits cannot be had back."""
     return np.asarray(((chances <= 0) | ((chances >= 1) & (link == "sigmoid"))).any(axis=1, keepdims=True))
@@ -136,7 +155,7 @@ def _raw(part: Prediction, link: Link | None) -> Array:
 
 def _call(box: BlackBox, inputs: dict[str, Array]) -> dict[str, Prediction]:
     """Returns each output as [rows, values], with its logits where the function gives those too."""
-    count, result = len(next(iter(inputs.values()))), box.predict(inputs)
+    count, result = len(next(iter(inputs.values()))), box.predict(box.pack(inputs))
     if isinstance(result, list | tuple) and all(np.shape(_values(part))[:1] == (count,) for part in result):
         result = {f"output_{i}": part for i, part in enumerate(result)}
     outputs = {}

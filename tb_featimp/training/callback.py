@@ -15,6 +15,7 @@ from tb_featimp.training.logger import Recorder, never_failing
 class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
     """Logs permutation importance and per-feature weight histograms at the end of epochs.
 
+    After the first epoch it also records the model as `record` does, but without its weights.
     Once training has begun it never raises: a failure is logged as a warning, and training goes on.
 
     Args:
@@ -63,7 +64,9 @@ class FeatureImportance(keras.callbacks.Callback):  # type: ignore[misc]
 
     def on_epoch_end(self, epoch: int, logs: Mapping[str, Any] | None = None) -> None:
         with never_failing():
+            if self._recorder is None:
+                self._recorder = Recorder(self.model, *self._arguments)
+                self._recorder.record(self._log_dir)
             is_last = epoch + 1 == self.params.get("epochs") or self.model.stop_training
             if is_last or (epoch + 1) % self._every == 0:
-                self._recorder = self._recorder or Recorder(self.model, *self._arguments)
                 self._recorder.log(self._log_dir, epoch, "epoch")

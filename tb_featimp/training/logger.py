@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tb_featimp.arrays import Array
 from tb_featimp.attribution.measurement.study import Settings
 from tb_featimp.data.binding.columns import label_columns
 from tb_featimp.data.tables import read_table
@@ -20,9 +21,12 @@ from tb_featimp.results.measurement import DEFAULT_REPEATS, DEFAULT_TOLERANCE, M
 from tb_featimp.results.report import StepUnit
 from tb_featimp.results.statistics import Block
 from tb_featimp.summaries import ours
-from tb_featimp.training.adapters import function_box, keras_box
+from tb_featimp.training.adapters import function_box, keras_box, matrix_box
 from tb_featimp.training.black_box import BlackBoxExperiment
 from tb_featimp.training.keras_outputs import compile_config
+from tb_featimp.training.recording import record_in_training
+from tb_featimp.training.recording.live import as_array, is_torch_module
+from tb_featimp.training.torch_adapters import array_function, module_function, without_tensors
 
 _LOG = logging.getLogger("tb_featimp")
 
@@ -49,14 +53,16 @@ def log_importance(
 
     Args:
         log_dir: The summary goes into its subfolder `feature_importance`.
-        predict: A Keras model, or a function from a batch of inputs to outputs. A batch has the form of
+        predict: A Keras model, a PyTorch module, or a function from a batch of inputs to outputs. A batch has the form of
             `data`: a data frame, a matrix or a tuple of arrays, else a dict of arrays.
         data: Held-back rows: a data frame, a dict of arrays, a `tf.data` dataset, a file or an (x, y) pair.
+            Tensors may stand for arrays.
         step: The training step.
         label: The column that holds the label, where `data` is not a pair. With none, only the shift of
             the output is measured.
-        feature_names: Names for the columns of a matrix.
-        tables: Embedding layers or their tables by feature, for histograms of a model that cannot be traced.
+        feature_names: Names for the columns of a matrix, or the variables of a series.
+        tables: Either framework's embedding layers, or their tables, by feature, for histograms of a model
+            that cannot be traced.
         groups: Features to shuffle together, by the group's name.
         task: "regression", "binary" or "multiclass"; inferred by default.
         loss: A Keras loss by name, or "roc_auc", "average_precision", "accuracy" or "r2". By default the
@@ -82,6 +88,12 @@ def never_failing() -> Iterator[None]:
         )
 
 
+def _values_of(table: Any) -> Array:
+    return as_array(getattr(table, "embeddings", getattr(table, "weight", table))).astype(
+        np.float32, copy=False
+    )
+
+
 class Recorder:
     """Reads the rows and traces the model once, to log it at any number of steps."""
 
@@ -95,6 +107,7 @@ class Recorder:
         settings: Settings,
         sample_weight: str | None = None,
     ) -> None:
+        data, had_tensors = without_tensors(data)
         table = read_table(data).weighted_by(sample_weight)
         labels = label_columns(table, label)
         columns = [column for column in table.columns if column not in (*labels, *table.labels)]
@@ -102,10 +115,27 @@ class Recorder:
         if hasattr(predict, "predict_on_batch"):
             box = keras_box(predict, describe(LiveReader(predict)), table, columns, names)
             box = replace(box, training=compile_config(predict))
+        elif is_torch_module(predict) and table.form in ("frame", "text"):
+            box = matrix_box(module_function(predict), table, columns, names)
         else:
-            box = function_box(predict, data, table, columns, names)
-        self._description = box.description
+            function = (
+                module_function(predict) if is_torch_module(predict) else array_function(predict, had_tensors)
+            )
+            box = function_box(function, data, table, columns, names)
+        self._box, self._description = box, box.description
         self._experiment = BlackBoxExperiment(box, table, labels, settings)
+
+    def record(self, log_dir: str | os.PathLike[str]) -> None:
+        """Records the model with the rows that it is measured on. A failure is only logged."""
+        box, network = self._box, self._description.network if self._description else None
+        try:
+            record_in_training(log_dir, self._model, box.pack(dict(box.inputs)), box.column_names())
+        except Exception as error:  # Measuring must go on, whatever went wrong here.
+            # The files of a model that we can trace say enough without a recording.
+            level = logging.INFO if network and not network.opaque else logging.WARNING
+            _LOG.log(
+                level, "No recording was written: %s", error, exc_info=not isinstance(error, FeatimpError)
+            )
 
     def log(self, log_dir: str | os.PathLike[str], step: int, unit: StepUnit) -> Measurement:
         measurement = replace(self._experiment.measure(), step=step)
@@ -137,7 +167,7 @@ class Recorder:
     def _with_given_tables(self, logged: ours.Logged) -> ours.Logged:
         parts, shapes, weights = dict(logged.parts), dict(logged.shapes), dict(logged.weights)
         for feature, table in self._tables.items():
-            key, values = f"{feature}/embeddings", np.asarray(getattr(table, "embeddings", table), np.float32)
+            key, values = f"{feature}/embeddings", _values_of(table)
             parts[feature] = (ours.LoggedPart("embedding", table=key, categories=len(values)),)
             shapes[key], weights[Block(key)] = values.shape, describe_values(values)
         return replace(logged, parts=parts, shapes=shapes, weights=weights)

@@ -94,7 +94,8 @@ def _ranked_rows(model: ModelReport) -> list[list[Cell]]:
         own = entries[name]
         parts = [_kinds(own), _rows(own), _seen(own)] if isinstance(own, FeatureReport) else ["group", "", ""]
         drawn = bar(own.importance, largest) if rank else "(alone)"
-        rows.append([rank or "", label, own.importance, drawn, *parts, own.basis])
+        number = rank if rank and own.importance is not None else ""  # With no score, order means nothing.
+        rows.append([number, label, own.importance, drawn, *parts, own.basis])
     return rows
 
 
@@ -102,7 +103,8 @@ def _csv_rows(model: ModelReport) -> list[list[Cell]]:
     groups = {name: (g.name, g.importance) for g in model.groups for name in g.members}
     return [
         [
-            *(model.name, model.checkpoint, rank, f.name, model.method.name, f.importance, f.error, f.share),
+            *(model.name, model.checkpoint, None if f.importance is None else rank, f.name),
+ *(model.method.name, f.importance, f.error, f.share),
             *(f.trust, f.basis, _kinds(f), _rows(f), _seen(f), f.parameters),
             *groups.get(f.name, (None, None)),
         ]

@@ -1,9 +1,10 @@
 """Which column of a table is which input of a model."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import accumulate, chain, pairwise
 
 from tb_featimp.data.tables import Table
 from tb_featimp.data.tables.cells import CellError, length_of
@@ -102,7 +103,11 @@ def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list
     is_lone = not sources and len(unnamed) == 1
     for name in list(unnamed):
         column = table.find(name)
-        if column and column not in labels and _width(table, column) == len(unnamed[name]):
+        if (
+            column
+            and column not in labels
+            and _width(table, column) == sum(network.nodes[i].width for i in unnamed[name])
+        ):
             sources.append(ColumnMatch(column, unnamed.pop(name)))
         elif not is_lone and len(numbered := _numbered_after(table, name, labels)) == len(unnamed[name]) > 1:
             sources += [ColumnMatch(c, (i,)) for c, i in zip(numbered, unnamed.pop(name), strict=True)]
@@ -121,7 +126,7 @@ def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list
         raise UsageError(f"{lack} Rename the column, or rename the input in a mapping file.")
     nodes = tuple(chain.from_iterable(unnamed.values()))
     beside_others = next(iter(unnamed)) if sources and len(unnamed) == 1 else None
-    return sources + _in_order(table, spare, nodes, bool(labels), beside_others) if nodes else sources
+    return sources + _in_order(network, table, spare, nodes, bool(labels), beside_others) if nodes else sources
 
 
 def _numbered_after(table: Table, name: str, labels: Collection[str] = ()) -> list[str]:
@@ -132,21 +137,26 @@ def _numbered_after(table: Table, name: str, labels: Collection[str] = ()) -> li
 
 
 def _in_order(
-    table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool, name: str | None
+    network: Network, table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool, name: str | None
 ) -> list[ColumnMatch]:
     widths = [_width(table, column) for column in spare]
-    takes = f"The model{f' input {name!r}' if name else ''} takes {len(nodes):,} unnamed columns in order"
+    ends = list(accumulate(network.nodes[i].width for i in nodes))
+    takes = f"The model{f' input {name!r}' if name else ''} takes {ends[-1]:,} unnamed columns in order"
     besides = "the other inputs and the label" if name else "the label"
     if table.form == "records" and len(spare) > 1:
         raise UsageError(f"{takes}, and a tf.Example's have no order. Name them in a mapping file.")
-    if sum(widths) != len(nodes):
+    if sum(widths) != ends[-1]:
         remedy = "Give it exactly those" if has_label else "Name the label, or give it exactly those"
         raise UsageError(
             f"{takes}, but {table.name} has {sum(widths):,}{f' besides {besides}' * has_label}: "
             f"{listed(spare, limit=20)}. {remedy}, or name the model's columns in a mapping file."
         )
-    waiting = iter(nodes)
-    return [ColumnMatch(column, tuple(islice(waiting, n))) for column, n in zip(spare, widths, strict=True)]
+    if not set(ends).issuperset(accumulate(widths)):
+        raise UsageError(
+            f"Give the model's series as one array, or as one list for each variable, in {table.name}."
+        )
+    cuts = pairwise([0, *(bisect_right(ends, end) for end in accumulate(widths))])
+    return [ColumnMatch(column, nodes[start:stop]) for column, (start, stop) in zip(spare, cuts, strict=True)]
 
 
 def _width(table: Table, column: str) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ from tb_featimp.network import ops
 from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Network
 from tb_featimp.network.ops.base import present
-from tb_featimp.phrases import listed
+from tb_featimp.phrases import RECORD_ADVICE, listed
 from tb_featimp.runtime import backends
 from tb_featimp.runtime.rows import Location, Rows
 
@@ -31,8 +32,8 @@ def runnable(description: Description) -> Network:
         raise CannotRunError(description.cannot_run)
     if description.network is None:
         raise CannotRunError(
-            "The files do not record how this model's weights are joined, so it cannot be run. Save the "
-            "whole model (.keras or a SavedModel), or measure it with tb_featimp.log_importance."
+            f"The files do not record how this model's weights are joined, so it cannot be run. "
+ f"{RECORD_ADVICE}"
         )
     if description.assumed and description.assumed.refusal:
         raise CannotRunError(description.assumed.refusal)
@@ -138,7 +139,14 @@ class Binding:
         first, mark = self.network.nodes[source.nodes[0]], self.table.decimal_mark
         if len(source.nodes) == 1:
             return {source.nodes[0]: self.typed(source.nodes[0], cells, mark)}
-        matrix = convert(cells, first.dtype, (len(source.nodes),), mark)
+        matrix = convert(cells, first.dtype, (sum(self.network.nodes[i].width for i in source.nodes),), mark)
+        if first.width > 1:
+            places = {i: input_at(self.network, i).cells for i in source.nodes}
+            if sorted(chain.from_iterable(places.values())) != list(range(matrix.shape[1])):
+                raise UsageError(
+                    f"{source.column} must hold one variable of the model's series, or all of them."
+                )
+            return {i: matrix[:, own] for i, own in places.items()}
         return dict(zip(source.nodes, np.ascontiguousarray(matrix.T)[:, :, None], strict=True))
 
 

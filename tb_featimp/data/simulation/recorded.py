@@ -33,7 +33,7 @@ def draw_recorded(
     columns = {i: _distributions(network, i) for i in network.inputs.values()}
     cells = [each for own in columns.values() for each in own]
     simulation = Simulation(min(_ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // len(cells))))
-    drawn = _draw(cells, simulation.count)
+    drawn = draw_cells(cells, simulation.count)
     for i, own in columns.items():
         node = network.nodes[i]
         values: Array = np.array([next(drawn) for _ in own], NUMPY_TYPES[node.dtype])
@@ -51,7 +51,7 @@ def _distributions(network: Network, column: int) -> tuple[ops.Distribution, ...
     return op.recorded if isinstance(op, ops.Input) else ()
 
 
-def _draw(cells: Sequence[ops.Distribution], count: int) -> Iterator[Array]:
+def draw_cells(cells: Sequence[ops.Distribution], count: int) -> Iterator[Array]:
     """Yields each cell's values from a Gaussian copula. Going by rank gives every value its exact share."""
     random = np.random.default_rng(0)
     factors = random.standard_normal((count, max(len(cell.loadings) for cell in cells)))

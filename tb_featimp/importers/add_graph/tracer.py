@@ -13,7 +13,7 @@ from tb_featimp.importers.onnx.tracer import state_dict_shapes
 from tb_featimp.importers.onnx.translation import translate
 from tb_featimp.importers.onnx.values import UnsupportedError, Weight
 from tb_featimp.importers.trace import Sources, Trace
-from tb_featimp.phrases import listed
+from tb_featimp.phrases import RECORD_ADVICE, listed
 
 _SOURCE = "From the graph that add_graph logged."
 _HARMLESS_ROUNDING = 1e-3
@@ -69,7 +69,7 @@ def _trace(nodes: dict[str, LoggedNode], shapes: Mapping[str, tuple[int, ...]]) 
         return Trace(network, _SOURCE)
     rounded = (
         f"add_graph rounds constants to four decimals, which may put one of this model's "
-        f"{writer.rounding:.1%} off. Export the model to ONNX beside its checkpoints."
+        f"{writer.rounding:.1%} off. {RECORD_ADVICE}"
     )
     return Trace(network, _SOURCE, (rounded,), cannot_run=rounded)
 

@@ -1,9 +1,9 @@
 """A model's inputs: what they are called, and which of them are matrices of separate features."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.keras.call import ColumnInputs, KerasTensor
@@ -25,6 +25,9 @@ from tb_featimp.importers.keras.topology import Topology, built_for
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MAX_MATRIX_COLUMNS, NetworkBuilder, row_size
 from tb_featimp.network.graph import Network
+
+Split = Literal["values", "variables"]
+"""What the features of an input are: each of its values, or each variable of a series."""
 
 _AUTOMATIC = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
 _SIZED_BY_INPUT = {
@@ -62,12 +65,16 @@ def declared_inputs(model: KerasLayer, shapes: dict[str, tuple[int, ...]], is_ke
     return inputs if others or sole.is_named else replace(sole, name="input")
 
 
-def make_inputs(model: KerasLayer, declared: Any, matrices: Collection[str], builder: NetworkBuilder) -> Any:
+def make_inputs(
+    model: KerasLayer, declared: Any, matrices: Mapping[str, Split], builder: NetworkBuilder
+) -> Any:
     if declared is None:
         return _columns(model.entry, builder)
 
     def tensor(one: DeclaredInput) -> KerasTensor:
-        if one.name in matrices:
+        if matrices.get(one.name) == "variables":
+            node = builder.series(one.name, one.dtype, *(size or 1 for size in one.shape))
+        elif one.name in matrices:
             node = builder.matrix(one.name, one.dtype, tuple(size or 1 for size in one.shape) or (1,))
         else:
             node = builder.column(ops.Input(one.name, one.dtype), one.shape)
@@ -76,10 +83,10 @@ def make_inputs(model: KerasLayer, declared: Any, matrices: Collection[str], bui
     return map_leaves(tensor, declared)
 
 
-def matrices_among(declared: Any, network: Network) -> set[str]:
-    """Returns the inputs whose values are separate features, given a network that takes each whole."""
+def matrices_among(declared: Any, network: Network) -> dict[str, Split]:
+    """Returns the inputs that hold several features, given a network that takes each whole."""
     inputs = [] if declared is None else list(leaves(declared))
-    matrices = set()
+    matrices: dict[str, Split] = {}
     for one in inputs:
         if one.name not in network.inputs or not one.shape or None in one.shape:
             continue
@@ -90,7 +97,9 @@ def matrices_among(declared: Any, network: Network) -> set[str]:
         is_sliced = any(_picks_columns(network, i) for i in uses)
         is_sequence = width > 1 and all(_takes_sequence(network, i) for i in uses)
         if is_sliced or ((len(inputs) == 1 or not one.is_named) and not is_sequence):
-            matrices.add(one.name)
+            matrices[one.name] = "values"
+        elif is_sequence and one.dtype == "float" and len(one.shape) == 2 and (one.shape[1] or 1) > 1:
+            matrices[one.name] = "variables"
     return matrices
 
 

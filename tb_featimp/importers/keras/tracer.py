@@ -1,11 +1,12 @@
 """Finds the Keras config that belongs to a checkpoint, and traces it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from tb_featimp.errors import LimitError, UnreadableError
+from tb_featimp.importers.advice import record_hint
 from tb_featimp.importers.coverage import best_trace
 from tb_featimp.importers.errors import MalformedError, UnsupportedError
 from tb_featimp.importers.keras.call import LayerCall, TraceContext
@@ -13,7 +14,7 @@ from tb_featimp.importers.keras.calls import trace_call
 from tb_featimp.importers.keras.config import (
     leaves,
 )
-from tb_featimp.importers.keras.inputs import declared_inputs, make_inputs, matrices_among
+from tb_featimp.importers.keras.inputs import Split, declared_inputs, make_inputs, matrices_among
 from tb_featimp.importers.keras.layer import KerasLayer, layer_tree
 from tb_featimp.importers.keras.records import ConfigRecord, logged_record, saved_record
 from tb_featimp.importers.keras.state import LayerState, model_states
@@ -124,7 +125,7 @@ def _network(sources: Sources, record: ConfigRecord, model: KerasLayer) -> tuple
     is_recent = any(name in layer.settings for layer in model.walk() for name in _RECENT_SETTINGS)
     declared = declared_inputs(model, sources.shapes, is_keras3)
 
-    def build(matrices: Collection[str], assumes_shapes: bool) -> tuple[Network, TraceContext]:
+    def build(matrices: Mapping[str, Split], assumes_shapes: bool) -> tuple[Network, TraceContext]:
         builder = NetworkBuilder(sources.shapes)
         context = TraceContext(builder, sources.reader, is_keras3, is_recent, assumes_shapes, trace_call)
         call = LayerCall(context, model, [make_inputs(model, declared, matrices, builder)])
@@ -138,9 +139,9 @@ def _network(sources: Sources, record: ConfigRecord, model: KerasLayer) -> tuple
 
     # The kernels that follow an unknown layer check the assumption that it keeps its input's shape.
     try:
-        whole, context = build((), True)
+        whole, context = build({}, True)
     except MismatchError:
-        whole, context = build((), False)
+        whole, context = build({}, False)
     matrices = matrices_among(declared, whole)
     return build(matrices, context.assumes_shapes) if matrices else (whole, context)
 
@@ -196,13 +197,12 @@ def _notes(network: Network) -> tuple[str, ...]:
     if not unknown:
         return ()
     return (
-        f"Not understood: {', '.join(unknown)}. Weights and statistics still show; for importance through "
-        "the whole model, measure it on data or train with the FeatureImportance callback.",
+        f"Not understood: {', '.join(unknown)}. Weights and statistics still show. {record_hint('keras')}",
     )
 
 
 def _inexact(problem: str) -> str:
     return (
         f"The layer {problem}, so its results would differ here, where all runs in float32 and int64. "
-        "Measure the model during training with the FeatureImportance callback."
+        "Measure the model with tb_featimp.log_importance."
     )

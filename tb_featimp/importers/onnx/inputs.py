@@ -81,5 +81,7 @@ def make_input(builder: NetworkBuilder, declared: Declared, names: Sequence[str]
     dtype, cells = kind_of(declared.dtype), cells_by_feature(declared, names)
     if len(cells) == 1:
         return Batched(builder.column(ops.Input(next(iter(cells)), dtype), declared.shape), declared.dtype)
-    node, columns = builder.scattered(cells, dtype, declared.shape, None if names else declared.name)
+    # A series mostly comes as one array, whatever its variables are called.
+    matrix = None if names and len(declared.shape) == 1 else declared.name
+    node, columns = builder.scattered(cells, dtype, declared.shape, matrix)
     return Batched(node, declared.dtype, columns if len(cells) == len(columns) else None)

@@ -80,11 +80,13 @@ def _unwrapped(call: Call, ids: int, rows: int) -> int:
 
     Exporters spell it in several ways, so it is known by what it does.
     """
-    nodes, steps, waiting = call.context.builder.nodes, set(), {ids}
+    nodes, steps, waiting = call.context.builder.nodes, set[int](), {ids}
     probes = np.array([-1, 0, 1, rows - 1, rows, 3 * rows])
     while len(steps) < _MOST_WRAPPING_STEPS and nodes[i := max(waiting)].op.elementwise:
         steps.add(i)
-        waiting = {j for j in {*waiting, *nodes[i].inputs} - steps if not isinstance(nodes[j].op, ops.Constant)}
+        waiting = {
+            j for j in {*waiting, *nodes[i].inputs} - steps if not isinstance(nodes[j].op, ops.Constant)
+        }
         if not waiting or any(nodes[j].dtype == "string" for j in waiting):
             break
         if len(waiting) == 1 and nodes[plain := max(waiting)].shape == nodes[ids].shape:

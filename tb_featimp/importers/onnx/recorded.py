@@ -12,13 +12,13 @@ from tb_featimp.checkpoints.onnx import messages, recordings
 from tb_featimp.checkpoints.onnx.neighbours import is_recording
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UnreadableError
-from tb_featimp.importers.advice import RECORD_AGAIN
 from tb_featimp.importers.onnx.inputs import declared_inputs
 from tb_featimp.importers.onnx.translation import translate
 from tb_featimp.importers.onnx.values import Weight
 from tb_featimp.importers.trace import Sources, Trace
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network
+from tb_featimp.phrases import RECORD_ADVICE
 
 COLUMNS_KEY = "tb_featimp.columns"
 _OWN_WEIGHTS = "No checkpoint here fits this recording, so these are the weights as they were when recorded."
@@ -72,7 +72,7 @@ def trace_recording(sources: Sources) -> Trace | None:
                     recording.header, sources.shapes, list(reader.structural_keys())
                 )
             except UnreadableError as error:
-                return Trace(None, "", (f"{checkpoint.path} does not fit: {error}. {RECORD_AGAIN}",))
+                return Trace(None, "", (f"{checkpoint.path} does not fit: {error}. {RECORD_ADVICE}",))
             _take_integers(recording, keys, reader)
             return Trace(network_of(recording, keys, sources.shapes), f"From {checkpoint.path}.")
     return None

@@ -45,6 +45,8 @@ class Input(Op):
     """Set where this is one column of a matrix input, whose columns the files do not name."""
     default: str | float | None = None
     """What the model's own parser puts in place of a missing value."""
+    cells: tuple[int, ...] = field(default=(), kw_only=True)
+    """Its positions in the flat row of its matrix, where it has several, as a series' variable does."""
     recorded: tuple[Distribution, ...] = field(default=(), compare=False, repr=False, kw_only=True)
     """One for each value of a row, where the column was recorded."""
 

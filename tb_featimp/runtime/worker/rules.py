@@ -7,8 +7,9 @@ from typing import Any
 
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network.ops import Opaque
+from tb_featimp.phrases import RECORD_ADVICE
 
-WAY_OUT = "To measure this model, call tb_featimp.log_importance from the code that builds it."
+WAY_OUT = RECORD_ADVICE
 
 _KERAS_MODULES = re.compile(
     r"keras(\.(layers|activations|initializers|regularizers|constraints|dtype_policies|models|ops))?"

@@ -2,9 +2,11 @@
 
 import os
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,7 +15,9 @@ from tb_featimp.importers.onnx.recorded import Recording
 from tb_featimp.training.recording import checking, files
 from tb_featimp.training.recording.columns import describe_columns, feeds, with_rows
 from tb_featimp.training.recording.live import ExportError, LiveModel, is_torch_module
-from tb_featimp.training.recording.rows import Batch, batch_of
+from tb_featimp.training.recording.rows import Batch, Part, batch_of, sample_of
+
+_Naming: TypeAlias = Callable[[Recording, Batch], Recording]
 
 
 def record(
@@ -49,19 +53,38 @@ def record(
     Example:
         >>> tb_featimp.record("logs", model, (ids[:1000], numbers[:1000]), feature_names=columns)
     """
-    return write_recording(os.fspath(log_dir), model, data, feature_names, preprocess, with_weights=True)
-
-
-def write_recording(
-    log_dir: str, model: Any, data: Any, names: Sequence[str] | None, preprocess: Any, *, with_weights: bool
-) -> str:
     if preprocess is not None:
         raise UsageError("preprocess")
+    return _record(log_dir, model, batch_of(data), partial(_named, feature_names), with_weights=True)
+
+
+def record_in_training(
+    log_dir: str | os.PathLike[str], model: Any, data: Any, columns: Mapping[str, list[str] | None]
+) -> None:
+    """Records for a callback, which stores no weights. `columns` names each input, and its columns."""
+
+    def named(recording: Recording, batch: Batch) -> Recording:
+        parts = [
+            Part(name, part.values, own)
+            for part, (name, own) in zip(batch.parts, columns.items(), strict=True)
+        ]
+        return describe_columns(recording, replace(batch, parts=parts), None)
+
+    _record(log_dir, model, batch_of(data), named, with_weights=False)
+
+
+def _named(names: Sequence[str] | None, recording: Recording, batch: Batch) -> Recording:
+    return describe_columns(recording, batch, names)
+
+
+def _record(
+    log_dir: str | os.PathLike[str], model: Any, batch: Batch, name: _Naming, *, with_weights: bool
+) -> str:
     with _same_random_state():
         live = _live(model)
         with live.predicting():
-            recording = _checked_recording(live, live.bind(batch_of(data)), names)
-            return files.write(log_dir, recording, live.weights() if with_weights else None)
+            recording = _checked_recording(live, live.bind(sample_of(batch)), name)
+            return files.write(os.fspath(log_dir), recording, live.weights() if with_weights else None)
 
 
 def _live(model: Any) -> LiveModel:
@@ -79,14 +102,14 @@ def _live(model: Any) -> LiveModel:
     )
 
 
-def _checked_recording(live: LiveModel, batch: Batch, names: Sequence[str] | None) -> Recording:
+def _checked_recording(live: LiveModel, batch: Batch, name: _Naming) -> Recording:
     """Returns the recording from the first exporter whose graph computes what the model does."""
     trials = checking.trials(live, batch)
     failures = []
     for title, export in live.exporters().items():
         try:
             recording = files.assemble(export(batch), batch, trials[0].outputs, live.weights())
-            recording = describe_columns(recording, batch, names)
+            recording = name(recording, batch)
             network = checking.check(recording, trials)
             return with_rows(recording, network, feeds(recording, network, batch))
         except (ExportError, UnreadableError, CannotRunError) as error:

@@ -1,5 +1,6 @@
 """Works out a recording's features: which columns each one has, and how those are distributed."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -24,12 +25,16 @@ def describe_columns(recording: Recording, batch: Batch, names: Sequence[str] | 
     found = declared_inputs(recording.model.graph, recording.header.weights)
     inputs = [replace(one, name=part.name) for one, part in zip(found, batch.parts, strict=True)]
     columns = [part.columns for part in batch.parts]
+    inputs = [
+        replace(one, axis=0) if own and len(own) != one.width else one
+        for one, own in zip(inputs, columns, strict=True)
+    ]
     if names is not None:
         inputs, columns = _named(inputs, [str(name) for name in names])
-    features = [name for one, own in zip(inputs, columns, strict=True) for name in cells_by_feature(one, own)]
-    if repeated := sorted(
-        {name for name in features if features.count(name) > 1} if len(set(features)) < len(features) else ()
-    ):
+    features = Counter(
+        name for one, own in zip(inputs, columns, strict=True) for name in cells_by_feature(one, own)
+    )
+    if repeated := [name for name, count in features.items() if count > 1]:
         raise UsageError(f"Columns of different inputs cannot share a name, as with {listed(repeated)}.")
     recorded = [RecordedInput(one.name, one.axis, own) for one, own in zip(inputs, columns, strict=True)]
     return replace(recording, columns=Columns(recorded))

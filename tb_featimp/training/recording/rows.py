@@ -53,6 +53,10 @@ def batch_of(data: Any) -> Batch:
         batch = Batch("tuple", [_part(f"input_{i}", values) for i, values in enumerate(data)])
     else:
         batch = Batch("single", [_part("input", data)])
+    return batch
+
+
+def sample_of(batch: Batch) -> Batch:
     counts = [len(part.values) for part in batch.parts]
     if len(set(counts)) != 1 or counts[0] < _FEWEST_ROWS:
         raise UsageError(f"Every input needs the same number of rows, and at least two; these have {counts}.")
