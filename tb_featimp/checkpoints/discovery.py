@@ -74,7 +74,7 @@ class Finder:
             return self._latest_in_state(state) if state else None
 
         series, clashes = group(probes, (info.path for info in events), self._same_weights, latest_in)
-        series = with_graphs(series, problems)
+        series = with_graphs(series, self._same_weights, problems)
         ordered = sorted({*problems, *clashes}, key=lambda problem: (problem.path, problem.message))
         discovery = Discovery(tuple(series), tuple(ordered), events, tuple(listing.values()))
         self._last = (

@@ -42,12 +42,12 @@ def group(
     names_in = Counter(posixpath.dirname(label) for label in {probe.label for probe in probes})
     labels = [(probe.label, _own_name_start(probe.label, names_in, runs)) for probe in probes]
     numberings = number_labels(set(labels))
-    models: dict[tuple[str, str], list[_Member]] = defaultdict(list)
+    models: dict[tuple[str, str, bool], list[_Member]] = defaultdict(list)
     for probe, label in zip(probes, labels, strict=True):
         numbering = numberings[label]
         name = numbering.name if probe.checkpoint.step is None else numbering.timeless_name
-        models[name, probe.signature].append((probe, numbering))
-    series = [one for (name, _), members in models.items() for one in _as_series(name or ".", members)]
+        models[name, probe.signature, _is_onnx(probe.checkpoint)].append((probe, numbering))
+    series = [one for (name, *_), members in models.items() for one in _as_series(name or ".", members)]
     problems: list[Problem] = []
     series = [_one_per_step(one, problems) for one in _merge_copies(series, same_weights)]
     saved_at = {probe.checkpoint.path: probe.saved_at for probe in probes}
@@ -89,9 +89,9 @@ def _as_series(name: str, members: Sequence[_Member]) -> Iterator[Series]:
 
 def _merge_copies(series: Sequence[Series], same_weights: SameWeights) -> Iterator[Series]:
     """Within a folder, folds a series into another that holds the same saves under other names."""
-    neighbours: dict[tuple[str, str], list[Series]] = defaultdict(list)
+    neighbours: dict[tuple[str, str, bool], list[Series]] = defaultdict(list)
     for one in sorted(series, key=_preference):
-        kept = neighbours[posixpath.dirname(one.name), one.signature]
+        kept = neighbours[posixpath.dirname(one.name), one.signature, _is_onnx(one.checkpoints[0])]
         for index, other in enumerate(kept):
             if _repeats(one, other, same_weights):
                 known = {(c.step, c.format) for c in other.checkpoints}
@@ -173,6 +173,11 @@ def _named_uniquely(series: Sequence[Series]) -> Iterator[Series]:
             name += "'"
         taken.add(name)
         yield replace(one, name=name)
+
+
+def _is_onnx(checkpoint: Checkpoint) -> bool:
+    """Such a file is kept apart from those of other formats, since it may serve as their graph."""
+    return checkpoint.format == "onnx"
 
 
 def _format_rank(checkpoint: Checkpoint) -> int:

@@ -53,8 +53,8 @@ def log_importance(
 
     Args:
         log_dir: The summary goes into its subfolder `feature_importance`.
-        predict: A Keras model, a PyTorch module, or a function from a batch of inputs to outputs. A batch has the form of
-            `data`: a data frame, a matrix or a tuple of arrays, else a dict of arrays.
+        predict: A Keras model, a PyTorch module, or a function from a batch of inputs to outputs. A batch
+            has the form of `data`: a data frame, a matrix or a tuple of arrays, else a dict of arrays.
         data: Held-back rows: a data frame, a dict of arrays, a `tf.data` dataset, a file or an (x, y) pair.
             Tensors may stand for arrays.
         step: The training step.

@@ -63,7 +63,7 @@ def test_the_lightning_callback_records_and_measures(tmp_path):
         Module(), loader
     )
     (model,) = tb_featimp.report(tmp_path).models
-    assert (model.features[0].name, model.features[0].trust) == ("size", "high")
+    assert (model.features[0].name, model.features[0].basis) == ("size", "distribution of 512 recorded rows")
     assert list(tmp_path.glob("*/version_0/feature_importance/*tfevents*"))
 
 

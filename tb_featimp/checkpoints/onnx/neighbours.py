@@ -1,12 +1,13 @@
 """Finds the ONNX files that may hold the graph of other checkpoints: recordings, and exports."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
 from tb_featimp.checkpoints.formats import open_checkpoint
+from tb_featimp.checkpoints.grouping import SameWeights
 from tb_featimp.checkpoints.onnx import messages, recordings
 from tb_featimp.errors import UnreadableError
 from tb_featimp.results.problems import Problem
@@ -18,31 +19,44 @@ _TOO_LARGE = (
 )
 
 
-def with_graphs(series: Sequence[Series], problems: list[Problem]) -> list[Series]:
-    """Gives each series its likely graphs. A recording stays a model only while no checkpoint fits it."""
-    recorded = [one.checkpoints[-1] for one in series if is_recording(one.checkpoints[-1])]
-    others = [one for one in series if one.checkpoints[-1] not in recorded]
-    exports = [one.checkpoints[-1] for one in others if one.checkpoints[-1].format == "onnx"]
-    found, fitted = [], set()
-    for one in others:
-        newest = one.checkpoints[-1]
-        above = [each for each in recorded if newest.path.startswith(posixpath.join(_folder(each), ""))]
-        fitting = {each for each in above if _fits(each, newest)}
-        above.sort(key=lambda each: (each not in fitting, -len(_folder(each)), -each.modified))
-        near = [
-            each for each in exports if newest.format in _FORMATS_WITHOUT_GRAPH and _is_near(each, newest)
-        ]
-        near.sort(key=lambda each: (_folder(each) != _folder(newest), -each.modified))
-        if graphs := (*above[:1], *near[:_MOST_TRIED]):
-            one = replace(one, checkpoints=tuple(replace(c, graphs=graphs) for c in one.checkpoints))
-        found.append(one)
-        fitted |= fitting
+def with_graphs(series: Sequence[Series], same_weights: SameWeights, problems: list[Problem]) -> list[Series]:
+    """Gives each series its likely graphs, and drops those ONNX files that are then no model of their own."""
+    onnx = [one for one in series if one.checkpoints[-1].format == "onnx"]
+    recorded = [one.checkpoints[-1] for one in onnx if is_recording(one.checkpoints[-1])]
+    exports = {one.checkpoints[-1]: one for one in onnx if one.checkpoints[-1] not in recorded}
+    found, absorbed = [], set()
     for one in series:
-        if (recording := one.checkpoints[-1]) in recorded and recording not in fitted:
-            header, has_weights = _contents(recording)
-            found += [one] if has_weights else []
-            problems += [Problem(recording.path, _TOO_LARGE)] if header and header.is_too_large else []
-    return sorted(found, key=lambda one: one.name)
+        newest = one.checkpoints[-1]
+        above = [] if newest in recorded else _recordings_above(newest, recorded)
+        near = _exports_near(newest, exports)
+        absorbed |= {each for each in above if _fits(each, newest)}
+        absorbed |= {
+            each
+            for each in near
+            if (len(exports[each].checkpoints), exports[each].signature) == (1, one.signature)
+            if same_weights(each, newest)
+        }
+        if graphs := (*above[:1], *near):
+            one = replace(one, checkpoints=tuple(replace(c, graphs=graphs) for c in one.checkpoints))
+        found.append((newest, one))
+    for recording in set(recorded) - absorbed:
+        header, has_weights = _contents(recording)
+        absorbed |= set() if has_weights else {recording}
+        problems += [Problem(recording.path, _TOO_LARGE)] if header and header.is_too_large else []
+    return [one for newest, one in found if newest not in absorbed]
+
+
+def _recordings_above(checkpoint: Checkpoint, recorded: Iterable[Checkpoint]) -> list[Checkpoint]:
+    """Lists first those that fit, and of those the nearest and newest."""
+    above = (each for each in recorded if checkpoint.path.startswith(posixpath.join(_folder(each), "")))
+    return sorted(above, key=lambda each: (not _fits(each, checkpoint), -len(_folder(each)), -each.modified))
+
+
+def _exports_near(checkpoint: Checkpoint, exports: Iterable[Checkpoint]) -> list[Checkpoint]:
+    if checkpoint.format not in _FORMATS_WITHOUT_GRAPH:
+        return []
+    near = (each for each in exports if _is_near(each, checkpoint))
+    return sorted(near, key=lambda each: (_folder(each) != _folder(checkpoint), -each.modified))[:_MOST_TRIED]
 
 
 def is_recording(checkpoint: Checkpoint) -> bool:

@@ -33,7 +33,7 @@ def runnable(description: Description) -> Network:
     if description.network is None:
         raise CannotRunError(
             f"The files do not record how this model's weights are joined, so it cannot be run. "
- f"{RECORD_ADVICE}"
+            f"{RECORD_ADVICE}"
         )
     if description.assumed and description.assumed.refusal:
         raise CannotRunError(description.assumed.refusal)

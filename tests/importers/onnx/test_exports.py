@@ -139,6 +139,12 @@ def test_an_export_serves_as_the_graph_of_later_state_dicts(tmp_path):
     assert "model.onnx" in description.source
 
 
+def test_a_state_dict_and_its_own_export_are_one_model(tmp_path):
+    export(model := Tabular(TAILS["gate"]), tmp_path / "model.onnx")
+    torch.save(model.state_dict(), tmp_path / "model.pt")
+    assert "model.onnx" in assert_equals_pytorch(tmp_path, model).source
+
+
 def test_an_export_that_lacks_a_weight_is_not_taken_for_the_graph(tmp_path):
     export(Tabular(), tmp_path / "model.onnx")
     torch.save(Tabular(gate=nn.Linear(12, 12)).state_dict(), tmp_path / "model.pt")
