@@ -112,6 +112,7 @@ def _laid_out(trace: Trace, sources: Sources) -> Description:
                 (*notes, *warnings),
                 trace.cannot_run,
                 trace.doubts,
+                has_preprocessing=trace.has_preprocessing,
             )
     found = describe_by_weights(variables, sources.reader, trace.hints or Hints())
     return replace(found, notes=(*notes, *found.notes), cannot_run=trace.cannot_run or found.cannot_run)

@@ -72,6 +72,8 @@ class Trace:
     """All of them, from a format that needs no `facts` to tell their roles."""
     hints: Hints | None = None
     """What helps to infer a network, should none be recorded."""
+    has_preprocessing: bool = False
+    """True where `network` begins with a recorded preprocessor."""
 
 
 Tracer: TypeAlias = Callable[[Sources], Trace | None]

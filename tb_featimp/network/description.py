@@ -182,6 +182,8 @@ class Description:
     aliases: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Former names, such as `input[7]`, each with the feature that the column now is or belongs to."""
     row_facts: RowFacts = field(default_factory=RowFacts, kw_only=True)
+    has_preprocessing: bool = field(default=False, kw_only=True)
+    """True where a recording holds the preprocessor, so that no file beside the model is applied as well."""
 
     def resolve(self, name: str) -> str:
         """Returns the present name of a feature that may be given by a former one."""

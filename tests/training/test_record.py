@@ -1,5 +1,6 @@
 """`record` makes any model's checkpoints run as its framework runs them."""
 
+import base64
 import json
 import pickle
 import random
@@ -15,6 +16,10 @@ import pandas as pd
 import pytest
 import torch
 from keras import layers
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from torch import nn
 
 import tb_featimp
@@ -202,6 +207,48 @@ def test_a_series_gets_one_score_for_each_variable(tmp_path, variables_first):
 def test_wrong_arguments_are_named(tmp_path, arguments, complaint):
     with pytest.raises(FeatimpError, match=complaint):
         tb_featimp.record(tmp_path, **{"model": Tabular(), "data": batch(9), **arguments})
+
+
+def raw_rows(count, seed):
+    random = np.random.default_rng(seed)
+    shops = random.choice(["north", "south", "west"], count, p=[0.8, 0.15, 0.05])
+    return pd.DataFrame({"shop": shops, "price": random.lognormal(5, 0.3, count), "note": "unused"})
+
+
+@pytest.mark.parametrize("is_given", [True, False], ids=["as preprocess", "only saved beside"])
+def test_a_preprocessor_makes_raw_columns_the_features(tmp_path, is_given):
+    steps = [("words", OneHotEncoder(), ["shop"]), ("numbers", StandardScaler(), ["price"])]
+    rows, model = raw_rows(1000, 0), nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1))
+    fitted = ColumnTransformer(steps).fit(rows)
+    (tmp_path / "preprocessor.pkl").write_bytes(pickle.dumps(fitted))
+    if is_given:
+        tb_featimp.record(tmp_path, model, rows, preprocess=fitted)
+    else:
+        tb_featimp.record(tmp_path, model, fitted.transform(rows))
+    torch.save(model.state_dict(), tmp_path / "model.pt")
+    others = raw_rows(2000, 1)
+    expected = model(torch.tensor(fitted.transform(others)).float()).detach().ravel()
+    assert predicted(tmp_path, others) == pytest.approx(expected, abs=1e-4)
+    measured = {f.name: f.output_shift for f in tb_featimp.measure_importance(tmp_path, others).features}
+    assert scores(tmp_path) == pytest.approx(measured, rel=0.12)
+    assert {f.basis for f in only_model(tmp_path).features} == {"distribution of 1,000 recorded rows"}
+
+
+def test_a_preprocessor_of_arrays_takes_names_and_leaves_no_path(tmp_path):
+    rows = np.random.default_rng(0).normal(100, 10, (300, 2))
+    fitted = Pipeline([("scale", StandardScaler())], memory=str(tmp_path / "cache")).fit(rows)
+    path = tb_featimp.record(
+        tmp_path / "logs", nn.Linear(2, 1), rows, preprocess=fitted, feature_names=["a", "b"]
+    )
+    assert set(scores(tmp_path / "logs")) == {"a", "b"}
+    stored = json.loads(onnx.load(path).metadata_props[1].value)["preprocessor"]["pickled"]
+    assert b"cache" not in base64.b64decode(stored)
+
+
+def test_a_step_that_cannot_be_repeated_is_refused(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(30, 3))
+    with pytest.raises(FeatimpError, match="PCA cannot be repeated"):
+        tb_featimp.record(tmp_path, nn.Linear(2, 1), rows, preprocess=PCA(2).fit(rows))
 
 
 class Towers(keras.Model):

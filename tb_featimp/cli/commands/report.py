@@ -104,7 +104,7 @@ def _csv_rows(model: ModelReport) -> list[list[Cell]]:
     return [
         [
             *(model.name, model.checkpoint, None if f.importance is None else rank, f.name),
- *(model.method.name, f.importance, f.error, f.share),
+            *(model.method.name, f.importance, f.error, f.share),
             *(f.trust, f.basis, _kinds(f), _rows(f), _seen(f), f.parameters),
             *groups.get(f.name, (None, None)),
         ]

@@ -92,7 +92,7 @@ def _chosen(
     """Makes the choice. A named input of many numbers is split only if a file describes it."""
     network, saved = description.network, (*beside.stated, *beside.saved)
     assert network
-    if not saved:
+    if not saved or description.has_preprocessing:
         return Expected(description, reader), Choice()
     widths = {len(each.preparation.columns if each.preparation else each.names or ()) for each in saved}
     vectors = [

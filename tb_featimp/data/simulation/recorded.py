@@ -23,14 +23,16 @@ _TRUSTED_ROWS = 200  # With fewer, a skewed column's deviation is often off by h
 
 
 def is_recorded(network: Network) -> bool:
-    return all(_distributions(network, i) for i in network.inputs.values())
+    """Says whether every column that matters has its distributions."""
+    used = (i for i in network.inputs.values() if network.consumers[i])
+    return all(_distributions(network, i) for i in used) and any(network.consumers)
 
 
 def draw_recorded(
     network: Network, features: Sequence[Feature], weights: ops.Weights
-) -> tuple[Simulation, dict[Block, RowUsage]]:
+) -> tuple[Simulation, dict[Block | int, RowUsage]]:
     """Returns the rows, and how often they look up each table's rows."""
-    columns = {i: _distributions(network, i) for i in network.inputs.values()}
+    columns = {i: own for i in network.inputs.values() if (own := _distributions(network, i))}
     cells = [each for own in columns.values() for each in own]
     simulation = Simulation(min(_ROWS, max(_FEWEST_ROWS, _VALUES_IN_MEMORY // len(cells))))
     drawn = draw_cells(cells, simulation.count)
@@ -38,6 +40,8 @@ def draw_recorded(
         node = network.nodes[i]
         values: Array = np.array([next(drawn) for _ in own], NUMPY_TYPES[node.dtype])
         simulation.values[i] = np.ascontiguousarray(values.T).reshape(simulation.count, *node.sizes())
+    for i in network.inputs.values():  # A column that nothing reads is shuffled too, and so scores zero.
+        simulation.values.setdefault(i, np.zeros((simulation.count, *network.nodes[i].sizes()), np.float32))
     rows = sum(cells[0].counts)
     basis = Basis(f"distribution of {rows:,} recorded rows", "high" if rows >= _TRUSTED_ROWS else "low")
     for feature in features:
@@ -47,8 +51,9 @@ def draw_recorded(
 
 
 def _distributions(network: Network, column: int) -> tuple[ops.Distribution, ...]:
-    op = network.nodes[column].op
-    return op.recorded if isinstance(op, ops.Input) else ()
+    node = network.nodes[column]
+    recorded = node.op.recorded if isinstance(node.op, ops.Input) else ()
+    return recorded if all(each.fits(node.dtype) for each in recorded) else ()
 
 
 def draw_cells(cells: Sequence[ops.Distribution], count: int) -> Iterator[Array]:
@@ -68,7 +73,7 @@ def draw_cells(cells: Sequence[ops.Distribution], count: int) -> Iterator[Array]
 
 def _note_parts(
     network: Network, features: Sequence[Feature], weights: ops.Weights, simulation: Simulation, basis: Basis
-) -> dict[Block, RowUsage]:
+) -> dict[Block | int, RowUsage]:
     """Enters how to set each category and how large each number is, up to any opaque node."""
     unknown = set(network.downstream(network.opaque))
     layers = {
@@ -85,12 +90,12 @@ def _note_parts(
             entering = np.nan_to_num(values[i][:, slice(*part.rows)])
             scale = Scale(float(entering.mean()), float(entering.std()))
             simulation.scales.setdefault(feature.name, scale)
-        elif part.node is not None and part.category_block and part.categories:
+        elif part.node is not None and part.usage_key is not None and part.categories:
             own = network.provenance.positions_from(i, feature.nodes[0])
             at = Location(i, tuple(own.tolist()) if 0 < len(own) < network.nodes[i].width else None)
             simulation.setters[feature.name, part.node] = [CategorySetter(at, Ids(network.nodes[i].dtype))]
             used = at.read(values[i]).ravel()
-            ids[part.category_block].append(used[(used >= 0) & (used < part.categories)].astype(np.int64))
+            ids[part.usage_key].append(used[(used >= 0) & (used < part.categories)].astype(np.int64))
     counted = {block: np.unique(np.concatenate(own), return_counts=True) for block, own in ids.items()}
     return {
         block: RowUsage(None, rows, n / n.sum(), False, basis)

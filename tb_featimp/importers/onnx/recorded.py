@@ -1,5 +1,6 @@
 """Traces a recording: its graph, with the names and distributions of its columns."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,12 +13,18 @@ from tb_featimp.checkpoints.onnx import messages, recordings
 from tb_featimp.checkpoints.onnx.neighbours import is_recording
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UnreadableError
+from tb_featimp.files.pickles import read_next
 from tb_featimp.importers.onnx.inputs import declared_inputs
 from tb_featimp.importers.onnx.translation import translate
 from tb_featimp.importers.onnx.values import Weight
+from tb_featimp.importers.preprocessors.columns import Preparation
+from tb_featimp.importers.preprocessors.scikit import preparation_of
+from tb_featimp.importers.preprocessors.splice import Placement, with_preprocessing
 from tb_featimp.importers.trace import Sources, Trace
 from tb_featimp.network import ops
+from tb_featimp.network.description import Description, Variable
 from tb_featimp.network.graph import Network
+from tb_featimp.network.layout import derive_features
 from tb_featimp.phrases import RECORD_ADVICE
 
 COLUMNS_KEY = "tb_featimp.columns"
@@ -33,12 +40,27 @@ class RecordedInput(msgspec.Struct, frozen=True):
     """The feature that each column belongs to, where the columns have names."""
 
 
+class Preprocessor(msgspec.Struct, frozen=True):
+    pickled: bytes
+    """It is only ever parsed as data."""
+    columns: list[str] | None
+    """The names of the raw columns, which one that was fitted on an array lacks."""
+
+    def preparation(self) -> Preparation:
+        found = preparation_of(read_next(io.BytesIO(self.pickled), "The recorded preprocessor"))
+        names: dict[Any, Any] = dict(enumerate(self.columns or ()))
+        columns = (
+            replace(column, source=names.get(column.source, column.source)) for column in found.columns
+        )
+        return Preparation(tuple(names.get(source, source) for source in found.sources), tuple(columns))
+
+
 class Columns(msgspec.Struct, frozen=True, omit_defaults=True):
     inputs: list[RecordedInput]
     distributions: dict[str, tuple[ops.Distribution, ...]] = {}
     """By feature, one for each of its values in a row."""
-    preprocessor: bytes | None = None
-    """A pickle, which is only ever parsed as data. The features are then the raw columns that it takes."""
+    preprocessor: Preprocessor | None = None
+    """With one, the features are the raw columns that it takes."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +69,10 @@ class Recording:
     model: Any
     header: recordings.Header
     columns: Columns
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {key: weight.shape for key, weight in self.header.weights.items()}
 
     @classmethod
     def of(cls, reader: Reader, path: str) -> "Recording | None":
@@ -62,7 +88,7 @@ def trace_recording(sources: Sources) -> Trace | None:
     reader = sources.reader
     if recording := Recording.of(reader, "The recording"):
         keys = {name: name for name in recording.header.weights if name in reader.tensors}
-        return Trace(network_of(recording, keys, sources.shapes), "From the recording.", (_OWN_WEIGHTS,))
+        return replace(_trace(recording, keys, sources, "the recording"), notes=(_OWN_WEIGHTS,))
     for checkpoint in filter(is_recording, reader.graphs):
         with open_checkpoint(checkpoint) as recorded:
             recording = Recording.of(recorded, checkpoint.path)
@@ -74,8 +100,13 @@ def trace_recording(sources: Sources) -> Trace | None:
             except UnreadableError as error:
                 return Trace(None, "", (f"{checkpoint.path} does not fit: {error}. {RECORD_ADVICE}",))
             _take_integers(recording, keys, reader)
-            return Trace(network_of(recording, keys, sources.shapes), f"From {checkpoint.path}.")
+            return _trace(recording, keys, sources, checkpoint.path)
     return None
+
+
+def _trace(recording: Recording, keys: Mapping[str, str], sources: Sources, title: str) -> Trace:
+    network = network_of(recording, keys, sources.shapes)
+    return Trace(network, f"From {title}.", has_preprocessing=bool(recording.columns.preprocessor))
 
 
 def _take_integers(recording: Recording, keys: Mapping[str, str], reader: Reader) -> None:
@@ -103,7 +134,22 @@ def network_of(
         inputs.append((replace(one, name=own.name, axis=own.axis), own.columns))
         if own.columns is not None and len(own.columns) != inputs[-1][0].width:
             raise damaged(recording.path, f"it names the wrong number of columns for {own.name}")
-    return with_distributions(translate(model, weights, shapes, inputs), columns.distributions)
+    network = translate(model, weights, shapes, inputs)
+    if columns.preprocessor:
+        preparation, nodes = columns.preprocessor.preparation(), tuple(network.inputs.values())
+        if len(preparation.columns) != len(nodes):
+            raise UnreadableError(
+                f"its preprocessor makes {len(preparation.columns):,} columns for {len(nodes):,}"
+            )
+        spliced = with_preprocessing(bare_description(network, shapes), [Placement(preparation, nodes)])
+        network = spliced.network or network
+    return with_distributions(network, columns.distributions)
+
+
+def bare_description(network: Network, shapes: Mapping[str, tuple[int, ...]]) -> Description:
+    """Returns a description that holds the features, and of the variables only their shapes."""
+    variables = {key: Variable(shape, "float32", "weight", "") for key, shape in shapes.items()}
+    return Description(variables, derive_features(network, shapes)[0], network, "")
 
 
 def with_distributions(
@@ -126,7 +172,7 @@ def preferred(recorded: Trace, other: Trace) -> Trace:
     ours, theirs = recorded.network, other.network
     if ours is None:
         return replace(other, notes=(*recorded.notes, *other.notes))
-    if theirs is None or theirs.opaque or other.cannot_run or other.source.startswith("From the ONNX"):
+    if theirs is None or theirs.opaque or other.cannot_run or recorded.has_preprocessing:
         return recorded
     by_name = ours.inputs.keys() == theirs.inputs.keys()
     matrices = {getattr(theirs.nodes[i].op, "matrix", None) for i in theirs.inputs.values()}

@@ -10,7 +10,7 @@ import msgspec
 from tb_featimp import limits
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.formats import open_checkpoint
-from tb_featimp.checkpoints.onnx import messages
+from tb_featimp.checkpoints.onnx import messages, recordings
 from tb_featimp.checkpoints.onnx.keys import match_keys
 from tb_featimp.checkpoints.onnx.neighbours import is_recording
 from tb_featimp.checkpoints.pytorch.contents import Contents
@@ -32,6 +32,8 @@ _STATISTICS = {
 def trace_onnx(sources: Sources) -> Trace | None:
     if record := sources.reader.record("onnx_model"):
         model = messages.parse(messages.Model, record, "The ONNX file")
+        if recordings.header_of(model, "The ONNX file"):
+            return None
         weights = {key: Weight(key, info.dtype, info.shape) for key, info in sources.reader.tensors.items()}
         facts = _facts(model, weights)
         try:

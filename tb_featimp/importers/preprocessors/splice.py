@@ -8,6 +8,7 @@ import numpy as np
 
 from tb_featimp.errors import LimitError
 from tb_featimp.importers.preprocessors.columns import OTHER, Categories, Column, Preparation, RawColumn
+from tb_featimp.importers.preprocessors.recorded import raw_distribution
 from tb_featimp.limits import MAX_CONSTANT_VALUES
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MismatchError, NetworkBuilder
@@ -115,7 +116,11 @@ class _Splicer:
                 op = former
             elif is_unnamed:
                 op = replace(former, name=f"{RAW_MATRIX}[{source}]", matrix=RAW_MATRIX)
-            self._add_source(op, uses[source])
+            recorded = [(own, column) for node, column in uses[source] for own in self._op(node).recorded]
+            is_whole = recorded and len(recorded) == len(uses[source])
+            self._add_source(
+                replace(op, recorded=raw_distribution(recorded) if is_whole else ()), uses[source]
+            )
 
     def finish(self) -> Network:
         network = self._network

@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tb_featimp.errors import CannotRunError, UnreadableError, UsageError
-from tb_featimp.importers.onnx.recorded import Recording
+from tb_featimp.importers.onnx.recorded import Columns, Recording
 from tb_featimp.training.recording import checking, files
 from tb_featimp.training.recording.columns import describe_columns, feeds, with_rows
 from tb_featimp.training.recording.live import ExportError, LiveModel, is_torch_module
+from tb_featimp.training.recording.preprocessing import Preprocessing
 from tb_featimp.training.recording.rows import Batch, Part, batch_of, sample_of
 
 _Naming: TypeAlias = Callable[[Recording, Batch], Recording]
@@ -53,9 +54,10 @@ def record(
     Example:
         >>> tb_featimp.record("logs", model, (ids[:1000], numbers[:1000]), feature_names=columns)
     """
-    if preprocess is not None:
-        raise UsageError("preprocess")
-    return _record(log_dir, model, batch_of(data), partial(_named, feature_names), with_weights=True)
+    if preprocess is None:
+        return _record(log_dir, model, batch_of(data), partial(_named, feature_names))
+    preprocessing = Preprocessing.of(preprocess, data, feature_names)
+    return _record(log_dir, model, preprocessing.prepared, partial(_named, None), preprocessing)
 
 
 def record_in_training(
@@ -78,12 +80,18 @@ def _named(names: Sequence[str] | None, recording: Recording, batch: Batch) -> R
 
 
 def _record(
-    log_dir: str | os.PathLike[str], model: Any, batch: Batch, name: _Naming, *, with_weights: bool
+    log_dir: str | os.PathLike[str],
+    model: Any,
+    batch: Batch,
+    name: _Naming,
+    preprocessing: Preprocessing | None = None,
+    *,
+    with_weights: bool = True,
 ) -> str:
     with _same_random_state():
         live = _live(model)
         with live.predicting():
-            recording = _checked_recording(live, live.bind(sample_of(batch)), name)
+            recording = _checked_recording(live, live.bind(sample_of(batch)), name, preprocessing)
             return files.write(os.fspath(log_dir), recording, live.weights() if with_weights else None)
 
 
@@ -102,7 +110,9 @@ def _live(model: Any) -> LiveModel:
     )
 
 
-def _checked_recording(live: LiveModel, batch: Batch, name: _Naming) -> Recording:
+def _checked_recording(
+    live: LiveModel, batch: Batch, name: _Naming, preprocessing: Preprocessing | None
+) -> Recording:
     """Returns the recording from the first exporter whose graph computes what the model does."""
     trials = checking.trials(live, batch)
     failures = []
@@ -110,8 +120,13 @@ def _checked_recording(live: LiveModel, batch: Batch, name: _Naming) -> Recordin
         try:
             recording = files.assemble(export(batch), batch, trials[0].outputs, live.weights())
             recording = name(recording, batch)
-            network = checking.check(recording, trials)
-            return with_rows(recording, network, feeds(recording, network, batch))
+            if preprocessing:
+                recording = replace(
+                    recording, columns=Columns(recording.columns.inputs, {}, preprocessing.stored)
+                )
+            fed = partial(preprocessing.feeds if preprocessing else feeds, recording)
+            network = checking.check(recording, trials, fed)
+            return with_rows(recording, network, fed(network, batch))
         except (ExportError, UnreadableError, CannotRunError) as error:
             failures.append(f"With {title}: {str(error).rstrip('.')}.")
     raise CannotRunError(

@@ -1,8 +1,8 @@
 """Holds a recording against the live model, by running it just as the tab will."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from tb_featimp.network.ops.arithmetic import sigmoid, softmax
 from tb_featimp.runtime import backends
 from tb_featimp.runtime.rows import Rows
 from tb_featimp.runtime.runner import Runner
-from tb_featimp.training.recording.columns import feeds
 from tb_featimp.training.recording.live import ExportError, LiveModel, LiveWeight
 from tb_featimp.training.recording.rows import Batch
 
@@ -33,15 +32,16 @@ class Trial:
     outputs: Mapping[str, Array]
 
 
+@dataclass(frozen=True)
 class _Weights:
-    def __init__(self, live: Mapping[str, LiveWeight], changed: Mapping[str, Array]) -> None:
-        self._live, self.changed = live, changed
+    live: Mapping[str, LiveWeight]
+    changed: Mapping[str, Array]
 
     def shape(self, key: str) -> tuple[int, ...]:
-        return self._live[key].shape
+        return self.changed[key].shape if key in self.changed else self.live[key].shape
 
     def read(self, key: str) -> Array:
-        return np.asarray(self.changed[key] if key in self.changed else self._live[key].read(), np.float32)
+        return np.asarray(self.changed[key] if key in self.changed else self.live[key].read(), np.float32)
 
     def gather(self, key: str, rows: Array) -> Array:
         return self.read(key)[rows].reshape(len(rows), -1)
@@ -66,14 +66,15 @@ def trials(live: LiveModel, batch: Batch) -> list[Trial]:
     ]
 
 
-def check(recording: Recording, trials: Sequence[Trial]) -> Network:
+def check(
+    recording: Recording, trials: Sequence[Trial], feeds: Callable[[Network, Batch], dict[int, Array]]
+) -> Network:
     """Returns the recorded network, or raises `ExportError` if it differs from the model in any trial."""
-    shapes = {key: weight.shape for key, weight in recording.header.weights.items()}
-    network = network_of(recording, {key: key for key in shapes}, shapes)
+    network = network_of(recording, {key: key for key in recording.shapes}, recording.shapes)
     backends.check(network, network.opaque)
     for trial in trials:
-        weights = _Weights(trial.weights._live, {**network.constants, **trial.weights.changed})
-        rows = Rows(feeds(recording, network, trial.batch))
+        weights = replace(trial.weights, changed={**network.constants, **trial.weights.changed})
+        rows = Rows(feeds(network, trial.batch))
         for output in network.outputs:
             found = Runner(network, weights, [output.node]).outputs(rows)
             expected = trial.outputs[output.name].reshape(len(trial.batch), -1)

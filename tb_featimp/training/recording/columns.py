@@ -71,8 +71,9 @@ def _by_feature(recording: Recording, batch: Batch) -> Iterator[tuple[str, Array
 
 def with_rows(recording: Recording, network: Network, rows: dict[int, Array]) -> Recording:
     """Returns the recording with the distributions of some values of the network's inputs."""
-    shapes = {key: weight.shape for key, weight in recording.header.weights.items()}
-    features = derive_features(network, shapes)[0]
+    features = derive_features(network, recording.shapes)[0]
     ids = {f.name for f in features if any(part.kind in ("embedding", "one_hot") for part in f.parts)}
-    distributions = summarise({name: rows[i] for name, i in network.inputs.items()}, ids)
+    distributions = summarise(
+        {name: rows[i] for name, i in network.inputs.items() if network.consumers[i]}, ids
+    )
     return replace(recording, columns=msgspec.structs.replace(recording.columns, distributions=distributions))

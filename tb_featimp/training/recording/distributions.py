@@ -66,6 +66,8 @@ def _dummies(cells: Sequence[Array]) -> int:
     """Counts the first cells that take two values each, of which no row has the higher twice."""
     taken = np.zeros(len(cells[0]), bool)
     for count, cell in enumerate(cells):
+        if count and cell.dtype != object and (cell == cell[0]).all():
+            continue  # The dummy of a rare category may never be set.
         if cell.dtype == object or len(np.unique(cell)) != 2 or (taken & (cell == cell.max())).any():
             return max(count, 1)
         taken |= cell == cell.max()

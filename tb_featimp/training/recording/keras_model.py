@@ -35,7 +35,11 @@ class KerasModel:
     def bind(self, batch: Batch) -> Batch:
         specs, sole = input_specs(self._model), batch.parts[0]
         if batch.form == "single" and sole.columns and specs and set(specs) <= set(sole.columns):
-            batch = Batch("dict", [Part(key, sole.values[:, sole.columns.index(key)]) for key in specs])
+            batch = replace(
+                batch,
+                form="dict",
+                parts=[Part(key, sole.values[:, sole.columns.index(key)]) for key in specs],
+            )
         if batch.form == "dict" and specs and set(specs) <= {part.name for part in batch.parts}:
             parts = [part for part in batch.parts if part.name in specs]
             if not isinstance(getattr(self._model, "input", None), Mapping):

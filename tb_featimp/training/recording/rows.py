@@ -28,6 +28,8 @@ class Part:
 class Batch:
     form: Literal["single", "tuple", "dict"]
     parts: Sequence[Part]
+    origins: Array | None = None
+    """Where each row stands among those that were given, once some have been picked."""
 
     def __len__(self) -> int:
         return len(self.parts[0].values)
@@ -37,7 +39,11 @@ class Batch:
         return self.take((start + np.arange(count)) % len(self))
 
     def take(self, rows: Array) -> "Batch":
-        return replace(self, parts=[replace(part, values=part.values[rows]) for part in self.parts])
+        return replace(
+            self,
+            parts=[replace(part, values=part.values[rows]) for part in self.parts],
+            origins=rows if self.origins is None else self.origins[rows],
+        )
 
     def packed(self, values: Sequence[Any]) -> Any:
         """Returns one value for each part, in the form in which the rows came."""
