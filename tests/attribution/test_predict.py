@@ -107,7 +107,7 @@ def test_several_classes_give_a_list_per_row():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"network": None}, "log_importance"), ({"cannot_run": "Choose one."}, "Choose one")],
+    [({"network": None}, r"tb_featimp\.record\("), ({"cannot_run": "Choose one."}, "Choose one")],
 )
 def test_a_model_that_cannot_be_run_says_why(change, message):
     model = linear(a=1)

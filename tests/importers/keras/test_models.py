@@ -136,7 +136,7 @@ def test_an_image_or_a_sequence_is_one_feature_with_a_word_on_getting_more(shape
     assert list(layout(description)) == ["input"]
     assert {variable.role for variable in description.variables.values()} == {"weight"}
     (note,) = description.notes
-    assert "measure it on data" in note
+    assert "tb_featimp.record(" in note
 
 
 def test_a_masked_recurrent_layer_is_not_run_without_its_mask(tmp_path):
