@@ -126,7 +126,9 @@ def match_columns(network: Network, table: Table, labels: Sequence[str]) -> list
         raise UsageError(f"{lack} Rename the column, or rename the input in a mapping file.")
     nodes = tuple(chain.from_iterable(unnamed.values()))
     beside_others = next(iter(unnamed)) if sources and len(unnamed) == 1 else None
-    return sources + _in_order(network, table, spare, nodes, bool(labels), beside_others) if nodes else sources
+    return (
+        sources + _in_order(network, table, spare, nodes, bool(labels), beside_others) if nodes else sources
+    )
 
 
 def _numbered_after(table: Table, name: str, labels: Collection[str] = ()) -> list[str]:
@@ -137,7 +139,12 @@ def _numbered_after(table: Table, name: str, labels: Collection[str] = ()) -> li
 
 
 def _in_order(
-    network: Network, table: Table, spare: Sequence[str], nodes: tuple[int, ...], has_label: bool, name: str | None
+    network: Network,
+    table: Table,
+    spare: Sequence[str],
+    nodes: tuple[int, ...],
+    has_label: bool,
+    name: str | None,
 ) -> list[ColumnMatch]:
     widths = [_width(table, column) for column in spare]
     ends = list(accumulate(network.nodes[i].width for i in nodes))

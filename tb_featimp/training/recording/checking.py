@@ -21,6 +21,7 @@ _FEW_ROWS, _MANY_ROWS = 3, 256
 _MOST_CHANGED_VALUES = 1 << 20  # A larger table is not copied for the sake of a check.
 _CHANGE = 0.05
 _TOLERANCE = 2e-3  # Of the outputs' size: above what float32 loses in a deep network, and below what matters.
+_HALF_TOLERANCE = 3e-2  # The model itself then keeps only two or three digits.
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,15 @@ def check(
     """Returns the recorded network, or raises `ExportError` if it differs from the model in any trial."""
     network = network_of(recording, {key: key for key in recording.shapes}, recording.shapes)
     backends.check(network, network.opaque)
+    is_half = any(weight.dtype.endswith("float16") for weight in recording.header.weights.values())
+    tolerance = _HALF_TOLERANCE if is_half else _TOLERANCE
     for trial in trials:
         weights = replace(trial.weights, changed={**network.constants, **trial.weights.changed})
         rows = Rows(feeds(network, trial.batch))
         for output in network.outputs:
             found = Runner(network, weights, [output.node]).outputs(rows)
             expected = trial.outputs[output.name].reshape(len(trial.batch), -1)
-            if (gap := _gap(found, expected, output.link)) > _TOLERANCE:
+            if (gap := _gap(found, expected, output.link)) > tolerance:
                 when = "once its weights change" if trial.weights.changed else f"on {len(trial.batch)} rows"
                 raise ExportError(
                     f"the graph differs from the model {when}, by {gap:.1%} of the output's size. That comes "
