@@ -22,6 +22,7 @@ from sklearn.preprocessing import (
 )
 
 import tb_featimp
+from tb_featimp.cli.main import main
 from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.service.catalog import Root
 from tb_featimp.service.options import DataOptions, Options
@@ -389,6 +390,22 @@ def test_a_pytorch_checkpoint_may_hold_its_own_names_and_means(tmp_path, scaled)
     expected = model(torch.tensor(scaled.matrix).float()).detach().numpy().ravel()
     assert names(only(tmp_path)) == FEATURES
     assert_predicts(tmp_path, SimpleNamespace(logits=expected), ROWS)
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_starter_mapping_that_states_the_activation_keeps_the_scaler(tmp_path, scaled, capsys, is_named):
+    model = torch.nn.Sequential(torch.nn.Linear(7, 8), torch.nn.Tanh(), torch.nn.Linear(8, 1))
+    torch.save(model.state_dict(), tmp_path / "model.pt")
+    train = dummies(TRAIN, True)
+    joblib.dump(StandardScaler().fit(train if is_named else train.to_numpy()), tmp_path / "scaler.pkl")
+    assert main(["mapping", str(tmp_path)]) == 0
+    (tmp_path / "mapping.yaml").write_text(
+        capsys.readouterr().out.replace("# activation: relu", "activation: tanh")
+    )
+    expected = SimpleNamespace(logits=model(torch.tensor(scaled.matrix).float()).detach().numpy().ravel())
+    assert_predicts(
+        tmp_path, expected, ROWS if is_named else dummies(ROWS, True), features=tmp_path / "mapping.yaml"
+    )
 
 
 def test_scikit_learn_is_not_needed(folder, bounded):

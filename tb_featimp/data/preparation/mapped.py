@@ -42,6 +42,10 @@ def prepare_mapped(
             ).aliases:
                 return apply_mapping(mapping, prepared)
         return description
+    if all(entry == Entry(entry.name, entry.name) for entry in mapping.features):
+        # An unchanged starter file asks only that the names stay, which a scaler of an array leaves alone.
+        nameless = [s for s in beside.saved if (p := s.preparation) and p.keeps_columns and not p.is_named]
+        return prepare(description, reader, replace(beside, saved=nameless), rows)
     claims = [e for e in mapping.features if e.mean is not None or (e.is_categorical and not e.table)]
     if (
         claims

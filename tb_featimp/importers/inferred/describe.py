@@ -52,7 +52,7 @@ def describe_by_weights(variables: Mapping[str, Variable], reader: Reader, hints
         return replace(known, notes=(*missing, f"{_UNPLACED} {hint}"), assumed=assumed, doubts=tuple(doubts))
     features, warnings = derive_features(network, {key: v.shape for key, v in variables.items()})
     source = f"No graph is recorded. Inferred from the weights: {_joined(found.inferred)}."
-    note = f"The names of the columns and the layers' activations are not certain. {STARTER_HINT}"
+    note = f"The layers' activations are not certain. {STARTER_HINT}"
     return Description(
         variables, features, network, source, (*warnings, f"{note} {hint}"), None, tuple(doubts), assumed
     )

@@ -21,11 +21,15 @@ _TRACED = """\
 #   column: ["input[2]", "input[3]"]"""
 _UNTRACED = """\
 # `rows: [start, stop]` are its rows of the first kernel, counted from 0, without `stop`."""
+_ASSUMED = "# The layers are inferred. If they are right, state their activation to run the model on data."
 
 
 def starter(description: Description) -> str:
-    is_traced = description.network is not None and not description.assumed
+    # Features that a preprocessor gives go by name: by their rows, they would be the model's own columns.
+    is_traced = description.network is not None and (not description.assumed or bool(description.aliases))
     lines = [_HEADER, _TRACED if is_traced else _UNTRACED, f"version: {VERSION}"]
+    if description.assumed and description.assumed.open_activation:
+        lines += [_ASSUMED, f"# activation: {description.assumed.open_activation}"]
     lines += _traced(description) if is_traced else _untraced(description)
     return "\n".join(lines) + "\n"
 
@@ -50,9 +54,6 @@ def _untraced(description: Description) -> Iterator[str]:
         if assumed
         else [Layer(kernel=op.kernel, bias=op.bias) for op in dense_stack(description.variables)]
     )
-    if assumed and assumed.open_activation:
-        yield "# The layers are inferred. If they are right, state their activation to run the model on data."
-        yield f"# activation: {assumed.open_activation}"
     parts = [(feature.name, part) for feature in description.features for part in feature.parts]
     kernel = next(
         filter(None, [*(part.kernel for _, part in parts), *(layer.kernel for layer in stack)]), None
