@@ -118,7 +118,7 @@ def test_the_examples_in_the_manual_can_be_read(read, tmp_path):
     (tmp_path / "shops.txt").write_text("north\nsouth\n")
     manual = (Path(__file__).parents[3] / "docs/mapping.md").read_text(encoding="utf-8")
     examples = re.findall(r"```(?:yaml|csv)\n(.*?)```", manual, re.DOTALL)
-    assert [len(read(example).features) for example in examples] == [4, 3, 1, 2, 4]
+    assert [len(read(example).features) for example in examples] == [4, 3, 1, 2, 2, 4]
 
 
 def test_fuzzed_files_are_read_or_refused(read):
