@@ -1,6 +1,7 @@
 """Runs a live Keras model, and keeps the logits that Keras keeps for its own losses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,25 +52,38 @@ class KerasOutputs:
         )
 
     def _with_logits(self, inputs: Any) -> Any:
-        if not all(isinstance(part, np.ndarray) for part in _parts(inputs)):
-            import tensorflow as tf  # Text comes as its tensors, and a call takes no mix of those and arrays.
-
-            inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
-        outputs = self._model(inputs, training=False)
+        outputs, logits = self._call(inputs)
+        pairs = zip(_parts(outputs), logits, strict=True)
+        found = [Prediction(_array(part), *map(_array, behind)) for part, behind in pairs]
         if isinstance(outputs, Mapping):
-            return {name: _converted(part) for name, part in outputs.items()}
-        return list(map(_converted, outputs)) if isinstance(outputs, list | tuple) else _converted(outputs)
+            by_name = dict(zip(sorted(outputs), found, strict=True))
+            return {name: by_name[name] for name in outputs}
+        return found if isinstance(outputs, list | tuple) else found[0]
+
+    @cached_property
+    def _call(self) -> Callable[[Any], Any]:
+        """Returns a function that gives the outputs, and for each a list of its logits or an empty one."""
+        import keras
+
+        def call(inputs: Any) -> Any:
+            outputs = self._model(inputs, training=False)
+            return outputs, [
+                [p._keras_logits] if hasattr(p, "_keras_logits") else [] for p in _parts(outputs)
+            ]
+
+        if keras.backend.backend() != "tensorflow":
+            return call
+        import tensorflow as tf
+
+        # A graph is twice as fast. Text comes as tensors, and a call takes no mix of those and arrays.
+        run = call if self._model.run_eagerly else tf.function(call, reduce_retracing=True)
+        return lambda inputs: run(tf.nest.map_structure(tf.convert_to_tensor, inputs))
 
 
 def _parts(outputs: Any) -> list[Any]:
     if isinstance(outputs, Mapping):
         return [outputs[name] for name in sorted(outputs)]
     return list(outputs) if isinstance(outputs, list | tuple) else [outputs]
-
-
-def _converted(tensor: Any) -> Prediction:
-    logits = getattr(tensor, "_keras_logits", None)
-    return Prediction(_array(tensor), None if logits is None else _array(logits))
 
 
 def _array(tensor: Any) -> Array:
