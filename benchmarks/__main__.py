@@ -15,6 +15,7 @@ ALL = (
     "fidelity",
     "advice",
     "fidelity.inferred",
+    "fidelity.recorded",
 )
 
 

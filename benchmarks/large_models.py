@@ -118,6 +118,32 @@ def write_safetensors(folder: Path, rows: int, optimizer: Optimizer) -> None:
     (folder / "table").unlink()
 
 
+def write_onnx(folder: Path, rows: int, optimizer: Optimizer) -> None:
+    """Saves the weights alone, with the table as external data."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    with (folder / "model.onnx.data").open("wb") as file:
+        file.writelines(values.tobytes() for values in _pieces(rows, False))
+    table = TensorProto(
+        name="table", data_type=TensorProto.FLOAT, dims=(rows, WIDTH), data_location=TensorProto.EXTERNAL
+    )
+    table.external_data.add(key="location", value="model.onnx.data")
+    kernel = numpy_helper.from_array(
+        np.random.default_rng(0).standard_normal((WIDTH + 1, 1), np.float32), "kernel"
+    )
+    nodes = [
+        helper.make_node("Gather", ["table", "item"], ["vectors"]),
+        helper.make_node("Concat", ["vectors", "price"], ["joined"], axis=1),
+        helper.make_node("MatMul", ["joined", "kernel"], ["output"]),
+    ]
+    item = helper.make_tensor_value_info("item", TensorProto.INT64, [None])
+    price, output = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 1]) for name in ("price", "output")
+    )
+    graph = helper.make_graph(nodes, "model", [item, price], [output], [table, kernel])
+    (folder / "model.onnx").write_bytes(helper.make_model(graph).SerializeToString())
+
+
 def _torch_model(optimizer: Optimizer) -> tuple[Any, Any]:
     import torch
     from torch import nn

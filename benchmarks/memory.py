@@ -21,6 +21,7 @@ from benchmarks.large_models import (
     rows_for,
     write_bundle,
     write_keras,
+    write_onnx,
     write_safetensors,
     write_torch,
 )
@@ -42,6 +43,7 @@ def main() -> None:
         ".keras": write_keras,
         "torch.save": write_torch,
         "safetensors": write_safetensors,
+        "ONNX": write_onnx,
     }
     print_table(
         "A first report, with TensorFlow and PyTorch hidden",
@@ -72,7 +74,7 @@ def _measure(write: Callable[[Path, int, Optimizer], None], size: float) -> list
             pool.submit(write, Path(logdir), rows_for(size * 1e9), optimizer).result()
         gigabytes = sum(file.stat().st_size for file in Path(logdir).iterdir()) / 1e9
         seconds, cpu, peak = _report(logdir, cache)
-    saved = "none" if write is write_safetensors else optimizer
+    saved = "none" if write in (write_onnx, write_safetensors) else optimizer
     return [saved, gigabytes, seconds, cpu, cpu / gigabytes, at_most(peak / 1e6, _TARGET_MB, " MB")]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import at_least, at_most, command, print_table, race
-from benchmarks.large_models import WIDTH, rows_for
+from benchmarks.large_models import WIDTH, rows_for, write_onnx
 from tb_featimp.checkpoints.discovery import Finder
 from tb_featimp.checkpoints.formats import open_checkpoint
 from tb_featimp.diagnostics.scan import scan_checkpoint
@@ -79,6 +79,9 @@ def _formats(bundle: Path, root: Path) -> None:
         path.parent.mkdir()
         save(state, path)
         runs[name] = partial(_scan, path, (Block(_TORCH_KEY),), True)
+    (root / "onnx").mkdir()
+    write_onnx(root / "onnx", rows_for(_TABLE_BYTES), "adam")
+    runs["ONNX"] = partial(_scan, root / "onnx" / "model.onnx", (Block("table"),), True)
     timings = race(runs)
     base = timings["TensorFlow bundle"].cpu
     rows = [[name, t.wall, t.cpu, at_most(t.cpu / base, 1.25)] for name, t in timings.items()]

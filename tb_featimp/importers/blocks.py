@@ -21,6 +21,7 @@ def blocks_of(description: Description) -> dict[str, int]:
         name: node.width
         for name, node in nodes.items()
         if node.is_vector and node.dtype != "string" and 1 < node.width <= MAX_MATRIX_COLUMNS
+        if not getattr(node.op, "matrix", None)  # A variable of a series has its place already.
     }
 
 

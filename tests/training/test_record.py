@@ -135,6 +135,7 @@ def test_a_model_that_differs_from_its_export_is_refused_and_nothing_is_written(
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_newer_exporter_takes_over_and_leaves_no_paths(tmp_path):
     class ByLength(nn.Linear):
         def forward(self, x):
@@ -286,6 +287,17 @@ def test_a_traced_keras_model_keeps_its_own_structure_and_gains_the_columns(tmp_
     tb_featimp.record(tmp_path, model, pd.DataFrame({"small": np.arange(300) % 2, "large": np.arange(300.0)}))
     assert "config" in traced(tmp_path).source
     assert scores(tmp_path) == pytest.approx({"small": 0.5 * 2**0.5, "large": 86.6 * 2**0.5}, rel=0.05)
+
+
+def test_keras_layers_that_tf2onnx_alone_cannot_convert(tmp_path):
+    series, size = keras.Input((4, 2), name="weather"), keras.Input((1,), name="size")
+    sizes = layers.Flatten()(layers.Embedding(3, 2)(layers.Discretization([0.0, 1.0])(size)))
+    joined = layers.Concatenate()([(recurrent := layers.LSTM(3))(series), sizes])
+    model = keras.Model([series, size], layers.Dense(2, "gelu")(joined))
+    rows = {"weather": torch.randn(40, 4, 2).numpy(), "size": torch.randn(40, 1).numpy()}
+    tb_featimp.record(tmp_path, model, rows)
+    assert not recurrent.unroll
+    assert predicted(tmp_path, rows) == pytest.approx(np.ravel(model(list(rows.values()))), abs=1e-5)
 
 
 def test_other_back_ends_of_keras_are_refused_by_name(tmp_path, monkeypatch):

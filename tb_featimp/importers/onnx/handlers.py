@@ -43,7 +43,7 @@ _STANDARD: Mapping[str, Handler] = {
 HANDLERS: Mapping[str, Mapping[str, Handler]] = {
     "": _STANDARD,
     "ai.onnx": _STANDARD,
-    "ai.onnx.contrib": {"StringToHashBucketFast": layers.hash_bucket},
+    "ai.onnx.contrib": {"Bucketize": layers.bucketize, "StringToHashBucketFast": layers.hash_bucket},
     "ai.onnx.ml": {"CategoryMapper": layers.lookup, "LabelEncoder": layers.lookup},
 }
 """By domain and operator."""

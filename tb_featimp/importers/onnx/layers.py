@@ -118,6 +118,12 @@ def lookup(call: Call) -> Value:
     return Batched(call.add(op, source.node), "int64")
 
 
+def bucketize(call: Call) -> Value:
+    edges = call.get("boundaries", [])
+    require(all(isinstance(edge, float) for edge in edges))
+    return Batched(call.add(ops.Bucketize(tuple(edges)), call.batched(0).node), "int32")
+
+
 def hash_bucket(call: Call) -> Value:
     """Reads TensorFlow's hashing, which tf2onnx leaves under its own name."""
     require(call.get("num_buckets", 0) > 0)

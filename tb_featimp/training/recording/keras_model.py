@@ -1,7 +1,7 @@
 """A Keras model, for `record`. Importing this module imports Keras."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,20 @@ class KerasModel:
 
     def predicting(self) -> AbstractContextManager[None]:
         return nullcontext()  # Keras has no mode; each call says that it is not training.
+
+    @contextmanager
+    def _unrolled(self) -> Iterator[None]:
+        """Writes recurrent layers out step by step, since tf2onnx gives their loops no valid types."""
+        looping = [
+            x for x in self._model._flatten_layers() if isinstance(x, keras.layers.RNN) and not x.unroll
+        ]
+        try:
+            for layer in looping:
+                layer.unroll = True
+            yield
+        finally:
+            for layer in looping:
+                layer.unroll = False
 
     def bind(self, batch: Batch) -> Batch:
         specs, sole = input_specs(self._model), batch.parts[0]
@@ -87,7 +101,8 @@ class KerasModel:
             weights = dict(zip(self._variables, tensors[count:], strict=True))
             return list(self._call(batch, tensors[:count], weights).values())
 
-        serialized, names = convert(function, specs)
+        with self._unrolled():
+            serialized, names = convert(function, specs)
         return messages.renamed(serialized, dict(zip(names[count:], self._variables, strict=True)))
 
     def _call(self, batch: Batch, tensors: Sequence[Any], replaced: Mapping[str, Any]) -> dict[str, Any]:

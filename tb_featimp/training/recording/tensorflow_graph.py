@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tb_featimp.training.recording.live import exporting, require_package
 
 _OPSET = 18  # The newest that tf2onnx writes.
 _LOOKUP = "LookupTableFindV2"
-_HASHING_DOMAIN = "ai.onnx.contrib"
+_OTHER_DOMAIN = "ai.onnx.contrib"
 
 
 def convert(function: Callable[..., Any], specs: Sequence[Any]) -> tuple[bytes, list[str]]:
@@ -31,7 +32,9 @@ def convert(function: Callable[..., Any], specs: Sequence[Any]) -> tuple[bytes, 
             extra_opset=[onnx.helper.make_opsetid("ai.onnx.ml", 2)],
             custom_op_handlers={
                 _LOOKUP: (partial(_lookup, tables), []),
-                "StringToHashBucketFast": (_hash, []),
+                "Erfc": (_erfc, []),
+                "Bucketize": (_keep, []),
+                "StringToHashBucketFast": (_keep, []),
             },
         )
     return model.SerializeToString(), names
@@ -78,6 +81,14 @@ def _lookup(tables: dict[str, dict[str, Any]], graph: Any, node: Any, *_: Any) -
     graph.replace_inputs(node, [node.input[1]])
 
 
-def _hash(graph: Any, node: Any, *_: Any) -> None:
+def _erfc(graph: Any, node: Any, *_: Any) -> None:
+    """Rewrites the function that Keras's GELU uses, and that ONNX lacks, as 1 - erf."""
+    one = graph.make_const(f"{node.name}/one", np.ones((), np.float32)).output[0]
+    inputs = [graph.make_node("CastLike", [one, node.input[0]]), graph.make_node("Erf", [node.input[0]])]
+    node.type = "Sub"
+    graph.replace_inputs(node, [each.output[0] for each in inputs])
+
+
+def _keep(graph: Any, node: Any, *_: Any) -> None:
     """Keeps the node as it is: ONNX has no such operator, and the importer runs it itself."""
-    node.domain = _HASHING_DOMAIN
+    node.domain = _OTHER_DOMAIN

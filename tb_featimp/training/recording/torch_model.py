@@ -7,6 +7,7 @@ from contextlib import contextmanager, redirect_stderr
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -95,7 +96,9 @@ class TorchModel:
         require_package("onnx", "torch")
         batch, file = batch.first(EXPORTED_ROWS), io.BytesIO()
         names = [f"rows {i}" for i in range(len(batch.parts))]
-        with exporting("torch.onnx"), torch.enable_grad():  # With no gradients, attention takes a fused path.
+        silenced = patch.object(torch._C, "_jit_onnx_log", create=True)  # It prints the graph on a failure.
+        # With no gradients, attention takes a fused path that cannot be exported.
+        with exporting("torch.onnx"), silenced, torch.enable_grad():
             torch.onnx.export(
                 self._flat(batch),
                 self._tensors(batch),
