@@ -20,6 +20,7 @@ from tb_featimp.network.description import Description
 from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.measurement import ConditionalEffect, DropAdvice, MeasuredFeature, Measurement
 from tb_featimp.runtime.runner import Runner
+from tb_featimp.threads import one_blas_thread
 
 __all__ = ["Settings", "Study"]
 
@@ -52,8 +53,9 @@ class Study:
         )
         self._large = [name for name, values in amounts if np.median(np.abs(values)) > _LARGE]
         columns = association.Columns(held.columns, categorical)
-        self._partners = columns.partners()
-        self._conditionings = conditionings(held.rows, columns, self._partners)
+        with one_blas_thread():  # Idle BLAS threads spin, which would slow the shuffles that follow.
+            self._partners = columns.partners()
+            self._conditionings = conditionings(held.rows, columns, self._partners)
         self._groups = {name: self._members(name, members) for name, members in settings.groups.items()}
         self._wholes = list(self._groups.values())
         for cluster in association.clusters(
@@ -64,6 +66,10 @@ class Study:
 
     def measure(self, runner: Runner, heads: Sequence[Head]) -> Measurement:
         """Returns a measurement with no checkpoint or step filled in."""
+        with one_blas_thread():
+            return self._measure(runner, heads)
+
+    def _measure(self, runner: Runner, heads: Sequence[Head]) -> Measurement:
         trial = Trial(runner, self._held, heads, self._settings)
         scoring, sets = trial.scoring, [*((name,) for name in self._features), *self._groups.values()]
         effects, on_train = trial.effects(sets), {}
