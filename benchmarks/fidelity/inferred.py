@@ -28,7 +28,7 @@ from tb_featimp.importers.describe import describe
 from tb_featimp.network.description import Description
 from tb_featimp.results.importance import TRUST_LEVELS, Trust
 
-_HELD_BACK_SEEDS = (100, 101)
+_HELD_BACK_SEEDS = (200, 201)
 # Outputs count as the model's own when they miss by less than this share of their deviation.
 _CLOSE = 0.1
 

@@ -21,6 +21,9 @@ _FEWEST_MOVEMENTS = 3
 """Fewer are in step by chance: one unit's single movement always is."""
 _AGAINST = -0.6  # The mean cosine that it takes, since a wrong sign costs more than a missed one.
 _FULL_VARIATION = 0.6  # A standardised column is all deviation, but its estimate can fall this low.
+# A centred column has no mean to cause a tilt, so a strong one comes from a long tail of large values.
+# A response that levels off causes a weaker one.
+_SKEWED_TILT = 0.75
 _ROWS_AT_ONCE = 2048  # Bounds the memory for a very wide kernel and its slots.
 _DESCENT_POWER = 0.6
 """Under plain SGD a weight's movement grows with its column's size, but also with its usefulness."""
@@ -90,6 +93,7 @@ def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) 
                     0,
                     1,
                     Basis(f"standardised, by {sizes.source}", trust, is_rough=not (is_close and is_sure)),
+                    is_skewed=bool(clues and clues.tilt[i] > _SKEWED_TILT),
                 )
             )
         elif (kind := chances[i].argmax()) == Kind.FLAG:

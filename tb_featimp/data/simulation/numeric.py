@@ -28,6 +28,7 @@ _ROUNDING = 2e-3
 _MOST_SET = 1.25  # The estimated shares of one column's dummies add up to 1 within about this factor.
 # The mean and deviation of a typical flag, and of a typical number, as shares of the range.
 _USUAL_FLAG, _USUAL_IN_RANGE = (0.35, 0.48), (0.35, 0.18)
+_SKEW = 0.9  # The deviation of the log of a skewed column, which is typical of prices and counts.
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,13 @@ class Moments:
     bounds: tuple[float, float] | None = None
     is_flag: bool = False
     """True where it takes no values but its bounds."""
+    is_skewed: bool = False
+    """True where it has a long tail of large values, as amounts and counts do."""
 
     def values(self, normal: Array) -> Array:
         """Returns values with these moments that rise with some standard normal ones."""
+        if self.is_skewed:
+            normal = np.expm1(_SKEW * normal - _SKEW**2 / 2) / np.sqrt(np.expm1(_SKEW**2))
         if self.bounds is None:
             return self.mean + self.deviation * normal
         low, high = self.bounds

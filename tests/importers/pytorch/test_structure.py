@@ -10,6 +10,10 @@ from safetensors.torch import save_file
 from torch import nn, optim
 
 import tb_featimp
+from tb_featimp.data.evidence.layer import layer_at
+from tb_featimp.data.evidence.moments import from_gradients
+from tb_featimp.data.evidence.slots import Slots
+from tb_featimp.data.simulation.numeric import ASSUMED, Moments
 from tb_featimp.errors import CannotRunError
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.mapping import starter
@@ -126,6 +130,27 @@ def test_the_optimizers_state_places_tables_of_one_width_in_any_order(optimizer,
         "city",
     }
     assert "high" not in {feature.trust for feature in ranking}
+
+
+def test_a_long_tail_shows_in_the_optimizers_state(tmp_path):
+    torch.manual_seed(0)
+    numbers = torch.randn(4096, 4)
+    numbers[:, :2] = numbers[:, :2].exp()
+    numbers = (numbers - numbers.mean(0)) / numbers.std(0)
+    label = (numbers.clamp(max=1).sum(1, keepdim=True) + 0.5 * torch.randn(4096, 1) > 0).float()
+    model = mlp(relu)
+    optimizer = optim.Adam(model.parameters(), 0.005)
+    for batch in torch.randint(4096, (300, 128)):
+        optimizer.zero_grad()
+        nn.functional.binary_cross_entropy_with_logits(model(numbers[batch]), label[batch]).backward()
+        optimizer.step()
+    description = described(tmp_path, checkpoint(model, optimizer))
+    with open_only(tmp_path) as reader:
+        layer = layer_at(description.network, 5, Slots(description, reader), [reader])
+        found = from_gradients(layer, np.arange(4), [Moments(0, 1, ASSUMED)] * 4)
+    assert [moments.is_skewed for moments in found] == [True, True, False, False]
+    drawn = found[0].values(np.random.default_rng(0).normal(size=100_000))
+    assert (drawn.mean(), drawn.std(), drawn.min()) == pytest.approx((0, 1, -0.9), abs=0.05)
 
 
 def test_squared_gradients_alone_claim_no_more_than_they_show(tmp_path):
