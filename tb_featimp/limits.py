@@ -7,7 +7,7 @@ MAX_NESTING = 64
 MAX_ROW_WIDTH = 50_000_000
 MAX_NETWORK_VALUES = 200_000_000
 MAX_CONSTANT_VALUES = 1 << 22  # Of a constant that is computed or repeated, not stored in the graph.
-MAX_FOLDED_VALUES = 1 << 26
+MAX_FOLDED_VALUES = 1 << 26  # Of all such constants together.
 MAX_RUNTIME_BYTES = 8 << 30  # Of the process that ONNX Runtime runs in.
 MAX_VOCABULARY_WORDS = 20_000_000
 
@@ -27,8 +27,8 @@ MAX_PICKLE_BYTES = 256 << 20
 MAX_PICKLE_OPCODES = 5_000_000  # This bounds the memo too.
 MAX_PICKLE_DEPTH = 1_000
 MAX_SIDE_FILES = 200  # Files that are opened to look for preprocessors and column names.
-MAX_SIDE_FILE_BYTES = 8 << 20
-MAX_SIDE_BYTES = 32 << 20
+MAX_SIDE_FILE_BYTES = 8 << 20  # Keeps a look quick: a larger file is more likely a model or data.
+MAX_SIDE_BYTES = 32 << 20  # Of all those files together.
 MAX_PREPROCESSOR_COLUMNS = 500_000  # Over all of its steps.
 MAX_PREPROCESSOR_DEPTH = 16
 

@@ -9,9 +9,8 @@ from tb_featimp.attribution.permutation import Names
 from tb_featimp.runtime.rows import Location, Rows
 from tb_featimp.runtime.runner import Runner
 
-_ROWS_PER_ANSWER = (
-    6000  # An ordinary model runs these well within the tenth of a second that a form may take.
-)
+# An ordinary model runs these well within the tenth of a second that a form may take.
+_ROWS_PER_ANSWER = 6000
 _MOST_WALKS = 256  # One for each background row of a what-if.
 
 

@@ -8,7 +8,10 @@ from tb_featimp.files.folder import Folder
 
 
 def find_asset(path: str, places: Sequence[tuple[Folder, str]]) -> bytes | None:
-    """The path is from the machine that trained, so the longest end of it found under a place wins."""
+    """Returns the content of a file that a model names, or None.
+
+    The path is from the machine that trained, so the longest end of it found under a place wins.
+    """
     parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".")][-limits.MAX_FOLDER_DEPTH :]
     for start in range(len(parts)):
         for folder, prefix in places:
@@ -19,5 +22,5 @@ def find_asset(path: str, places: Sequence[tuple[Folder, str]]) -> bytes | None:
 
 
 def folders_above(path: str) -> list[str]:
-    """The prefixes of a path's folders, nearest first: "a/b/c" gives "a/b/", "a/" and ""."""
+    """Returns the prefixes of a path's folders, nearest first: "a/b/c" gives "a/b/", "a/" and ""."""
     return [path[: slash.end()] for slash in re.finditer("^|/", path)][::-1]

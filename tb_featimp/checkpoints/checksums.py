@@ -13,7 +13,7 @@ from tb_featimp.files.source import Source, Window
 from tb_featimp.threads import thread_count
 
 _ONE = 1 << 31  # Both CRCs keep their polynomials with the bits reversed.
-_TASK_BYTES = 64 << 20
+_TASK_BYTES = 64 << 20  # Long enough that joining the tasks' CRCs costs little beside reading them.
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Crc:
     polynomial: int
 
     def join(self, runs: Iterable[tuple[int, int]]) -> int:
-        """The CRC of consecutive runs, from the (CRC, length) of each."""
+        """Returns the CRC of consecutive runs, from the (CRC, length) of each."""
         total = 0
         for crc, length in runs:
             if total:
@@ -52,7 +52,7 @@ CRC32 = Crc(crc32.iso_hdlc, 0xEDB88320)
 
 
 def unmask(stored: int) -> int:
-    """TensorFlow stores each CRC rotated and offset."""
+    """Returns the plain CRC for one that TensorFlow stored, rotated and offset."""
     rotated = (stored - 0xA282EAD8) & 0xFFFFFFFF
     return (rotated >> 17 | rotated << 15) & 0xFFFFFFFF
 

@@ -10,7 +10,7 @@ from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.files.source import Source
 
 _LFS_POINTER = b"version https://git-lfs"
-_ALWAYS_UNPACKED_BYTES = 64 << 20
+_ALWAYS_UNPACKED_BYTES = 64 << 20  # This much is harmless however well it was compressed, as zeros are.
 _PARSE_ERRORS = (ValueError, LookupError, OverflowError, EOFError, struct.error, zlib.error)
 
 

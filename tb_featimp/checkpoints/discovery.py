@@ -29,7 +29,7 @@ from tb_featimp.results.problems import Problem
 _LEFTOVER = re.compile(r"(.*_temp(?:_[0-9a-f]+)?)/part-\d{5}[^/]*|(.*\.tempstate\d*)", re.DOTALL)
 _UNFINISHED = "This is part of a save that has not finished. If training has stopped, it can be deleted."
 OUR_FAULT = "tb-featimp failed on this file"
-_REMOTE_PROBES = 8
+_REMOTE_PROBES = 8  # Threads, since a remote probe mostly waits for the network.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,10 @@ class Finder:
     """
 
     def __init__(self, folder: Folder, only: str | None = None) -> None:
-        """With `only`, it finds no checkpoint but the one of that file or prefix."""
+        """Prepares to search a folder.
+
+        With `only`, it finds no checkpoint but the one of that file or prefix.
+        """
         self._folder, self._only = folder, only
         self._known: dict[Candidate, Probe | Problem | None] = {}
         self._same_weights = cache(_same_weights)
@@ -163,7 +166,10 @@ def _is_checkpoint(folder: Folder, candidate: Candidate, format_name: str) -> bo
 
 
 def has_checkpoints(folder: Folder, seconds: float) -> bool | None:
-    """A quick look, mostly by file names; None if time ran out. A remote listing is not interrupted."""
+    """Returns whether a folder holds checkpoints, or None if time ran out.
+
+    It goes mostly by file names. A remote listing is not interrupted.
+    """
     deadline = time.monotonic() + seconds
     try:
         for _, files in groupby(folder.walk(seconds=seconds), lambda info: posixpath.dirname(info.path)):

@@ -47,11 +47,11 @@ class FileReader(Reader):
 
     @abstractmethod
     def structural_keys(self) -> Iterable[str]:
-        """The keys that stay the same throughout training: optimizers build their state late."""
+        """Returns the keys that stay the same throughout training: optimizers build their state late."""
 
     @abstractmethod
     def usual_unit(self) -> StepUnit:
-        """What a bare number in the name of such a file counts."""
+        """Returns what a bare number in the name of such a file counts."""
 
     def stored_step(self) -> int | None:
         return None
@@ -67,11 +67,11 @@ class FileReader(Reader):
             raise UnreadableError(f"{self.path} holds no weights. Build or train the model before saving it.")
 
     def saves(self) -> int | None:
-        """How many checkpoints were written up to this one, where the format counts them."""
+        """Returns how many checkpoints were written up to this one, where the format counts them."""
         return None
 
     def saved_at(self) -> float | None:
-        """When the file says that it was written, in seconds on the writer's clock."""
+        """Returns when the file says that it was written, in seconds on the writer's clock."""
         return None
 
     def check_on_opening(self) -> None:

@@ -6,8 +6,8 @@ from tb_featimp.checkpoints.checksums import CRC32, CRC32C
 from tb_featimp.files.folder import Folder
 from tb_featimp.files.source import Source, rewritten
 
-READ_WHOLE_BYTES = 4 << 20
-_SAMPLES = 16
+READ_WHOLE_BYTES = 4 << 20  # Cheap to read whole, which gives a fingerprint that survives a copy.
+_SAMPLES = 16  # Of a larger file: a few short reads, whatever its size.
 
 
 def digest(*parts: object) -> str:
@@ -15,7 +15,10 @@ def digest(*parts: object) -> str:
 
 
 def file_fingerprint(folder: Folder, source: Source) -> str:
-    """For formats that list no checksums. Only that of a small local file survives a copy or a touch."""
+    """Returns a fingerprint of a file whose format lists no checksums.
+
+    Only that of a small local file survives a copy or a touch.
+    """
     if source.size <= READ_WHOLE_BYTES and not source.remote:
         content = memoryview(source.read(0, source.size))
         return digest(source.size, CRC32C.update(content, 0), CRC32.update(content, 0))

@@ -57,7 +57,10 @@ def group(
 
 
 def _own_name_start(label: str, names_in: Counter[str], runs: Collection[str]) -> int:
-    """`epoch_3/model` is numbered by its folder; `run_3/model` and `epochs_10/model-3` are not."""
+    """Returns where a checkpoint's own name starts in its label.
+
+    `epoch_3/model` is numbered by its folder; `run_3/model` and `epochs_10/model-3` are not.
+    """
     folder = posixpath.dirname(label)
     name = posixpath.basename(folder)
     if names_in[folder] == 1 and folder not in runs and (name.isdigit() or names_a_step(name)):
@@ -88,7 +91,7 @@ def _as_series(name: str, members: Sequence[_Member]) -> Iterator[Series]:
 
 
 def _merge_copies(series: Sequence[Series], same_weights: SameWeights) -> Iterator[Series]:
-    """Within a folder, folds a series into another that holds the same saves under other names."""
+    """Folds a series into another in its folder that holds the same saves under other names."""
     neighbours: dict[tuple[str, str, bool], list[Series]] = defaultdict(list)
     for one in sorted(series, key=_preference):
         kept = neighbours[posixpath.dirname(one.name), one.signature, _is_onnx(one.checkpoints[0])]
@@ -112,7 +115,7 @@ def _preference(series: Series) -> tuple[bool, int, bool]:
 
 
 def _is_lone(series: Series) -> bool:
-    """True for a file such as `last.ckpt` or `best.pt`, which may repeat a numbered save."""
+    """Returns True for a file such as `last.ckpt` or `best.pt`, which may repeat a numbered save."""
     first, *others = series.checkpoints
     return bool(first.progress) and not others and not names_a_step(posixpath.basename(first.path))
 
@@ -131,7 +134,7 @@ def _repeats(one: Series, other: Series, same_weights: SameWeights) -> bool:
 
 
 def _absorb_exports(series: list[Series], same_weights: SameWeights) -> list[Series]:
-    """SavedModels in or below a model's folder that only repeat its checkpoints are no model of their own."""
+    """Drops the series of SavedModels in or below a model's folder that only repeat its checkpoints."""
     kept = dict(enumerate(series))
     exports = {i: one for i, one in kept.items() if all(c.format == "saved_model" for c in one.checkpoints)}
     trained = defaultdict(list)
@@ -163,7 +166,10 @@ def _one_per_step(series: Series, problems: list[Problem]) -> Series:
 
 
 def _named_uniquely(series: Sequence[Series]) -> Iterator[Series]:
-    """Of those that share a name, the one begun last keeps it, as it may be the one in training."""
+    """Yields the series under distinct names.
+
+    Of those that share a name, the one begun last keeps it, as it may be the one in training.
+    """
     taken = set()
     for one in sorted(series, key=lambda s: (-s.checkpoints[0].modified, s.checkpoints[0].path)):
         name = one.name
@@ -176,7 +182,10 @@ def _named_uniquely(series: Sequence[Series]) -> Iterator[Series]:
 
 
 def _is_onnx(checkpoint: Checkpoint) -> bool:
-    """Such a file is kept apart from those of other formats, since it may serve as their graph."""
+    """Returns whether a checkpoint is an ONNX file.
+
+    Such a file is kept apart from those of other formats, since it may serve as their graph.
+    """
     return checkpoint.format == "onnx"
 
 

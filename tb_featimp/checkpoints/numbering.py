@@ -51,7 +51,10 @@ def names_a_step(folder_name: str) -> bool:
 
 
 def number_labels(labels: Iterable[tuple[str, int]]) -> dict[tuple[str, int], Numbering]:
-    """Each label comes with the position where its own name starts; numbers before that name its run."""
+    """Returns how each label is numbered.
+
+    Each label comes with the position where its own name starts; numbers before that name its run.
+    """
     families = defaultdict(list)
     for label, start in labels:
         numbers = _numbers(label, start)
@@ -105,7 +108,7 @@ def _step_column(columns: Sequence[Sequence[_Number]]) -> int | None:
 
 
 def _changing_columns(columns: Sequence[Sequence[_Number]], step: int | None) -> set[int]:
-    """The step, and the numbers that change with it rather than tell one run from another."""
+    """Returns the positions of the step and of the numbers that change with it rather than name a run."""
     if step is None:
         return set()
     steps = [number.text for number in columns[step]]

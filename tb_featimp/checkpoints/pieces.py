@@ -16,8 +16,8 @@ from tb_featimp.checkpoints.reader import Receipt, Visitor
 from tb_featimp.files.folder import require_within
 from tb_featimp.files.source import Source
 
-CHUNK_BYTES = 2 << 20
-_REMOTE_CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 2 << 20  # Small enough to stay in the processor's cache while it is worked on.
+_REMOTE_CHUNK_BYTES = 8 << 20  # Larger, since each request costs a round trip.
 # Reading across a gap of this size costs about as much as one more request.
 _GAP_BYTES = 4 << 10
 _REMOTE_GAP_BYTES = 256 << 10
@@ -55,7 +55,7 @@ class Piece:
 
 
 def tile_exactly(boxes: Sequence[Box], shape: tuple[int, ...]) -> bool:
-    """Whether the boxes hold each position of the shape once."""
+    """Returns whether the boxes hold each position of the shape once."""
     whole = Box.whole(shape)
     if any(len(box.shape) != len(whole.shape) for box in boxes) or sum(b.size for b in boxes) != whole.size:
         return False
@@ -116,7 +116,7 @@ class StoredTensor:
                 self._check(piece, piece.crc_kind.join((run.crc, run.length) for run in runs.get(index, ())))
 
     def read(self) -> Array:
-        """The whole tensor as a matrix, checked against its pieces' own checksums."""
+        """Returns the whole tensor as a matrix, checked against its pieces' own checksums."""
         require_within(self.key, self.nbytes, limits.MAX_WHOLE_TENSOR_BYTES)
         result = np.empty(self.shape, self.dtype)
         for piece in self.pieces:

@@ -77,22 +77,22 @@ class Reader(ABC):
 
     @abstractmethod
     def gather(self, key: str, rows: Array) -> Array:
-        """The given rows, in any order and with repeats, as [len(rows), width]."""
+        """Returns the given rows, in any order and with repeats, as [len(rows), width]."""
 
     @abstractmethod
     def read(self, key: str) -> Array:
-        """A whole tensor in its own shape, verified unless its only checksum spans a large archive.
+        """Returns a whole tensor in its own shape, verified unless its only checksum spans a large archive.
 
         Strings come as an object array of bytes.
         """
 
     @abstractmethod
     def record(self, name: RecordName) -> bytes | None:
-        """What was saved about the model's structure, or None where this checkpoint has no such record."""
+        """Returns what was saved about the model's structure, or None if there is no such record."""
 
     @abstractmethod
     def asset(self, path: str) -> bytes | None:
-        """A vocabulary file that a graph or config names, if it lies where we may read."""
+        """Returns a vocabulary file that a graph or config names, if it lies where we may read."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -9,13 +9,13 @@ from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import Folder
 
-SHORTEST_RESTART_SECONDS = 5
-_STATE_BYTES = 16 << 20
+SHORTEST_RESTART_SECONDS = 5  # Saves that are closer in time may be one run's, written out of order.
+_STATE_BYTES = 16 << 20  # The file only lists paths, so a larger one is something else.
 _LATEST = re.compile(rb'^model_checkpoint_path:\s*"(?:[^"\n]*(?:/|\\\\))?([^"\n]*)"', re.MULTILINE)
 
 
 def latest_in_state(folder: Folder, path: str) -> str | None:
-    """The file name that a `checkpoint` file calls the latest. The folders before it are ignored."""
+    """Returns the file name that a `checkpoint` file calls the latest, without its folders."""
     try:
         match = _LATEST.search(folder.read_bytes(path, _STATE_BYTES))
     except UnreadableError:
@@ -26,7 +26,10 @@ def latest_in_state(folder: Folder, path: str) -> str | None:
 def split_at_restart(
     series: Series, saved_at: Mapping[str, float | None], latest_in: Callable[[str], str | None]
 ) -> Series:
-    """A copy scrambles file times, so it takes the files' own word to call a higher step abandoned."""
+    """Sets apart as abandoned the checkpoints whose steps lie past the one written last.
+
+    A copy scrambles file times, so it takes the files' own word to call a higher step abandoned.
+    """
     checkpoints = series.checkpoints
     end = 1 + checkpoints.index(_last_written(checkpoints, saved_at, latest_in))
     return replace(series, checkpoints=checkpoints[:end], abandoned=checkpoints[end:])

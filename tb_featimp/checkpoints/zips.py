@@ -23,7 +23,10 @@ _IN_MEMORY_BYTES = 4 << 20
 
 class Zip:
     def __init__(self, source: Source, resources: ExitStack) -> None:
-        """`resources` takes over the temporary files that compressed members need."""
+        """Lists the archive's members.
+
+        `resources` takes over the temporary files that compressed members need.
+        """
         self._source, self._resources = source, resources
         self._lock = threading.RLock()
         self._opened: dict[str, Source] = {}

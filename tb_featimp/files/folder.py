@@ -31,7 +31,7 @@ class Folder:
         self.location = self._storage.location
 
     def walk(self, on_problem: OnProblem = lambda _: None, seconds: float = math.inf) -> Iterator[FileInfo]:
-        """Every regular file, with links followed. Raises `TimeoutError` once the seconds are up."""
+        """Yields every regular file, following links. Raises `TimeoutError` once the seconds are up."""
         deadline = time.monotonic() + seconds
 
         def check_time() -> None:
@@ -45,7 +45,7 @@ class Folder:
             yield info
 
     def stat(self, path: str) -> FileInfo | None:
-        """None unless the path names a regular file within the folder."""
+        """Returns a file's details, or None unless the path names a regular file within the folder."""
         return self._storage.stat(path) if _stays_inside(path) else None
 
     def source(self, path: str) -> Source:

@@ -116,7 +116,7 @@ class LocalSource(Source):
 
 
 def _open_at_once(path: str, flags: int) -> int:
-    """Opening a named pipe would otherwise wait for a writer."""
+    """Opens a file without blocking, since a named pipe would wait for a writer."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 

@@ -13,7 +13,7 @@ from tb_featimp.files.storage import SKIPPED_FOLDERS, FileInfo, OnProblem, acces
 
 T = TypeVar("T")
 
-RETRY_DELAYS = (0.2, 1.0, 3.0)
+RETRY_DELAYS = (0.2, 1.0, 3.0)  # In seconds: they outlast a brief fault, and report a lasting one soon.
 _PACKAGES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs", "abfs": "adlfs"}
 _TIME_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
 _VERSION_KEYS = ("ETag", "generation", "etag")

@@ -37,7 +37,7 @@ class Source(ABC):
         """Raises if the file was written to since it was opened."""
 
     def verify(self) -> None:
-        """The strongest check there is of the bytes read so far."""
+        """Runs the strongest check there is of the bytes read so far."""
         self.check_unchanged()
 
     def close(self) -> None:  # noqa: B027

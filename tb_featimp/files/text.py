@@ -12,11 +12,11 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
-_SAMPLE_BYTES = 1 << 16
+_SAMPLE_BYTES = 1 << 16  # An encoding shows early, so a large file is not searched whole.
 
 
 def decode_text(data: bytes, name: str) -> str:
-    """The text of the file called `name`, with "\\n" for every line end."""
+    """Returns the text of the file called `name`, with "\\n" for every line end."""
     try:
         text = _decode(data)
     except UnicodeDecodeError:
@@ -40,7 +40,10 @@ def _decode(data: bytes) -> str:
 
 
 def _legacy_encoding(data: bytes) -> str:
-    """Windows' Western code page wherever it reads well, since detectors mistake short files in it."""
+    """Guesses the encoding of text that is not Unicode.
+
+    Windows' Western code page wins wherever it reads well, since detectors mistake short files in it.
+    """
     from charset_normalizer import from_bytes
 
     sample = b"\n".join(line for line in data[: 16 * _SAMPLE_BYTES].splitlines() if not line.isascii())

@@ -42,7 +42,10 @@ def describe(
     mapping: FeatureMapping | None = None,
     dataset: str | None = None,
 ) -> Description:
-    """A record or a mapping that cannot be used is no error: the description falls back, with a note."""
+    """Returns the description of a checkpoint's model.
+
+    A record or a mapping that cannot be used is no error: the description falls back, with a note.
+    """
     sources = Sources(reader, logged_graphs, logged_configs, dataset)
     trace = _best_trace(sources)
     description = _laid_out(trace, sources)

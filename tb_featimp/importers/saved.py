@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"(?:(.*)/)?vars/(\d{1,9})")
 
 
 def natural(text: str) -> list[tuple[int, str]]:
-    """A sort key under which dense_2 comes before dense_10, and dense/x before both."""
+    """Returns a sort key under which dense_2 comes before dense_10, and dense/x before both."""
     return [(len(run), run) if run.isdigit() else (0, run) for run in re.split(r"(\d+)", text)]
 
 
@@ -62,7 +62,7 @@ class ObjectGraph:
         return node
 
     def items(self, node: int | None) -> dict[str, str]:
-        """The keys of an object's own variables, by attribute or position."""
+        """Returns the keys of an object's own variables, by attribute or position."""
         children = {} if node is None else self.children[node]
         return {name: self.keys[child] for name, child in children.items() if child in self.keys}
 
@@ -83,13 +83,13 @@ class Saved:
 
     @cached_property
     def attributes(self) -> Mapping[str, Mapping[str, str | list[str]]]:
-        """By HDF5 group, with forward slashes."""
+        """Returns the attributes of each HDF5 group, by its path with forward slashes."""
         groups = json.loads(self.reader.record("hdf5_attributes") or b"{}")
         return {path.replace("\\", "/"): attributes for path, attributes in groups.items()}
 
     @cached_property
     def numbered(self) -> Mapping[str, list[str]]:
-        """In a `.keras` or `.weights.h5` file, each object's path and the keys of its `vars/N`, in order."""
+        """Returns by path each object's `vars/N` keys in order, in a `.keras` or `.weights.h5` file."""
         found = defaultdict(list)
         for key in self.reader.tensors:
             if match := _NUMBERED.fullmatch(key.replace("\\", "/")):
@@ -98,7 +98,7 @@ class Saved:
 
     @cached_property
     def beneath(self) -> Mapping[str, list[str]]:
-        """For any path, the paths of `numbered` that lie below it."""
+        """Returns, for any path, the paths of `numbered` that lie below it."""
         found = defaultdict(list)
         for path in filter(None, self.numbered):
             parts = path.split("/", 4 * MAX_NESTING)
@@ -107,13 +107,13 @@ class Saved:
         return dict(found)
 
     def name_of(self, path: str) -> str | None:
-        """The name of the object at a path of `numbered`; recent releases of Keras record it."""
+        """Returns the name of the object at a path of `numbered`, which recent releases of Keras record."""
         name = self.attributes.get(f"{path}/vars".lstrip("/"), {}).get("name")
         return name if isinstance(name, str) else None
 
     @cached_property
     def listed(self) -> Mapping[str, dict[str, str]]:
-        """In a legacy `.h5` file, each group's weights in order: their keys, and their names in training."""
+        """Returns each group's weights in a legacy `.h5` file, in order: their keys and names in training."""
         groups = {
             path: {
                 f"{path}/{name}".lstrip("/"): name.removesuffix(":0") for name in _weight_names(attributes)

@@ -4,7 +4,7 @@ import msgspec
 
 
 def to_json(result: object) -> bytes:
-    """A number that is not finite becomes null."""
+    """Encodes a result as JSON, in which a number that is not finite becomes null."""
     return _ENCODER.encode(result)
 
 

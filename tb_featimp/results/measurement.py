@@ -7,7 +7,7 @@ Task = Literal["regression", "binary", "multiclass"]
 Verdict = Literal["useful", "not_useful", "memorised", "constant", "unknown"]
 RowForm = Literal["raw", "prepared"]
 
-DEFAULT_REPEATS = 5
+DEFAULT_REPEATS = 5  # As in scikit-learn's `permutation_importance`.
 DEFAULT_TOLERANCE = 0.01
 """The harm that counts as none, as a share of what the model gains over a constant guess."""
 

@@ -30,8 +30,11 @@ class RunAxis:
         batches: float | None,
         pace: Pace | None = None,
     ) -> None:
-        """`unit` is None where checkpoints are numbered by the save. `epochs` is how many Keras logged in
-        any of the model's runs, and `batches` how many make an epoch."""
+        """Sets up the axis of one run.
+
+        `unit` is None where checkpoints are numbered by the save. `epochs` is how many Keras logged in any of
+        the model's runs, and `batches` how many make an epoch.
+        """
         self._run, self._unit, self._epochs, self._batches = run, unit, epochs, batches
         self._pace = pace
         self._is_keras = logged_epochs(run) is not None

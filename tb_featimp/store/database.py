@@ -24,7 +24,7 @@ class Database:
     """
 
     def __init__(self, path: Path | None) -> None:
-        """With no path, it is in memory from the start."""
+        """Opens the store. With no path, it is in memory from the start."""
         self.warning: str | None = None
         """Says why nothing more reaches the file."""
         self.undecodable: dict[str, bool] = {}

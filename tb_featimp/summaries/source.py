@@ -8,7 +8,7 @@ from tb_featimp.summaries.values import Datum, Kind
 
 # As many as a chart has room for; TensorBoard's own limits are of the same order.
 _MOST_POINTS: dict[Kind, int] = {"scalar": 1000, "histogram": 200, "importance": 1000}
-_MOST_MEDIA_POINTS = 100
+_MOST_MEDIA_POINTS = 100  # Fewer, since text, images and audio are shown one step at a time.
 
 
 class Summaries:

@@ -26,7 +26,7 @@ from tb_featimp.results.measurement import Task
 from tb_featimp.runtime.runner import Runner
 from tb_featimp.runtime.weights import CheckpointWeights
 
-_MOST_ROWS = 5000
+_MOST_ROWS = 5000  # Bounds the cost of trying several guesses on a large table.
 # In standard errors of a difference in loss: to overturn a guess, and to call a matter settled.
 _LIKELY, _CLEAR = 2.0, 3.0
 _WAY_OUT = "state the `activation` or the `layers` in a mapping file."

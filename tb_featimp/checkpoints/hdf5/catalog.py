@@ -13,7 +13,7 @@ Attributes: TypeAlias = dict[str, str | list[str]]
 _KERAS_GROUPS = frozenset({"vars", "layers", "model_weights", "_layer_checkpoint_dependencies"})
 _KERAS_ATTRIBUTES = frozenset({"layer_names", "layer_names0", "model_config"})
 _WEIGHT = re.compile(r"(?:^|[/\\])vars/|^model_weights/")
-_GLANCE_BYTES = 1 << 20
+_GLANCE_BYTES = 1 << 20  # At each end, so that a large data file is never read through.
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,10 @@ def holds_keras_weights(keys: Iterable[str], attributes: Collection[str]) -> boo
 
 
 def mentions_keras(source: Source) -> bool:
-    """A glance at both ends of a file that we cannot parse, to spare a process for each data file."""
+    """Returns whether either end of a file holds a name that Keras writes.
+
+    For files that we cannot parse, this spares a process for each one that holds only data.
+    """
     length = min(source.size, _GLANCE_BYTES)
     ends = source.read(0, length) + source.read(source.size - length, length)
     return any(name.encode() in ends for name in _KERAS_GROUPS | _KERAS_ATTRIBUTES)

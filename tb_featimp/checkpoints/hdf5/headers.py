@@ -57,7 +57,7 @@ def decode_shape(message: bytes) -> tuple[int, ...]:
 
 
 def split_attribute(message: bytes) -> tuple[str, bytes, bytes, bytes]:
-    """Its name, type message, shape message and values."""
+    """Returns an attribute's name, type message, shape message and values."""
     version, shared, *sizes = struct.unpack_from("<BBHHH", message)
     if version not in (1, 2, 3):
         raise ValueError("an attribute is of no known version")

@@ -25,7 +25,7 @@ from tb_featimp.files.storage import access_error
 REQUEST = struct.Struct("<QQ")
 COPY, REASON = "copy.h5", "reason.txt"
 NO_MODEL, OVER_LIMIT, REFUSED = 3, 4, 5
-_SLOWEST_BYTES_PER_SECOND = 2 << 20
+_SLOWEST_BYTES_PER_SECOND = 2 << 20  # Low, so that a large file on slow storage is not taken for a hang.
 
 
 def read_catalog(source: Source, known_model: bool, resources: ExitStack) -> Catalog:

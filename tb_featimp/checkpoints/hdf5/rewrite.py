@@ -15,8 +15,8 @@ from tb_featimp.checkpoints.hdf5.catalog import holds_keras_weights, points_outs
 from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.files.source import Source, SourceFile
 
-_MEMORY_BYTES = 4 << 30
-_COPY_BYTES = 32 << 20
+_MEMORY_BYTES = 4 << 30  # A damaged file must not make the HDF5 library take all of the machine's memory.
+_COPY_BYTES = 32 << 20  # Copied at once, so that memory does not grow with a dataset.
 
 
 class _ParentSource(Source):

@@ -15,6 +15,7 @@ from tb_featimp.errors import UnreadableError
 from tb_featimp.files.source import Source
 
 WEIGHTS, CONFIG, METADATA = "model.weights.h5", "config.json", "metadata.json"
+# The check reads all the weights, which would make a larger file slow to open.
 CHECKED_ON_OPENING_BYTES = 32 << 20
 
 

@@ -35,7 +35,7 @@ class SingleFileReader(KerasReader):
         return self._config_beside() if found is None and name == "keras_config" else found
 
     def _config_beside(self) -> bytes | None:
-        """`model.to_json()`, saved under the same name as the weights."""
+        """Returns the text of `model.to_json()`, if it was saved under the same name as the weights."""
         if len(self.files) == 1:
             return None
         text = self._read_if_present(self.files[1], limits.MAX_CONFIG_BYTES)

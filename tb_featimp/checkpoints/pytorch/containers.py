@@ -102,7 +102,10 @@ def _numbered_constants(constants: Any) -> pickles.OrderedItems:
 
 
 def _old_format(source: Source) -> Container:
-    """Five pickles in a row, the fourth of which is the object, and then each storage behind its length."""
+    """Opens PyTorch's old format.
+
+    It has five pickles in a row, the fourth of which is the object, and then each storage behind its length.
+    """
     with io.BufferedReader(SourceFile(Window(source, 0, source.size)), _HEAD_BYTES) as file:
         *_, root, order = (pickles.read_next(file, source.name) for _ in range(5))
         position = file.tell()

@@ -14,7 +14,7 @@ from tb_featimp.files.pickles import Instance, OrderedItems
 # How people name the tensors of a plain dict that is a model, and not one of data.
 _WEIGHT_NAME = re.compile(r"(?<!class_)(?<!sample_)weight|kernel|embed|\w\.\w|^w_?\d*$", re.IGNORECASE)
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks")
-_MAX_SETTINGS = 256
+_MAX_SETTINGS = 256  # A dict with more entries holds data, not settings.
 # Sharing lets a small file describe a tree of modules with no end.
 _MAX_MODULES = 100_000
 

@@ -37,8 +37,8 @@ _OTHER_KINDS = re.compile(
 _STEP_WORDS = ("global_step", "step", "steps", "iteration", "iter", "iter_num", "num_updates", "total_steps")
 # Not "epochs", which is mostly how many were planned.
 _EPOCH_WORDS = ("epoch", "current_epoch", "last_epoch", "best_epoch")
-_MAX_EXTRA_VALUES = 1 << 16
-_NAMES_LISTED = 4
+_MAX_EXTRA_VALUES = 1 << 16  # Extras are read whole, so a large tensor among them is left unread.
+_NAMES_LISTED = 4  # Enough to recognise the file by in a message.
 
 
 def claim(listing: Listing) -> Iterator[Candidate]:

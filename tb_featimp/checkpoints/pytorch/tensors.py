@@ -39,7 +39,7 @@ _TYPES = {*_STORAGE_TYPES.values(), "uint16", "uint32", "uint64"} | {
     f"float8_{form}" for form in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")
 }
 _VIEWS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3", "_rebuild_qtensor")
-_MAX_WRAPPERS = 4
+_MAX_WRAPPERS = 4  # A pickle can wrap a tensor in itself, so unwrapping needs an end.
 OPAQUE = "opaque"
 
 

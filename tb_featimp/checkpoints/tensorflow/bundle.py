@@ -92,7 +92,7 @@ class BundleReader(TensorFlowReader):
         return shard
 
     def _list_tensors(self) -> tuple[dict[str, TensorInfo], dict[int, int]]:
-        """The tensors, and how long each shard must be."""
+        """Returns the tensors, and how long each shard must be."""
         tensors: dict[str, TensorInfo] = {}
         ends: Counter[int] = Counter()
         totals: Counter[int] = Counter()

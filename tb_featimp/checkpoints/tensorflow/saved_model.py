@@ -74,7 +74,10 @@ def _serving_graph(graphs: list[bytes]) -> bytes | None:
 
 
 def _graphs_in_text(name: str, text: bytes) -> list[bytes]:
-    """TensorBoard ships the message for a meta graph but not the one around it, which is cut off here."""
+    """Returns the serialized meta graphs of a SavedModel in text form.
+
+    TensorBoard ships the message for a meta graph but not the one around it, which is cut off here.
+    """
     from google.protobuf import text_format
     from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 

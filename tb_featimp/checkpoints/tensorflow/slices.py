@@ -31,7 +31,7 @@ def slice_boxes(file: str, key: str, shape: tuple[int, ...], slices: Sequence[An
 
 
 def slice_key(name: bytes, saved: Any) -> bytes:
-    """TensorFlow's order-preserving code for (0, name, rank, start and length of each axis)."""
+    """Returns TensorFlow's order-preserving code for (0, name, rank, start and length of each axis)."""
     escaped = re.sub(b"[\x00\xff]", lambda byte: byte[0] + bytes([byte[0][0] ^ 0xFF]), name)
     extents = _extents(saved)
     rank = bytes([1, len(extents)]) if extents else b"\x00"
@@ -43,6 +43,6 @@ def _extents(saved: Any) -> list[tuple[int, int]]:
 
 
 def _signed(number: int) -> bytes:
-    """Two's complement in n bytes, with the top n bits flipped."""
+    """Encodes a number as two's complement in n bytes, with the top n bits flipped."""
     n = max(number, ~number).bit_length() // 7 + 1
     return ((number & (1 << 8 * n) - 1) ^ ((1 << n) - 1 << 7 * n)).to_bytes(n, "big")

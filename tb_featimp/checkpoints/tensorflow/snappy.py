@@ -2,7 +2,10 @@
 
 
 def decompress(body: bytes, size: int) -> bytes:
-    """`body` is what follows the stream's leading size. Raises `ValueError` or `IndexError` on bad input."""
+    """Decompresses a Snappy stream.
+
+    `body` is what follows the stream's leading size. Raises `ValueError` or `IndexError` on bad input.
+    """
     out, at = bytearray(), 0
     while at < len(body) and len(out) <= size:
         kind, length = body[at] & 3, body[at] >> 2

@@ -15,7 +15,7 @@ from tb_featimp.files.source import MemorySource, Paged, Source, Window
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
 _PLAIN, _SNAPPY = 0, 1
-CHECKED_AT_ONCE_BYTES = 4 << 20
+CHECKED_AT_ONCE_BYTES = 4 << 20  # Checking a larger block would read it whole, perhaps for one small value.
 
 
 def is_table(source: Source) -> bool:
@@ -23,12 +23,12 @@ def is_table(source: Source) -> bool:
 
 
 def starts_like_table(source: Source) -> bool:
-    """True also of one that is cut short: both formats begin with the empty key."""
+    """Returns whether a file begins with the empty key, as both formats do even when cut short."""
     return source.read(0, min(2, source.size)) == b"\0\0"
 
 
 def read_varints(data: bytes, count: int, at: int = 0) -> tuple[list[int], int]:
-    """The numbers, and the position after them."""
+    """Returns the numbers, and the position after them."""
     numbers = []
     for _ in range(count):
         number = shift = 0
@@ -84,7 +84,7 @@ class Table:
         return Paged(Window(sealed, 0, size))
 
     def _trailer(self, offset: int) -> tuple[int, int]:
-        """A block's kind of compression, and the CRC of the block and that byte."""
+        """Returns a block's kind of compression, and the CRC of the block and that byte."""
         kind, stored = struct.unpack("<BI", self._source.read(offset, 5))
         return kind, unmask(stored)
 

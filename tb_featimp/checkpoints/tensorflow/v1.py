@@ -36,7 +36,10 @@ _OWN_FIELDS = frozenset({"int64", "bool", "float16", "uint32", "uint64"})
 
 
 def claim(listing: Listing) -> Iterator[Candidate]:
-    """These files have no extension, so they are known by their name or by the files beside them."""
+    """Yields the candidates of this format.
+
+    These files have no extension, so they are known by their name or by the files beside them.
+    """
     shards: dict[str, list[FileInfo]] = {}
     for path, info in listing.items():
         prefix = SHARD_SUFFIX.sub("", path)
@@ -135,13 +138,16 @@ def _parse_entry(entry: Source) -> Any:
 
 
 def _unpack_integers(entry: Source, dtype: np.dtype[Any]) -> bytes:
-    """Narrow integers are saved as int32, and so are the bits of a float16, in a field of their own."""
+    """Returns the bytes of a tensor that was saved as integers.
+
+    Narrow integers are saved as int32, and so are the bits of a float16, in a field of their own.
+    """
     values = getattr(_parse_entry(entry).data.values, dtype.name if dtype.name in _OWN_FIELDS else "int32")
     return np.fromiter(values, np.uint16 if dtype == np.float16 else dtype, len(values)).tobytes()
 
 
 def _field(message: Source, number: int) -> Source:
-    """A length-delimited field of a serialized message, found without loading it. Empty if absent."""
+    """Returns a length-delimited field of a serialized message without loading it, empty if absent."""
     at = 0
     while at < message.size:
         (tag, value), used = read_varints(message.read(at, min(20, message.size - at)), 2)

@@ -17,7 +17,7 @@ _RECORDED = Basis("frequencies from the scaler's means", "high")
 _FITTED = Basis("frequencies fitted to the scaler's mean and variance", "high", counts=False)
 _LEAST_REST = 0.03  # An estimate of what the others leave over is too noisy to call a category absent.
 _SURE_REST = 0.2  # Below this, that noise can double or halve a feature's spread.
-_ROUNDS = 50
+_ROUNDS = 50  # A fixed number, so that the fit ends even where no shares give the means.
 
 
 def coded_usages(

@@ -23,9 +23,9 @@ CLOSE, ROUGH = 0.27, 0.5
 """How far a standardised column's size usually is from 1, in logs, by the evidence."""
 UNIT = {"one": -1.06, "size": 0.47, "disagreement": 0.1}
 """A regression for the log of such a column's deviation. `benchmarks.fidelity.calibrate` fits it."""
-_USUAL_UNIT_DISAGREEMENT = -3.5
-_MOST_SET = 0.9
-_ROUNDS = 15
+_USUAL_UNIT_DISAGREEMENT = -3.5  # Stands in for that clue where a layer has too few units to give it.
+_MOST_SET = 0.9  # Nearer to 1, a small error in a column's size would leave it no deviation.
+_ROUNDS = 15  # The priors and the chances depend on each other, so they are refined in turns.
 _NEIGHBOURS = 0.4  # The weight of the two columns beside it in a column's prior, against that of all columns.
 _SCALED = [Kind.STANDARDISED, Kind.UNIT]
 _ONE_SCALER = 4.0  # People use one scaler, so each of these kinds makes the other less likely by this rate.

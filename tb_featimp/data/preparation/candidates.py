@@ -106,7 +106,10 @@ def _then(candidate: Candidate, steps: Sequence[tuple[Saved, Preparation]]) -> C
 
 
 def _may_precede(step: Preparation, later: Preparation) -> bool:
-    """No column is scaled twice: a second scaler is another model's, or a part of the first."""
+    """Returns whether one preparation can come before another.
+
+    No column is scaled twice: a second scaler is another model's, or a part of the first.
+    """
     scaled = {column.name for column in step.columns if column.is_scaled}
     return not any(column.source in scaled and column.is_scaled for column in later.columns)
 

@@ -27,7 +27,7 @@ class Cells:
         return found if found in self._usable else None
 
     def find_made(self, name: str | None) -> str | None:
-        """Also finds a column under the prefix that a ColumnTransformer gives it, as in `num__age`."""
+        """Finds a column by its name, or under a ColumnTransformer's prefix, as in `num__age`."""
         return self.find(name) or self._by_suffix.get(name or "")
 
     def numbers(self, column: str) -> Array | None:

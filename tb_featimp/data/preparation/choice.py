@@ -16,7 +16,7 @@ from tb_featimp.network import ops
 from tb_featimp.network.graph import Network
 from tb_featimp.phrases import listed
 
-_MOST_NAMED = 4
+_MOST_NAMED = 4  # Keeps a note readable in a folder of many files.
 
 
 @dataclass(frozen=True)

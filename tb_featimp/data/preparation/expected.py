@@ -19,6 +19,7 @@ from tb_featimp.network.description import Description
 _TOO_LARGE = {"moments": 4.0, "bounds": 2.5, "quartiles": 20.0}
 _ROUGHNESS = 4.0  # Rough evidence gets this much more room.
 _TOO_SMALL = 20.0  # The same downwards, where only a column that is nearly always 0 should get.
+# Shares of the columns. Values that are far too large are the surer sign, so fewer of them refute a scaler.
 _SHARE_TOO_LARGE, _SHARE_AMISS = 0.15, 0.6
 
 
@@ -49,7 +50,7 @@ class Expected:
 
     @cached_property
     def sizes(self) -> Mapping[int, Size]:
-        """By `Input` node, for the single numbers that there is evidence on."""
+        """Returns by `Input` node the size of each single number that there is evidence on."""
         description, network = self.description, self.description.network
         if network is None:
             return {}

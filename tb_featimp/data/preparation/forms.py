@@ -15,7 +15,7 @@ from tb_featimp.results.measurement import RowForm
 
 _LIKELIER = 0.1  # The mean log ratio of densities from which rows count as raw. Closer, the two are alike.
 _PLAUSIBLE = -3.0  # The mean log density, in units of the spread, of values about two widths off centre.
-_NUDGE = 1e-4
+_NUDGE = 1e-4  # A relative step for a scaler's slope: small, yet well above rounding.
 
 
 @dataclass
@@ -104,7 +104,10 @@ class Reading:
         return bool(known.mean() >= np.isin(numbers.round(3), codes.round(3)).mean() and known.any())
 
     def _ungrouped(self, scaled: bool, held: dict[int, RawColumn], in_order: bool) -> Form:
-        """`held` has by place the columns that the rows hold as numbers already, each with its source."""
+        """Returns the form for rows that hold some columns as numbers already.
+
+        `held` has those columns by place, each with its source.
+        """
         columns, groups = list(self._named_dropped()), defaultdict(list)
         for place, source in held.items():
             column = columns[place]
@@ -135,7 +138,7 @@ class Reading:
         ]
 
     def _in_their_places(self, names: Sequence[RawColumn | None]) -> bool:
-        """Columns are taken in order only if none that the table names stands elsewhere."""
+        """Returns whether columns can be taken in order: none that the table names may stand elsewhere."""
         found = [self._cells.find_made(name) if isinstance(name, str) else None for name in names]
         return all(own is None or self._spare[place : place + 1] == [own] for place, own in enumerate(found))
 

@@ -17,7 +17,7 @@ from tb_featimp.importers.preprocessors.splice import Placement
 from tb_featimp.network import ops
 from tb_featimp.network.description import Part
 
-_ROWS_LISTED = 1 << 20
+_ROWS_LISTED = 1 << 20  # Bounds the memory that listing a huge table's used rows takes.
 
 
 class _Encoder(NamedTuple):

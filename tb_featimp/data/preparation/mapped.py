@@ -17,7 +17,7 @@ from tb_featimp.network.description import Description, Doubt
 from tb_featimp.phrases import listed
 
 _MOST_SET = 1.6  # The mean squares of one column's dummies add up to 1, give or take the noise of gradients.
-_LEAST_SET = 0.55
+_LEAST_SET = 0.55  # Further below 1 than that noise explains, so a category is missing.
 
 
 def prepare_mapped(

@@ -15,11 +15,10 @@ from tb_featimp.network.graph import Network
 from tb_featimp.phrases import listed
 from tb_featimp.runtime.weights import CheckpointWeights
 
-_ROWS = 512
-_TOO_FAR = (
-    10.0  # Times the size that the checkpoint shows, which is itself within about 3 times of the truth.
-)
-_ROUGHNESS = 4.0
+_ROWS = 512  # The check looks for tenfold errors, which a small sample shows.
+# Times the size that the checkpoint shows, which is itself within about 3 times of the truth.
+_TOO_FAR = 10.0
+_ROUGHNESS = 4.0  # Widens that margin where the size is only a rough estimate.
 _ABSURD_LOGIT = 50.0  # No training leaves most rows with a probability this close to 0 or 1.
 
 

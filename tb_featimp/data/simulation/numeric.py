@@ -24,7 +24,7 @@ STATED = Basis("scale from a normalization or a scaler", "high")
 BOUNDED = Basis("range from the scaler, spread assumed", "low")
 CENTRED = Basis("scale from constants in the graph or a scaler", "medium")
 
-_ROUNDING = 2e-3
+_ROUNDING = 2e-3  # Stated figures are often rounded, so they need to agree only this closely.
 _MOST_SET = 1.25  # The estimated shares of one column's dummies add up to 1 within about this factor.
 # The mean and deviation of a typical flag, and of a typical number, as shares of the range.
 _USUAL_FLAG, _USUAL_IN_RANGE = (0.35, 0.48), (0.35, 0.18)
@@ -239,7 +239,10 @@ class NumericColumns:
 
 
 def _stated(mean: float, variance: float) -> Moments:
-    """Only a column of 0 and 1 has the variance that its mean allows at most."""
+    """Returns the distribution for a stated mean and variance.
+
+    Only a column of 0 and 1 has the variance that its mean allows at most.
+    """
     is_flag = variance > 0 and abs(variance - mean * (1 - mean)) < _ROUNDING * variance
     return Moments(mean, max(variance, 0) ** 0.5, STATED, (0, 1) if is_flag else None, is_flag)
 

@@ -17,8 +17,8 @@ from tb_featimp.results.statistics import Block
 from tb_featimp.runtime.rows import Location
 from tb_featimp.runtime.runner import Runner
 
-_ROWS, _FEWEST_ROWS = 2000, 32
-_VALUES_IN_MEMORY = 1 << 23
+_ROWS, _FEWEST_ROWS = 2000, 32  # A wide model gets fewer rows, to fit in memory, but enough to have a spread.
+_VALUES_IN_MEMORY = 1 << 23  # Some 64 MB as float64.
 _TRUSTED_ROWS = 200  # With fewer, a skewed column's deviation is often off by half.
 
 

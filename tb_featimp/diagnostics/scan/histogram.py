@@ -15,17 +15,17 @@ from tb_featimp.results.statistics import Histogram
 
 EMPTY = Histogram((), ())
 
-_MIN_BINS = 40
-_MAX_WIDE_BINS = 6
-_TAIL_SHARE = 0.05
+_MIN_BINS = 40  # Enough to show a shape, and few enough to store for every block.
+_MAX_WIDE_BINS = 6  # For the outliers on each side, so that they do not crowd out the bulk.
+_TAIL_SHARE = 0.05  # Left out at each end when the span is taken, so that outliers do not set it.
 _FENCE = 2.0
 """The bulk reaches this many times the span of the middle 90% beyond it: 8 sigma for normal values."""
-_TOO_FEW_FOR_OUTLIERS = 6
+_TOO_FEW_FOR_OUTLIERS = 6  # So few values have no bulk to stand out from.
 _LARGEST = sys.float_info.max
 
 
 def histogram_of_values(ordered: Array) -> Histogram:
-    """Of finite float64 values in rising order."""
+    """Returns the histogram of finite float64 values in rising order."""
     least, lower, upper, most = map(ordered.item, (0, len(ordered) // 4, 3 * len(ordered) // 4, -1))
     if lower == upper and 0 < abs(lower) < math.ulp(_LARGEST) / 2:
         # Centres a bin on a value that fills the block, such as a constant initial one.
@@ -41,7 +41,10 @@ def histogram_of_values(ordered: Array) -> Histogram:
 def histogram_of_cells(
     starts: Array, counts: Array, cell_share: float, origin: float, extremes: tuple[float, float]
 ) -> Histogram:
-    """Of cells that start at rising offsets from `origin`, each `cell_share` of a power of two wide."""
+    """Returns the histogram of counted cells.
+
+    They start at rising offsets from `origin`, and each is `cell_share` of a power of two wide.
+    """
     below = np.concatenate([[0], counts.cumsum()])
     low, high = _bulk(starts, below)
     reach = max(-low, high)
@@ -59,7 +62,7 @@ def _histogram(edges: Array, below_edge: Array, total: int) -> Histogram:
 
 
 def _bulk(points: Array, below: Array) -> tuple[float, float]:
-    """The first and last point that is no outlier; `below[i]` values lie before point i."""
+    """Returns the first and last point that is no outlier; `below[i]` values lie before point i."""
 
     def ranked(rank: int) -> float:
         return float(points[below.searchsorted(rank, "right") - 1])

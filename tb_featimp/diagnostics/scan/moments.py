@@ -62,7 +62,7 @@ class Moments(NamedTuple):
 
 @np.errstate(all="ignore")
 def moments_of(stack: Array) -> list[Moments]:
-    """Of each matrix in a [matrices, rows, width] stack that is not empty, in float64."""
+    """Returns the moments of each matrix in a [matrices, rows, width] stack that is not empty, in float64."""
     flat = stack.reshape(len(stack), -1)
     size = flat.shape[1]
     low, high, zeros = flat.min(axis=1), flat.max(axis=1), _count(flat == 0)
@@ -97,5 +97,5 @@ def _count(flags: Array) -> Array:
 
 
 def working_type(dtype: "np.dtype[np.generic]") -> type[np.float32] | type[np.float64]:
-    """The narrower float that holds values of this type."""
+    """Returns the narrower float that holds values of this type."""
     return np.float32 if dtype.itemsize <= 2 or dtype == np.float32 else np.float64

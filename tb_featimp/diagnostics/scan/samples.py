@@ -11,15 +11,15 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.diagnostics.scan.moments import working_type
 from tb_featimp.results.statistics import Change
 
-_WHOLE_VALUES = 1 << 16
-_SAMPLED_VALUES = 1 << 15
+_WHOLE_VALUES = 1 << 16  # Up to here, a sample would save at most half of the space.
+_SAMPLED_VALUES = 1 << 15  # 128 KB as float32, since one is stored for each tensor of each checkpoint.
 _EVERY_ROW_UP_TO = 1 << 14
 """A kernel keeps a few values from each row, so that every feature's rows have a figure."""
-_TABLE_COLUMNS = 8
+_TABLE_COLUMNS = 8  # Few, so that a table's sample reaches many of its rows.
 _RUNS = 128
 """A taller table is sampled in runs of rows, each of which is one read."""
-_MAX_READ_VALUES = 1 << 24
-_BATCH_VALUES = 1 << 20
+_MAX_READ_VALUES = 1 << 24  # Rows are read whole, so this bounds the reading for a very wide tensor.
+_BATCH_VALUES = 1 << 20  # Bounds the memory of the rows that are read at once.
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class RowSample:
 
 
 def take_sample(reader: Reader, key: str) -> RowSample:
-    """A small tensor whole; of a large one, about 32,000 values."""
+    """Returns a small tensor whole, and about 32,000 values of a large one."""
     info = reader.tensors[key]
     if not info.size:
         return RowSample(0, 0, "<f4", b"")
@@ -58,7 +58,10 @@ def take_sample(reader: Reader, key: str) -> RowSample:
 
 @np.errstate(all="ignore")
 def change_between(before: RowSample, after: RowSample, rows: tuple[int, int] | None = None) -> Change:
-    """Over the values that are finite in both. Has no figures where the samples hold none such of `rows`."""
+    """Returns the change between two samples, over the values that are finite in both.
+
+    It has no figures where `rows` hold no such value in the samples.
+    """
     if (before.rows, before.width) != (after.rows, after.width):
         return Change(None, None, False)
     start, stop = rows or (0, before.rows)
@@ -76,7 +79,7 @@ def change_between(before: RowSample, after: RowSample, rows: tuple[int, int] | 
 
 @functools.lru_cache(maxsize=64)
 def _layout(rows: int, width: int) -> tuple[Array, int]:
-    """The rows kept, and how many values of each. Stored samples depend on it."""
+    """Returns the rows kept, and how many values of each. Stored samples depend on it."""
     if rows * width <= _WHOLE_VALUES:
         return np.arange(rows), width
     wanted = rows if rows <= _EVERY_ROW_UP_TO else _SAMPLED_VALUES // min(width, _TABLE_COLUMNS)

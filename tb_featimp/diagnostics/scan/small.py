@@ -9,7 +9,7 @@ from tb_featimp.results.statistics import Distribution
 
 
 def describe_stack(stack: Array) -> list[Distribution]:
-    """Each matrix of a [matrices, rows, width] stack."""
+    """Returns the distribution of each matrix of a [matrices, rows, width] stack."""
     if not stack.size:
         return [Distribution(Moments().statistics(), EMPTY)] * len(stack)
     stack = stack.astype(working_type(stack.dtype), copy=False)

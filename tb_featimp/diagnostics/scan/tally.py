@@ -18,8 +18,8 @@ from tb_featimp.results.statistics import Distribution
 
 Kernel: TypeAlias = Callable[[Array, float, Array], Moments | None]
 
-_FRACTION_BITS = 7
-_NUMPY_BATCH_VALUES = 1 << 19
+_FRACTION_BITS = 7  # With these, a float32's cell is its top 16 bits.
+_NUMPY_BATCH_VALUES = 1 << 19  # Keeps NumPy's temporary arrays small.
 _COUNTED_AT_ONCE = 1 << 16
 """Counting holds the interpreter's lock. In short turns, it overlaps with other threads' long sums."""
 
@@ -49,7 +49,10 @@ class Tally:
 
 
 def choose_origin(pilot: Array) -> float:
-    """Zero, unless a few of the block's values show that they lie far from it for their spread."""
+    """Returns the value to take offsets from.
+
+    It is zero, unless a few of the block's values show that they lie far from it for their spread.
+    """
     kind = working_type(pilot.dtype)
     values = pilot.astype(kind).ravel()
     values = np.sort(values[np.isfinite(values)])
@@ -119,7 +122,7 @@ class _Cells:
 
 @functools.cache
 def compiled_kernel() -> Kernel | None:
-    """None without a Numba that works with the installed NumPy."""
+    """Returns the compiled kernel, or None without a Numba that works with the installed NumPy."""
     try:
         from tb_featimp.diagnostics.scan.kernel import count_chunk
     except ImportError:

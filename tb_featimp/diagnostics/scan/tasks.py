@@ -19,10 +19,10 @@ from tb_featimp.results.statistics import Block, Distribution
 
 SMALL_VALUES = 1 << 17
 """Up to here a block is sorted; past it, streamed."""
-SPAN_VALUES = 1 << 24
+SPAN_VALUES = 1 << 24  # Per task, so that several workers can share one large tensor.
 COMPILE_VALUES = 1 << 26
 """In a smaller checkpoint, loading Numba takes longer than it saves."""
-_PILOT_ROWS = 32
+_PILOT_ROWS = 32  # They only choose an origin, for which a rough median will do.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -124,7 +124,7 @@ def join(
 
 
 def pilot_rows(rows: range, width: int) -> Array:
-    """A few rows spread over a block, at steps that no periodic pattern in it can match."""
+    """Returns a few rows spread over a block, at steps that no periodic pattern in it can match."""
     count = max(min(_PILOT_ROWS, 8 * SMALL_VALUES // width), 1)
     shares = np.arange(1, count + 1) * _GOLDEN_RATIO % 1
     return np.unique(rows.start + (shares * len(rows)).astype(np.int64))

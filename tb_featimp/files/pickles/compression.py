@@ -13,7 +13,7 @@ from tb_featimp.errors import UnreadableError
 from tb_featimp.files.pickles.parser import read_next
 from tb_featimp.files.source import Source, SourceFile, Window
 
-HEAD_BYTES = 8
+HEAD_BYTES = 8  # Enough to tell apart the openings of pickles and of compressed files.
 _LZ4 = b"\x04\x22\x4d\x18"
 _PROTOCOLS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 # Protocols 0 and 1 have no header. These open a list, a dict and an object in them.

@@ -42,7 +42,7 @@ class Instance:
 
     @property
     def attributes(self) -> dict[Any, Any]:
-        """The object's `__dict__`, or its slots, or nothing if its state has another form."""
+        """Returns the object's `__dict__`, or its slots, or nothing if its state has another form."""
         parts = self.state if isinstance(self.state, tuple) and len(self.state) == 2 else (self.state,)
         return next((part for part in parts if isinstance(part, dict) and part), {})
 

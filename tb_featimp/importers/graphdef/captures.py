@@ -25,7 +25,7 @@ _USES = {
 
 
 def as_placeholders(graph: Graph) -> None:
-    """A function that was traced as it ran has `_Arg` operations where others have placeholders."""
+    """Turns `_Arg` operations into placeholders. A function that was traced as it ran has those instead."""
     for op in graph.of_type("_Arg"):
         shapes = op.attr("_output_shapes")
         attrs = {**op.attrs, "dtype": AttrValue(type=op.required("T"))} | (

@@ -211,7 +211,10 @@ class Fuser:
         return next(((x, offset) for x, offset in sums if offset is not None), (node, 0))
 
     def _unknown_words(self, op: ops.Select, *inputs: int) -> int | None:
-        """Where a vocabulary gives its default, a hash or a remainder picks among extra rows."""
+        """Fuses a lookup with the handling of its unknown words.
+
+        Where a vocabulary gives its default, a hash or a remainder picks among extra rows.
+        """
         for found, value, fallback, known in self._tested(*inputs):
             lookup, missing = self.op_of(found, ops.Lookup), self.op_of(found, ops.Opaque)
             if missing and missing.name == MISSING_VOCABULARY and known == found:
@@ -228,7 +231,7 @@ class Fuser:
         return None
 
     def _masked_word(self, op: ops.Select, *inputs: int) -> int | None:
-        """One word has an id of its own, apart from the vocabulary or the hash."""
+        """Fuses a vocabulary or a hash with the one word that has an id of its own."""
         for words, word, special, usual in self._tested(*inputs):
             row, (ids, start) = self.scalar(special), self._offset(usual)
             maker = self.nodes[ids].op
@@ -242,7 +245,7 @@ class Fuser:
         return None
 
     def _wrapped_ids(self, op: ops.Select, condition: int, wrapped: int, ids: int) -> int | None:
-        """Keras 3 counts negative ids from the end of a table, which leaves these ids as they are."""
+        """Returns the ids as they are where Keras 3 only wraps negative ones, of which these have none."""
         maker = self.op_of(self.bare(ids), ops.Categorize)  # type: ignore[type-abstract]
         if maker is None or (isinstance(maker, ops.Lookup) and maker.default < 0 and not maker.unknown):
             return None

@@ -200,7 +200,7 @@ class Graph:
             op.type = "IdentityN"
 
     def _fold_loops(self) -> None:
-        """Each result of a TensorFlow 1 loop becomes one operation on all that enters the loop."""
+        """Makes each result of a TensorFlow 1 loop one operation on all that enters the loop."""
         entering: dict[str, list[Tensor]] = defaultdict(list)
         for op in self.of_type("Enter", "RefEnter"):
             entering[op.attr("frame_name", "")] += [] if GRADIENT_SCOPE.search(op.name) else op.inputs
@@ -234,7 +234,10 @@ def needs(op: Operation) -> list[Operation]:
 
 
 def _find(reference: str, named: Mapping[str, Operation], arguments: Mapping[str, Tensor]) -> Tensor:
-    """A reference is "argument", "node", "node:port" or, inside a function, "node:output:index"."""
+    """Returns the tensor that a reference names.
+
+    A reference is "argument", "node", "node:port" or, inside a function, "node:output:index".
+    """
     if reference in arguments:
         return arguments[reference]
     name, *rest = reference.split(":")

@@ -26,7 +26,10 @@ def name_inputs(
     signature: Mapping[Operation, str],
     sources: Sources,
 ) -> tuple[Network, list[str]]:
-    """`origins` has the tensor behind each provisional name; `signature` the names that serving gives."""
+    """Returns the network with its inputs named, and notes on the names.
+
+    `origins` has the tensor behind each provisional name; `signature` the names that serving gives.
+    """
     open_inputs = {node: origins[name] for name, node in network.inputs.items() if name in origins}
     given = {
         node: name
@@ -79,7 +82,10 @@ def _is_matrix(network: Network, column: int) -> bool:
 
 
 def _stand_in_names(network: Network, columns: list[int], names: Mapping[str, str]) -> dict[int, str]:
-    """A column that has a table to itself is called after it, where the table's name says anything."""
+    """Makes up a name for each column.
+
+    A column that has a table to itself is called after it, where the table's name says anything.
+    """
     tables = {}
     for column in columns:
         encoders = (network.nodes[i].op for i in _encoders(network, column))

@@ -111,7 +111,10 @@ class _Scopes:
         return frozenset(_BUCKETIZED.sub("", piece) if self._has_buckets else piece for piece in pieces)
 
     def _onward(self, op: Operation) -> list[Operation]:
-        """tf.contrib's linear models transform a column before they enter its scope."""
+        """Returns the users of an operation that comes before its column's scope.
+
+        tf.contrib's linear models transform a column before they enter its scope.
+        """
         is_early = _is_copy(op) or ("linear" in op.name.split("/") and op not in self.flow.model)
         return self.flow.users(op) if is_early and not self._of(op) else []
 
@@ -132,7 +135,10 @@ def _is_copy(op: Operation) -> bool:
 
 
 def _without_counters(scopes: set[tuple[str, str]], producer: int) -> dict[tuple[str, str], str]:
-    """TensorFlow 2 enters every column's scope once to build it, so the one that runs is "age_1"."""
+    """Returns each scope's name without the counter that TensorFlow 2 adds.
+
+    TensorFlow 2 enters every column's scope once to build it, so the one that runs is "age_1".
+    """
     plain: dict[tuple[str, str], str] = {}
     for parent in {parent for parent, _ in scopes}:
         names = [name for other, name in scopes if other == parent]

@@ -31,7 +31,10 @@ _NUMPY_KINDS = {"f": FLOAT, "O": STRING}
 
 
 def opaque_result(emitter: Emitter, result: Tensor, inputs: Sequence[Value], by_rows: bool) -> Value:
-    """`by_rows` is false where the operation is known not to work on each row by itself."""
+    """Returns the value of an operation that has no counterpart in the network.
+
+    `by_rows` is false where the operation is known not to work on each row by itself.
+    """
     op = result.op
     hidden = [rows for value in inputs if isinstance(value, Positions) for rows in (value.mask, value.column)]
     data = [value for value in (*inputs, *hidden) if isinstance(value, Traced)]
@@ -81,7 +84,7 @@ def data_type(tensor: Tensor) -> int:
 
 
 def _types(value: Any) -> int | list[int]:
-    """An attribute of one name holds a type in some operations and a list of types in others."""
+    """Returns an attribute's type or types: one name holds either, depending on the operation."""
     return int(value.type) or list(value.list.type)
 
 

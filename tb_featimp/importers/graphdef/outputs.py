@@ -61,7 +61,7 @@ def find_heads(flow: Flow, served: Sequence[Exit]) -> tuple[list[GraphOutput], l
 
 
 def _with_short_names(heads: list[GraphOutput]) -> list[GraphOutput]:
-    """Each is called by the first scope in which its name differs from the others."""
+    """Calls each output by the first scope in which its name differs from the others."""
     paths = [head.name.split("/") for head in heads]
     shared = len(list(takewhile(lambda scopes: len(set(scopes)) == 1, zip(*paths, strict=False))))
     return [replace(h, name=path[min(shared, len(path) - 1)]) for h, path in zip(heads, paths, strict=True)]

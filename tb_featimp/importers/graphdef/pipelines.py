@@ -173,7 +173,7 @@ class _Joiner:
         return [self._step("_Batch", dataset, each, *paddings[i : i + 1]) for i, each in enumerate(elements)]
 
     def _parsed(self, dataset: Operation, single: bool) -> list[Tensor]:
-        """This stage yields what a ParseSingleExample operation does, in the order of the keys."""
+        """Returns what a parsing stage yields: a ParseSingleExample's results, in the order of the keys."""
         sparse, dense = dataset.attr("sparse_keys", []), dataset.attr("dense_keys", [])
         inputs = dataset.inputs[1:]  # Both have one other input before the defaults.
         parser = self.graph.add(Operation(dataset.name, "ParseSingleExample", inputs, dataset.attrs, single))

@@ -55,7 +55,10 @@ def variable_facts(
 
 
 def _is_counter(graph: Graph, variable: Operation) -> bool:
-    """`minimize` adds one to its step variable, which programs often leave among the trainable ones."""
+    """Returns whether the graph adds one to a variable.
+
+    `minimize` does so to its step variable, which programs often leave among the trainable ones.
+    """
     steps = [op.input(-1).origin.op for op in graph.consumers[variable] if op.type.startswith("AssignAdd")]
     return any(
         (value := constant_of(step)) is not None and value.shape == () and value == 1 for step in steps
@@ -75,7 +78,10 @@ def _applied_slots(graph: Graph, weights: Mapping[Operation, Weight]) -> Iterato
 
 
 def _spelled_out_slots(flow: Flow, weights: Mapping[Operation, Weight]) -> Iterator[tuple[Operation, Slot]]:
-    """Adam has no operation for sparse gradients: it subtracts rate * m / (sqrt(v) + epsilon)."""
+    """Yields the slots of an Adam update that is written out as arithmetic.
+
+    Adam has no operation for sparse gradients: it subtracts rate * m / (sqrt(v) + epsilon).
+    """
     graph = flow.graph
     for update in graph.of_type(*_SPELLED_OUT):
         step = update.input(-1).origin.op if len(update.inputs) > 1 else update

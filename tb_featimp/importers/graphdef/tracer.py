@@ -184,7 +184,10 @@ def _large_constants(graph: Graph) -> dict[str, int]:
 
 
 def _obstacle(network: Network) -> str | None:
-    """A missing vocabulary is left out: a mapping file may yet supply it."""
+    """Returns why the network cannot be run, or None.
+
+    A missing vocabulary is left out: a mapping file may yet supply it.
+    """
     names = dict.fromkeys(op.name for op in network.opaque.values() if not op.recipe)
     stuck = [name for name in names if name != MISSING_VOCABULARY]
     if not stuck:

@@ -20,7 +20,10 @@ class Weight:
 
 
 def tie_variables(graph: Graph, shapes: Mapping[str, tuple[int, ...]]) -> dict[Operation, Weight]:
-    """The graph's own savers say which key holds which variable; with none, the key is the name."""
+    """Returns the checkpoint's weight for each variable of the graph.
+
+    The graph's own savers say which key holds which variable; with none, the key is the name.
+    """
     tied: dict[Operation, Weight] = {}
     for tensor, key, slices in _saved(graph):
         op = tensor.origin.op
@@ -47,7 +50,10 @@ def _saved(graph: Graph) -> Iterator[tuple[Tensor, str, str]]:
 
 
 def _fitted(op: Operation, key: str, slices: str, shapes: Mapping[str, tuple[int, ...]]) -> Weight | None:
-    """`slices` is empty for a whole variable, and like "365 3 122,122:0,3" for rows 122 to 244."""
+    """Returns the weight or partition under a key, or None if it does not fit the variable.
+
+    `slices` is empty for a whole variable, and like "365 3 122,122:0,3" for rows 122 to 244.
+    """
     if key not in shapes:
         return None
     if not slices:

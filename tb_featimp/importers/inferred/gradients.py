@@ -25,7 +25,10 @@ class Gradients:
     def __init__(
         self, variables: Mapping[str, Variable], reader: Reader, trusts_penalty: bool = True
     ) -> None:
-        """`trusts_penalty` says whether an uncertain weight decay counts as part of the gradient."""
+        """Finds the weights' slots.
+
+        `trusts_penalty` says whether an uncertain weight decay counts as part of the gradient.
+        """
         self._variables, self._reader, self._trusts_penalty = variables, reader, trusts_penalty
         self._slots = {
             (v.slot.weight, v.slot.kind): (key, v.slot)

@@ -42,7 +42,7 @@ def features_without_graph(
 
 
 def _is_plain(variables: Mapping[str, Variable]) -> bool:
-    """False where a convolution or a recurrent layer may come before the first kernel."""
+    """Returns False where a convolution or a recurrent layer may come before the first kernel."""
     weights = (v for v in variables.values() if v.role == "weight")
     return not any(
         len(v.shape) > 2 or re.search("rnn|lstm|gru|recurrent|cell", v.names[0].lower()) for v in weights

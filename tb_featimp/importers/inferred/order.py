@@ -75,7 +75,10 @@ def sign_of_branches(chain: Sequence[Weighted]) -> str | None:
 
 
 def is_order_certain(chain: Sequence[Weighted], is_ordered: bool) -> bool:
-    """Square layers of one width could come in any order, unless they are numbered."""
+    """Returns whether the layers can come in one order only.
+
+    Square layers of one width could come in any order, unless they are numbered.
+    """
     squares = [each for each in chain if each.inputs == each.units]
     stems = {(each.units, re.sub(r"_?\d+", "", each.name)) for each in squares}
     return is_ordered or len(stems) == len({each.units for each in squares})

@@ -23,7 +23,10 @@ class PlacedTable:
 def stack_network(
     layers: Sequence[Layer], variables: Mapping[str, Variable], tables: Sequence[PlacedTable] = ()
 ) -> Network:
-    """The rows of the first kernel that no table takes are unnamed numbers."""
+    """Builds the network of a chain of layers.
+
+    The rows of the first kernel that no table takes are unnamed numbers.
+    """
     builder = NetworkBuilder({key: variable.shape for key, variable in variables.items()})
     kernel = variables[next(layer.kernel for layer in layers if layer.kernel)]
     if (height := kernel.shape[kernel.axis]) > MAX_MATRIX_COLUMNS:

@@ -28,7 +28,7 @@ from tb_featimp.network.description import Layer, Variable
 from tb_featimp.phrases import listed
 from tb_featimp.results.importance import Trust
 
-_MAX_LAYERS = 200
+_MAX_LAYERS = 200  # Far more than a plain chain has, and it bounds the work of ordering them.
 _RECURRENT = re.compile("rnn|lstm|gru|recurrent|cell")
 # In the fidelity benchmark's models, ReLU and its kin stay below this, and tanh and skip connections above.
 _MOMENTUM_MISFIT = 0.4

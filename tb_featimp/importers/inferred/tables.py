@@ -16,10 +16,10 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.importers.inferred.gradients import Gradients, misfit
 from tb_featimp.network.description import Variable
 
-CERTAIN = 0.95
-_MAX_TABLES = 200
-_KEPT_LAYOUTS = 200
-_TRIED_PLACES = 8
+CERTAIN = 0.95  # The chance from which a layout counts as found: wrong once in twenty at most.
+_MAX_TABLES = 200  # The search takes a step for each table, so this bounds its time.
+_KEPT_LAYOUTS = 200  # The width of the beam search, since there are too many layouts to try all.
+_TRIED_PLACES = 8  # For each table and layout: the usual places, then those that fit best.
 # Misfits at the true place lie between these two, and those at other places above the second.
 _BEST_MISFIT, _NEUTRAL_MISFIT = 0.08, 0.6
 _WORST_TYPICAL_MISFIT = 0.45
@@ -88,7 +88,10 @@ def _momentum_misfits(
 
 
 def _by_squares(gradients: Gradients, tables: Sequence[str], kernel: str, axis: int) -> dict[int, Array]:
-    """A kernel row's squared gradients follow the mean square of the column that feeds it."""
+    """Scores each starting row for each table by squared gradients.
+
+    A kernel row's squared gradients follow the mean square of the column that feeds it.
+    """
     rows, found = gradients.squares(kernel, axis), {}
     for t, key in enumerate(tables):
         columns = None if rows is None else gradients.column_squares(key)
@@ -102,7 +105,10 @@ def _by_squares(gradients: Gradients, tables: Sequence[str], kernel: str, axis: 
 
 
 def _by_norms(kernel: Array, widths: Sequence[int]) -> list[Array]:
-    """The rows that one table feeds grow alike, while those of different features do not."""
+    """Scores each starting row for each table by the norms of the kernel's rows.
+
+    The rows that one table feeds grow alike, while those of different features do not.
+    """
     logs = _logs(np.linalg.norm(np.nan_to_num(kernel.astype(np.float64), posinf=0, neginf=0), axis=1))
     spreads = (sliding_window_view(logs, width).std(1) + 0.02 for width in widths)
     return [_NORMS_WEIGHT * (w - 1) * np.log(np.median(s) / s) for w, s in zip(widths, spreads, strict=True)]
@@ -113,7 +119,7 @@ def _logs(values: Array) -> Array:
 
 
 def _by_convention(scores: Sequence[Array], widths: Sequence[int], height: int) -> Placement | None:
-    """The tables lie in the order in which they were made, before the numbers or after them."""
+    """Places the tables in the order in which they were made, before the numbers or after them."""
     numbers = height - sum(widths)
     if len(widths) == 1 and numbers and numbers % widths[0] == 0:
         return None  # One table may well serve several columns.

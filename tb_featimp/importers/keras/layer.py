@@ -142,7 +142,10 @@ def _shared_state(layer: KerasLayer, namesakes: list[KerasLayer]) -> LayerState:
 
 
 def _without_ids(value: Json) -> Json:
-    """Keras gives the objects within a shared layer an id in some copies of its config, and not in others."""
+    """Returns a config without the ids of shared objects.
+
+    Keras gives the objects within a shared layer an id in some copies of its config, and not in others.
+    """
     if not isinstance(value, dict):
         return value
     return {name: _without_ids(item) for name, item in value.items() if name != "shared_object_id"}

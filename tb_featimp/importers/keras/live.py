@@ -34,7 +34,7 @@ class LiveReader(Reader):
         return ()
 
     def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
-        """Memory has no checksums."""
+        """Does nothing, since memory has no checksums."""
 
     def gather(self, key: str, rows: Array) -> Array:
         return np.asarray(self._matrix(key)[rows])
@@ -59,7 +59,7 @@ class LiveReader(Reader):
         return None if lookup is None else "\n".join(map(str, lookup.get_vocabulary())).encode()
 
     def close(self) -> None:
-        """The model stays the caller's."""
+        """Does nothing, since the model stays the caller's."""
 
     def _matrix(self, key: str) -> Array:
         return self.read(key).reshape(self.tensors[key].rows, self.tensors[key].width)

@@ -93,7 +93,10 @@ def _is_plain(call: LayerCall) -> bool:
 
 
 def _result_shape(call: LayerCall, recorded: ops.Shape | None, has_weights: bool) -> ops.Shape | None:
-    """A size that the config leaves open is not always one that varies: Keras may just not know it."""
+    """Returns the shape of an unknown layer's result, as far as it can be told.
+
+    A size that the config leaves open is not always one that varies: Keras may just not know it.
+    """
     shapes = [call.context.builder.nodes[tensor.node].shape for tensor in call.tensors]
     first, assumes = shapes[0], call.context.assumes_shapes
     if recorded is None:

@@ -100,7 +100,10 @@ class Topology:
         return found
 
     def _first_calls_within(self, references: list[ResultReference]) -> dict[str, int]:
-        """Early releases of Keras 3 counted the building of a nested model as its first call."""
+        """Returns the number of the first call, for nested models where it is not zero.
+
+        Early releases of Keras 3 counted the building of a nested model as its first call.
+        """
         return {
             reference.layer: 1
             for reference in references

@@ -18,13 +18,13 @@ from tb_featimp.network.ops.arithmetic import FUNCTIONS
 from tb_featimp.phrases import listed, nearest
 
 _SLOPED = ("leaky_relu", "elu", "celu")
-_UNUSED_LISTED = 5
+_UNUSED_LISTED = 5  # Keeps the note short.
 
 
 def build_network(
     layers: Sequence[Layer], placed: Sequence[tuple[Entry, Part]], variables: Variables
 ) -> tuple[Network, list[str]]:
-    """The network, and some of the weights that it leaves out."""
+    """Returns the network, and some of the weights that it leaves out."""
     encoder = Encoder(variables)
     builder = encoder.builder
     deep, wide = [], []

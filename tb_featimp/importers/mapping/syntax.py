@@ -7,8 +7,8 @@ from typing import Any
 
 from tb_featimp.errors import LimitError, UsageError
 
-_MAX_DEPTH = 8
-_HEADER_LINES = 50
+_MAX_DEPTH = 8  # Deeper than any valid mapping file.
+_HEADER_LINES = 50  # Enough to find the header and separator without parsing a whole table.
 # Code fences, and comments as people put them in JSON.
 _PASTED = re.compile(r"^[ \t]*(```|//|#).*", re.MULTILINE)
 _SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
@@ -18,13 +18,13 @@ _STRUCTURED = re.compile(
 
 
 def parse(text: str) -> Any:
-    """Nested dicts and lists of text."""
+    """Parses a mapping file into nested dicts and lists of text."""
     text = _PASTED.sub("", text)
     return _yaml(_mended(text)) if _STRUCTURED.search(text) else _names(text)
 
 
 def _names(text: str) -> list[str]:
-    """One name per line, or a table's header row."""
+    """Returns the names in a text that holds one per line, or in a table's header row."""
     lines = [line for line in text.split("\n") if line.strip(" \t,;|\xa0") and not re.match(r"sep=.$", line)]
     try:
         tables = [_cells(lines[:_HEADER_LINES], separator) for separator in ",;\t|"]
@@ -54,14 +54,14 @@ def _filled(row: list[str]) -> int:
 
 
 def _mended(text: str) -> str:
-    """YAML takes neither tabs nor no-break spaces as layout, nor JSON's pairs of escapes."""
+    """Rewrites what YAML does not take: tabs and no-break spaces as layout, and JSON's pairs of escapes."""
     text = re.sub(r"(?<=[:,-])\xa0", " ", text)
     text = re.sub(r"(?m)^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(2), text)
     return _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
 
 
 def _yaml(text: str) -> Any:
-    """Every value stays text, so that the country code NO or the postcode 01234 survive."""
+    """Parses YAML with every value as text, so that the country code NO or the postcode 01234 survive."""
     import yaml
 
     stack: list[list[Any]] = [[]]

@@ -188,7 +188,10 @@ class _Rewriter:
                 self._categorize(entry, i, encodings)
 
     def _categorize(self, entry: Entry, column: int, encodings: Mapping[int, int]) -> None:
-        """Where the model makes the ids itself, the entry only labels them."""
+        """Applies an entry's categories to a column.
+
+        Where the model makes the ids itself, the entry only labels them.
+        """
         fitting = [i for i, size in encodings.items() if entry.categories in (None, size)] or list(encodings)
         categories, source = encodings[fitting[0]], self._network.ids_source(fitting[0])
         node = self._network.nodes[source]

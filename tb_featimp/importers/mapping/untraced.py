@@ -44,7 +44,7 @@ def place_all(
 
 
 def _features(placed: Sequence[tuple[Entry, Part]], found: Sequence[Feature]) -> tuple[Feature, ...]:
-    """The mapping's features, then those found without it that it says nothing about."""
+    """Returns the mapping's features, then those found without it that it says nothing about."""
     parts: dict[str, list[Part]] = defaultdict(list)
     tables = {part.table for _, part in placed}
     rows = {(part.kernel, row) for _, part in placed if part.rows for row in range(*part.rows)}
@@ -64,7 +64,7 @@ def _first_kernel(mapping: FeatureMapping, variables: Variables, description: De
 
 
 def _placed(mapping: FeatureMapping, variables: Variables, first: str | None) -> Iterator[tuple[Entry, Part]]:
-    """An entry with no rows takes those after the entry before it."""
+    """Yields each entry with its part. An entry with no rows takes those after the entry before it."""
     next_row: dict[str, int] = defaultdict(int)
     for entry in mapping.features:
         table = entry.table and variables.find(entry.table, "table", rank=2)

@@ -37,10 +37,9 @@ _OF_OTHER_LISTS = {
     *("callbacks", "keys", "layers", "log", "metric", "metrics", "readme", "requirements", "tags"),
 }
 _NO_NAME = re.compile(r"[=<>]=|\n|^\s*(#|$)|^[-+]?[\d.]+(e[-+]?\d+)?$|.{100}")
-_FEWEST_UNANNOUNCED = (
-    5  # A shorter list of words fits a model by chance, unless it is called a list of columns.
-)
-_MOST_ITEMS = 500
+# A shorter list of words fits a model by chance, unless it is called a list of columns.
+_FEWEST_UNANNOUNCED = 5
+_MOST_ITEMS = 500  # A longer list is data, and is not searched for preprocessors.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ class Saved:
 
     @property
     def title(self) -> str:
-        """As `--preprocessor` takes it."""
+        """Returns its name as `--preprocessor` takes it."""
         return f"{self.path}#{self.key}" if self.key else self.path
 
     @property

@@ -34,7 +34,7 @@ _OTHER_KINDS = re.compile(
 )
 _LIKELY = re.compile(r"col|encod|feat|imput|name|norm|pipe|prep|scal|stat|transform", re.IGNORECASE)
 _TABLE = re.compile(r"\.[ct]sv$", re.IGNORECASE)
-_HEADER_BYTES = 1 << 17
+_HEADER_BYTES = 1 << 17  # Only a table's header is needed, and this holds thousands of names.
 _NUMPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
 
 

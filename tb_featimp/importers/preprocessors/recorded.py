@@ -10,7 +10,7 @@ from tb_featimp.network.ops import Distribution
 
 _MAGNITUDES = np.logspace(-8, 14, 2201)  # Fine enough to undo a logarithm within the tolerance.
 _GRID = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES])
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-3  # Allows for the rounding of recorded values, and for interpolation.
 
 
 def raw_distribution(uses: Sequence[tuple[Distribution, Column]]) -> tuple[Distribution, ...]:

@@ -124,7 +124,7 @@ def _power(step: Fitted, columns: Sequence[Column]) -> Iterator[Column]:
 
 
 def _names_only(step: Fitted, columns: Sequence[Column]) -> Iterator[Column]:
-    """For a step that turns each column into one, in a way that is not repeated here."""
+    """Follows only the names through a step that turns each column into one, in a way not repeated here."""
     quantiles = {"normal": STANDARDISED, "uniform": bounds(0, 1)}
     spread = quantiles.get(step.word("output_distribution") or "")
     yield from (column.after_unknown(step.name, spread) for column in columns)

@@ -121,7 +121,10 @@ class _Follower:
         return made
 
     def _count(self, columns: int, depth: int = 0) -> None:
-        """A small pickle can hold one step many times over, or within itself."""
+        """Adds to the work done, and raises past the limits.
+
+        A small pickle can hold one step many times over, or within itself.
+        """
         self._work += abs(columns)
         if self._work > MAX_PREPROCESSOR_COLUMNS or depth > MAX_PREPROCESSOR_DEPTH:
             raise LimitError("it has too many steps or columns")

@@ -71,7 +71,7 @@ def _from_pandas(record: Instance) -> Any:
         return None
 
     def holds_values(part: Any) -> bool:
-        """A Series also holds the Index that labels its values."""
+        """Returns False for the Index with which a Series labels its values."""
         return part is record or not (isinstance(part, Instance) and part.name == "_new_Index")
 
     for _, part in walk(record, holds_values):
@@ -83,7 +83,10 @@ def _from_pandas(record: Instance) -> Any:
 
 
 def _from_arrow(array: Instance) -> list[bytes] | None:
-    """pandas 3 keeps text in Arrow's layout: where each item starts, and all their bytes."""
+    """Returns the texts of an Arrow array, or None.
+
+    pandas 3 keeps text in Arrow's layout: where each item starts, and all their bytes.
+    """
     match array.args:
         case (
             (

@@ -9,7 +9,7 @@ from tb_featimp.checkpoints.pytorch.contents import Contents, Module
 from tb_featimp.importers.inferred.hints import Hints
 from tb_featimp.network.description import Layer, Variable
 
-EPSILON = 1e-5
+EPSILON = 1e-5  # PyTorch's default for batch and layer norm, which a state dict does not record.
 # By class: the activation, and the setting that it takes with that setting's default.
 _ACTIVATIONS: dict[str, tuple[str, str | None, float | None]] = {
     "CELU": ("celu", "alpha", 1.0),
@@ -84,7 +84,10 @@ def _activation(module: Module) -> Layer | None:
 
 
 def _by_name(module: Module) -> Layer | None:
-    """A state dict lists the modules that have no weights too, and people name them after their class."""
+    """Returns the activation that a module's name suggests, or None.
+
+    A state dict lists the modules that have no weights too, and people name them after their class.
+    """
     kind = _BY_NAME.get(re.sub(r"_|\d+$", "", module.path.rpartition(".")[2].lower()))
     return _activation(Module("", kind, is_standard=True)) if kind and not module.kind else None
 

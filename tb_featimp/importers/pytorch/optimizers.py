@@ -44,7 +44,10 @@ _MARKS = {
 def optimizer_variables(
     optimizers: Sequence[Sequence[Group]], weights: Sequence[str], tensors: Mapping[str, TensorInfo]
 ) -> dict[str, Variable]:
-    """`weights` are the model's parameters in order, and may hold some buffers too."""
+    """Returns the optimizers' variables by key.
+
+    `weights` are the model's parameters in order, and may hold some buffers too.
+    """
     groups = [group for optimizer in optimizers for group in optimizer]
     ties, variables = _tie(groups, {key: tensors[key].shape for key in weights}, tensors), {}
     for g, group in enumerate(groups):

@@ -44,7 +44,10 @@ _OTHERS = {
 
 
 def describe_variables(contents: Contents, reader: Reader) -> dict[str, Variable]:
-    """Weights and slots are left without a sentence, which needs the features."""
+    """Returns each variable with its role.
+
+    Weights and slots are left without a sentence, which needs the features.
+    """
     tensors, frozen = reader.tensors, set(contents.frozen)
     layers: dict[str, dict[str, str]] = defaultdict(dict)
     for key in contents.model:

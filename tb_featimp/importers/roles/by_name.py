@@ -17,12 +17,12 @@ from typing import Any
 from tb_featimp.importers.roles.optimizers import OPTIMIZERS, SLOT_WORDS, make_slot, optimizer_named
 from tb_featimp.network.description import Slot
 
-_MAX_SCOPES = 32
+_MAX_SCOPES = 32  # Each scope adds readings to try, and real names have far fewer.
 _SUFFIXED = re.compile(rf"(.+?)_({'|'.join(sorted(set(SLOT_WORDS.values())))})")
 
 
 def is_named_as_slot(name: str) -> bool:
-    """True where a name alone marks a variable as an optimizer's, whether or not its weight is there."""
+    """Returns whether its name alone marks a variable as an optimizer's, even if its weight is absent."""
     *scopes, last = name.split("/")
     if scopes and last[:1].isupper() and optimizer_named(last):
         return True
@@ -54,7 +54,7 @@ class NameIndex:
         return None
 
     def _readings(self, name: str) -> Iterator[tuple[str, str, str | None]]:
-        """The ways to read a name as a weight's name, a slot's word and an optimizer, the likeliest first."""
+        """Yields each reading of a name as a weight's name, a slot's word and optimizer, likeliest first."""
         *scopes, last = name.split("/")
         if not 0 < len(scopes) <= _MAX_SCOPES:
             return
@@ -74,7 +74,7 @@ class NameIndex:
             yield "/".join(scopes), last, None
 
     def _numbered_word(self, name: str, optimizer: str) -> str:
-        """TensorFlow 1 names every slot after the optimizer, and numbers them."""
+        """Returns the word for a slot of TensorFlow 1, which numbers them under the optimizer's name."""
         stem, _, number = name.rpartition("_") if re.search(r"_\d{1,9}$", name) else (name, "", "0")
         words = list(OPTIMIZERS[optimizer].always)
         if optimizer == "RMSprop":

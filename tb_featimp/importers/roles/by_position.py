@@ -18,8 +18,8 @@ from tb_featimp.network.description import Slot
 
 _Shapes: TypeAlias = tuple[tuple[int, ...], ...]
 
-_SAMPLED_VALUES = 4096
-_ENOUGH_FOR_SIGNS = 24
+_SAMPLED_VALUES = 4096  # Signs show in a small sample, so a large slot is not read whole.
+_ENOUGH_FOR_SIGNS = 24  # So many values of random sign are all positive once in 16 million times.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class _Reading:
 def tie_by_position(
     group: Group, reader: Reader, layers: Mapping[str, Sequence[str]], is_legacy: bool
 ) -> dict[str, Slot]:
-    """`layers` gives the weights of each layer by its path, for when their order is not known.
+    """Ties an optimizer's variables to weights by their order and shapes.
+
+    `layers` gives the weights of each layer by its path, for when their order is not known.
 
     A legacy `.h5` file may also be from a Keras that made each kind of slot for all weights in turn.
     """
@@ -85,13 +87,16 @@ def _readings(group: Group, keys: list[str], reader: Reader, interleaved: bool) 
 
 
 def _without_stand_ins(keys: list[str], reader: Reader) -> list[str]:
-    """Stand-alone Keras 2 gives Adam a third slot for each weight, of one value unless amsgrad is on."""
+    """Returns the keys without Adam's unused slots.
+
+    Stand-alone Keras 2 gives Adam a third slot for each weight, of one value unless amsgrad is on.
+    """
     kept = len(keys) - len(keys) // 3
     return keys[:kept] if set(_shapes(keys[kept:], reader)) == {(1,)} and len(keys) % 3 == 0 else keys
 
 
 def _rounds(name: str, group: Group) -> Iterator[list[tuple[str, ...]]]:
-    """The passes over the weights in which the optimizer may have made its slots."""
+    """Yields the passes over the weights in which the optimizer may have made its slots."""
     optimizer = OPTIMIZERS[name]
     optional = {**COMMON, **optimizer.optional}
     choices = [
@@ -166,7 +171,10 @@ def _match_layers(shapes: _Shapes, layers: Mapping[str, Sequence[str]], reader: 
 
 
 def _are_in_order(paths: Sequence[str]) -> bool:
-    """A model's layers of one class are numbered in the order in which it lists their weights."""
+    """Returns whether the paths give the order of the weights.
+
+    A model's layers of one class are numbered in the order in which it lists their weights.
+    """
     return "layers/" in paths[0] and len({re.sub(r"_\d+$", "", path) for path in paths}) == 1
 
 

@@ -21,7 +21,10 @@ _COPY = Fact("optimizer", explanation="Loss scaling's own state, or its copy of 
 
 
 def classify(sources: Sources, trace: Trace) -> dict[str, Variable]:
-    """Weights and slots are left without a sentence, which needs the features."""
+    """Returns each variable with its role.
+
+    Weights and slots are left without a sentence, which needs the features.
+    """
     if trace.variables:
         return dict(trace.variables)
     tensors, recorded = sources.reader.tensors, recorded_names(sources.saved)
@@ -54,7 +57,7 @@ def classify(sources: Sources, trace: Trace) -> dict[str, Variable]:
 
 
 def _ordered(key: str, stated: tuple[str, ...], recorded: tuple[str, ...]) -> tuple[str, ...]:
-    """The most telling name first, which in a name-based checkpoint is the key."""
+    """Returns a variable's names, the most telling first, which in a name-based checkpoint is the key."""
     return tuple(dict.fromkeys([*recorded, *stated] if recorded == (key,) else [*stated, *recorded]))
 
 
@@ -98,7 +101,10 @@ def _slots(
 
 
 def _merged(stated: Fact, found: Fact, keys: Collection[str]) -> Fact:
-    """What a tracer states comes first, but it may know only that a slot is not trainable."""
+    """Merges two accounts of a variable.
+
+    What a tracer states comes first, but it may know only that a slot is not trainable.
+    """
     if stated.slot and stated.slot.weight in keys:
         agrees = found.slot and found.slot.kind == stated.slot.kind and not stated.slot.meaning
         meaning = found.slot.meaning if agrees and found.slot else stated.slot.meaning
@@ -111,9 +117,10 @@ def _merged(stated: Fact, found: Fact, keys: Collection[str]) -> Fact:
 
 
 def _mark_partial_slots(facts: dict[str, Fact]) -> dict[str, Fact]:
-    """TensorFlow 1 may save a partitioned weight's slot under one key per part, each of the whole shape.
+    """Marks the slots that cover one partition only, so that none serves as evidence.
 
-    None of them tells about all rows, so none may serve as evidence.
+    TensorFlow 1 may save a partitioned weight's slot under one key per part, each of the whole shape. None of
+    them tells about all rows.
     """
     whole = {key: _PART.sub("", key) for key, fact in facts.items() if fact.slot and _PART.search(key)}
     parts = Counter((facts[key].slot, name) for key, name in whole.items())

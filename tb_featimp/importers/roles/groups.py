@@ -74,7 +74,10 @@ def _tracked(saved: Saved, graph: ObjectGraph, trace: Trace) -> Iterator[Group]:
 
 
 def _aligned(graph: ObjectGraph, optimizer: int) -> Iterator[tuple[str, str, str]]:
-    """Keras 3 keeps a list for each kind of slot, parallel to its list of weights."""
+    """Yields each slot's weight, word and key.
+
+    Keras 3 keeps a list for each kind of slot, parallel to its list of weights.
+    """
     weights = graph.items(graph.follow(optimizer, "_trainable_variables"))
     for attribute, node in graph.children[optimizer].items():
         if (word := attribute.lstrip("_")) in SLOT_WORDS:
@@ -82,7 +85,7 @@ def _aligned(graph: ObjectGraph, optimizer: int) -> Iterator[tuple[str, str, str
 
 
 def _named_in(names: Iterable[str]) -> str | None:
-    """The optimizer that scopes these names, or ends them as in TensorFlow 1."""
+    """Returns the optimizer that scopes these names, or ends them as in TensorFlow 1."""
     for name in names:
         *scopes, last = name.split("/")
         candidates = [*scopes[:2], *([last] if last[:1].isupper() else [])]

@@ -10,7 +10,7 @@ _MOVING = ("moving_mean", "moving_variance")
 
 
 def recorded_names(saved: Saved) -> dict[str, tuple[str, ...]]:
-    """For each key at least one name, the most telling first."""
+    """Returns at least one name for each key, the most telling first."""
     names: dict[str, tuple[str, ...]] = {key: (plain_key(key),) for key in saved.reader.tensors}
     if saved.objects:
         for key, name in saved.objects.names.items():
@@ -30,7 +30,7 @@ def recorded_names(saved: Saved) -> dict[str, tuple[str, ...]]:
 
 
 def plain_key(key: str) -> str:
-    """A key without the padding of its format."""
+    """Returns a key without the padding of its format."""
     if not key.endswith(VALUE_SUFFIX):
         return key
     return re.sub(r"(^|/)_", r"\1", key.removesuffix(VALUE_SUFFIX).replace(".S", "/").replace("..", "."))

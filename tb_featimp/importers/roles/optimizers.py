@@ -89,7 +89,7 @@ _BY_SPELLING = {name.lower(): name for name in OPTIMIZERS} | {"momentum": "SGD",
 
 
 def optimizer_named(name: str) -> str | None:
-    """The optimizer that goes by a name such as "adam_2" or "RMSProp"."""
+    """Returns the optimizer that goes by a name such as "adam_2" or "RMSProp"."""
     return _BY_SPELLING.get(re.sub(r"_\d+$|_", "", name.lower()))
 
 

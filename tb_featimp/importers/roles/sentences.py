@@ -10,7 +10,7 @@ from tb_featimp.network.description import Feature, Slot, SlotKind, Variable
 from tb_featimp.network.graph import Network
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
-_NAMES_LISTED = 3
+_NAMES_LISTED = 3  # More would not read as a sentence, so they are counted instead.
 _NOUNS = {
     "alpha": "learnt slope",
     "beta": "learnt offset",
@@ -38,7 +38,10 @@ def explain(
     network: Network | None,
     stack: Sequence[ops.Dense],
 ) -> dict[str, Variable]:
-    """`stack` is the chain of dense layers, where that is known without a network."""
+    """Gives a sentence to each variable that has none.
+
+    `stack` is the chain of dense layers, where that is known without a network.
+    """
     places = _places(network) if network else [(op, i, i == len(stack) - 1) for i, op in enumerate(stack)]
     phrases = _layer_phrases(places, variables) | _table_phrases(features)
 
@@ -61,7 +64,7 @@ def explain(
 
 
 def _places(network: Network) -> list[tuple[ops.Dense, int, bool]]:
-    """Each dense layer, how many come before it, and whether it is a last one."""
+    """Returns each dense layer, how many come before it, and whether it is a last one."""
     depths: list[int] = []
     for node in network.nodes:
         depths.append(max((depths[i] for i in node.inputs), default=0) + isinstance(node.op, ops.Dense))

@@ -51,7 +51,7 @@ _AVERAGING = re.compile(
 
 
 def optimizer_state(names: tuple[str, ...], info: TensorInfo) -> Fact:
-    """For a variable that is known to be an optimizer's, but is not tied to a weight."""
+    """Describes a variable that is known to be an optimizer's, but is not tied to a weight."""
     if info.shape:
         return Fact(
             "optimizer", explanation="An optimizer's state for a weight; the files do not settle which."
@@ -61,7 +61,7 @@ def optimizer_state(names: tuple[str, ...], info: TensorInfo) -> Fact:
 
 
 def other_state(key: str, names: tuple[str, ...], info: TensorInfo) -> Fact | None:
-    """None for what may be a weight."""
+    """Describes a variable that training does not fit, or returns None for what may be a weight."""
     if key == "_CHECKPOINTABLE_OBJECT_GRAPH" or key.endswith("OBJECT_CONFIG_JSON"):
         return _other("TensorFlow's record of the objects that these variables belong to.")
     if re.search(r"-(keys|values)$", key):

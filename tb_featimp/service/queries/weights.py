@@ -63,7 +63,10 @@ def _saved_points(
 def _logged_points(
     model: Model, block: Block, saved: Sequence[WeightsPoint]
 ) -> tuple[list[WeightsPoint], list[str]]:
-    """A logged series counts only if it has the variable's size and, in doubt, its extremes too."""
+    """Returns the points that summaries hold for a block, and notes on them.
+
+    A logged series counts only if it has the variable's size and, in doubt, its extremes too.
+    """
     matcher = model.keep("matcher", lambda: TagMatcher(model.description))
     candidates: list[tuple[list[WeightsPoint], list[str]]] = []
     crowded = []

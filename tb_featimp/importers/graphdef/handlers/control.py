@@ -33,7 +33,7 @@ def choose(t: Interpreter, op: Operation, condition: Value, chosen: Value, other
 
 
 def _agreed(branches: list[Value]) -> Value:
-    """A condition on the whole batch does no harm where every branch gives the same."""
+    """Returns the value that every branch gives. Only then does a condition on the whole batch do no harm."""
     if any(value != branches[0] for value in branches):
         raise CrossesRowsError
     return branches[0]

@@ -94,7 +94,10 @@ def _by_rearranged_kernel(t: Interpreter, left: Traced, matrix: Traced, is_flipp
 
 
 def _contracted(t: Interpreter, terms: list[str], result: str, operands: list[Traced]) -> Traced:
-    """One letter must be the batch of every operand that has one, and of the result."""
+    """Emits an einsum within each row.
+
+    One letter must be the batch of every operand that has one, and of the result.
+    """
     leads = {operand.lead for operand in operands} - {0}
     if len(leads) > 1:
         raise UnsupportedError

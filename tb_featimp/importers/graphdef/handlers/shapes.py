@@ -70,7 +70,7 @@ def pack(t: Interpreter, op: Operation, first: Value, *others: Value) -> Result:
 
 
 def _stacked_for_transpose(t: Interpreter, op: Operation, pieces: Sequence[Value]) -> Value | None:
-    """`transpose(stack(columns))` makes rows of columns; the result is given here, a step early."""
+    """Returns the rows that `transpose(stack(columns))` makes, a step early, or None for another stack."""
     are_columns = all(isinstance(piece, Traced) and t.shape(piece) == [BATCH] for piece in pieces)
     users = {user.type for user in t.graph.consumers[op]} - {"Rank", "Shape"}
     if are_columns and users == {"Transpose"}:

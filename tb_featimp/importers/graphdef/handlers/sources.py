@@ -178,7 +178,7 @@ def _named(t: Interpreter, name: str, data_type: int, shape: ops.Shape, default:
 
 
 def _dense(t: Interpreter, node: int, shape: ops.Shape, lead: int, padding: Any) -> Traced:
-    """A dense tensor holds a real value, by default zero, where a list has ended."""
+    """Returns a dense input, which holds a real value, by default zero, where a list has ended."""
     if None not in shape:
         return Traced(t.emit(ops.Reshape(tuple(size or 0 for size in shape)), node), lead)
     if padding is None:
@@ -207,7 +207,7 @@ def _implied_shape(t: Interpreter, origin: Tensor) -> ops.Shape | None:
 
 
 def _sparse_placeholder(t: Interpreter, op: Operation) -> Value | None:
-    """`tf.sparse_placeholder` makes three placeholders, told apart by name."""
+    """Traces one of the three placeholders that `tf.sparse_placeholder` makes, told apart by name."""
     scope, _, part = op.name.rpartition("/")
     if part not in ("indices", "values", "shape"):
         return None

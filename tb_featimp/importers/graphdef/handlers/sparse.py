@@ -35,7 +35,10 @@ def where(t: Interpreter, op: Operation, condition: Value) -> Result:
 
 
 def open_range(t: Interpreter, op: Operation, start: Value, limit: Value, step: Value) -> Result:
-    """A range up to the batch size numbers the rows. One up to a list's length starts a sequence mask."""
+    """Traces a range whose limit is known only at run time.
+
+    A range up to the batch size numbers the rows. One up to a list's length starts a sequence mask.
+    """
     listed = list_of(limit)
     if isinstance(limit, Traced):
         longest = op.input(1).op.input(-1).op  # maximum(0, reduce_max(lengths))
@@ -118,7 +121,10 @@ def unique(t: Interpreter, op: Operation, values: Value) -> Result:
 def reorder(
     t: Interpreter, op: Operation, indices: Value, values: Value, shape: Value, *bounds: Value
 ) -> Result:
-    """Sorting changes nothing here, and a weighted indicator's slice only drops its negative ids."""
+    """Passes a sparse tensor on unchanged.
+
+    Sorting changes nothing here, and a weighted indicator's slice only drops its negative ids.
+    """
     if op.type == "SparseSlice" and not (isinstance(indices, Positions) and indices.column):
         return None
     return [indices, values, shape]

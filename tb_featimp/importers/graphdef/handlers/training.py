@@ -33,7 +33,7 @@ def uniform(t: Interpreter, op: Operation, *_: Value) -> Result:
 
 
 def normal(t: Interpreter, op: Operation, *_: Value) -> Result:
-    """Noise is replaced by its mean."""
+    """Replaces noise by its mean."""
     return Known(np.array(0, np.float32))
 
 
@@ -46,7 +46,10 @@ def threshold(t: Interpreter, op: Operation, first: Value, *_: Value) -> Result:
 
 
 def dropout(t: Interpreter, op: Operation, *inputs: Value) -> Result:
-    """Dropout masks its input after scaling it up, by a rate that may be a placeholder."""
+    """Returns what enters a dropout.
+
+    Dropout masks its input after scaling it up, by a rate that may be a placeholder.
+    """
     if DROPOUT_MASK not in inputs:
         return None
     scaling = op.input(1 if inputs[0] is DROPOUT_MASK else 0).origin.op
@@ -80,7 +83,10 @@ def fused_batch_norm(
 
 
 def _layer_norm(t: Interpreter, op: Operation, epsilon: float) -> Value:
-    """Keras 2 normalises each row by making it a channel of one image, and reshapes the result back."""
+    """Traces Keras 2's layer normalization.
+
+    It makes each row a channel of one image, and reshapes the result back.
+    """
     reshape = op.input(0).origin.op
     x, target = t.value(reshape.input(0)), t.value(reshape.input(1))
     if reshape.type != "Reshape" or not isinstance(x, Traced) or not isinstance(target, Known):

@@ -49,7 +49,10 @@ def additive(call: LayerCall) -> list[KerasTensor] | KerasTensor:
 def _with_heads(
     call: LayerCall, heads: int, key_heads: int, key_size: int, value_size: int
 ) -> list[KerasTensor] | KerasTensor:
-    """Here t is a query's step, s a key's step, h a head, and k a position within a head."""
+    """Traces attention with several heads.
+
+    Here t is a query's step, s a key's step, h a head, and k a position within a head.
+    """
     query, value = call.tensor(call.argument(0, "query")), call.tensor(call.argument(1, "value"))
     key = call.tensor(call.argument(2, "key") or value)
     _require_sequences(call, query, value, key)

@@ -106,7 +106,10 @@ def _renamed(call: LayerCall, name: str, old_name: str, kind: object) -> Any:
 
 
 def _adapted_edges(summary: Array, buckets: int) -> Array:
-    """Later releases of Keras 2 save only a weighted sample of the data, whose quantiles are the edges."""
+    """Returns the edges of an adapted discretization.
+
+    Later releases of Keras 2 save only a weighted sample of the data, whose quantiles are the edges.
+    """
     if buckets > MAX_ROW_WIDTH or summary.ndim != 2 or len(summary) != 2:
         raise UnsupportedError
     values, weights = summary

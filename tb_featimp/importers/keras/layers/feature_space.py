@@ -63,7 +63,10 @@ def feature_space(call: LayerCall) -> int | dict[str, int]:
 
 
 def _categories(call: LayerCall, ids: int, preprocessor: KerasLayer) -> int:
-    """A discretization gets as many columns as were asked for, even where fewer edges were found."""
+    """Returns how many categories the ids have.
+
+    A discretization gets as many columns as were asked for, even where fewer edges were found.
+    """
     maker = call.context.builder.nodes[ids].op
     categories = preprocessor.setting("num_bins", Count, None) or getattr(maker, "categories", None)
     if categories is None:

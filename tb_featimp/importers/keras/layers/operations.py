@@ -62,7 +62,10 @@ def operation(call: LayerCall) -> Any:
 
 
 def _argument(call: LayerCall, position: int, *names: str, kind: Any = object, default: Any = None) -> Any:
-    """Keras 3 keeps some arguments in the config; Keras 2 passes all but the first by name."""
+    """Returns an argument of the call, wherever it was recorded.
+
+    Keras 3 keeps some arguments in the config; Keras 2 passes all but the first by name.
+    """
     recorded = (call.setting(name, object, None) for name in names)
     given = [value for value in (call.argument(position, *names), *recorded) if value is not None]
     return typed(given[0] if given else default, kind, f"an argument of {call.layer.name!r}")
@@ -150,7 +153,10 @@ def _reshape(call: LayerCall) -> int:
 
 
 def _softmax(method: Literal["softmax", "log_softmax"], call: LayerCall) -> int:
-    """To Keras 3, no axis means all of them, the batch included. To TensorFlow it means the last."""
+    """Traces a softmax or its logarithm.
+
+    To Keras 3, no axis means all of them, the batch included. To TensorFlow it means the last.
+    """
     axis = _argument(call, 1, "axis", default=None if "axis" in call.layer.settings else -1)
     return call.add(ops.Rescale(method, (call.axis(axis),)), call.input)
 

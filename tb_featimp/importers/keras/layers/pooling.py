@@ -43,7 +43,10 @@ def pooled_embedding(
 
 
 def _is_same_mask(call: LayerCall, given: int, own: int | None) -> bool:
-    """Some releases of Keras 3 record an embedding's own mask as an argument, computed as `ids != 0`."""
+    """Returns whether the given mask is the input's own.
+
+    Some releases of Keras 3 record an embedding's own mask as an argument, computed as `ids != 0`.
+    """
     nodes = call.context.builder.nodes
     if own is None or own == UNKNOWN_MASK or nodes[given].op != ops.Combine("not_equal"):
         return False

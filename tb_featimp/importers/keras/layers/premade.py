@@ -46,7 +46,10 @@ def wide_deep_model(call: LayerCall) -> int:
 
 
 def _filled(by_attribute: Sequence[LayerState], among_layers: Sequence[LayerState]) -> list[LayerState]:
-    """A `.keras` file holds a layer only where Keras met it first, which may be its owner's `layers`."""
+    """Returns, of each layer's two states, the one that holds its variables.
+
+    A `.keras` file holds a layer only where Keras met it first, which may be its owner's `layers`.
+    """
     return [
         one if one.all_variables() else other for one, other in zip(by_attribute, among_layers, strict=True)
     ]
