@@ -16,7 +16,7 @@ from sklearn.inspection import permutation_importance
 
 from benchmarks.harness import at_least, at_most, print_table, race, timed
 from tb_featimp.attribution.measurement.experiment import Experiment
-from tb_featimp.attribution.whatif import Explorer
+from tb_featimp.attribution.whatif import WhatIfPredictor
 from tb_featimp.data.tables import read_table
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.keras.live import LiveReader
@@ -90,7 +90,7 @@ def compare(model: Any, x: Any) -> list[object]:
     gaps = [abs(f.loss_increase - expected[f.name]) for f in found["ours"].features]
     gap = max(gaps) / max(expected.values())
 
-    explorer, weights = Explorer(description, read_table((x, y)), None), CheckpointWeights(reader)
+    explorer, weights = WhatIfPredictor(description, read_table((x, y)), None), CheckpointWeights(reader)
     first = description.features[0].name
     answers = [timed(lambda: explorer.what_if(weights, 0, {first: 1.0}, None)).wall for _ in range(11)]
     speed = at_least(times["theirs"].wall / times["ours"].wall, 5)

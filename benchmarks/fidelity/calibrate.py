@@ -19,7 +19,7 @@ SEEDS = range(1, 15)
 
 @dataclass(frozen=True)
 class Example:
-    clues: split.Clues
+    clues: split.ColumnEvidence
     mean: Array
     deviation: Array
 

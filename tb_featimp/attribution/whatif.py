@@ -20,7 +20,7 @@ from tb_featimp.data.tables.table import objects
 from tb_featimp.errors import UsageError
 from tb_featimp.network.builder import dtype_of
 from tb_featimp.network.description import Description
-from tb_featimp.network.ops import Weights
+from tb_featimp.network.ops import WeightSource
 from tb_featimp.network.ops.base import present
 from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.prediction import Contribution, Dependence, Field, Form, Scalar, Value, WhatIf
@@ -32,7 +32,7 @@ _BACKGROUND_ROWS = 256  # A mean over these has a sixteenth of one row's spread.
 _CURVE_POINTS = 25  # Enough for a line to look smooth, and for labels to fit.
 
 
-class Explorer:
+class WhatIfPredictor:
     """Keeps a table's sample ready. It holds no state between questions, so threads may share it."""
 
     def __init__(self, description: Description, table: Table, label: str | None) -> None:
@@ -57,7 +57,7 @@ class Explorer:
         return Form(tuple(self._fields.values()), values, label, len(self._binding.table.sample))
 
     def what_if(
-        self, weights: Weights, row: int, changes: Mapping[str, Value] | None, output: int | None
+        self, weights: WeightSource, row: int, changes: Mapping[str, Value] | None, output: int | None
     ) -> WhatIf:
         pool, warnings = self._pool(row, changes or {})
         runner = Runner(self._network, weights)
@@ -80,7 +80,7 @@ class Explorer:
         )
 
     def dependence(
-        self, weights: Weights, column: str, row: int, changes: Mapping[str, Value] | None, output: int
+        self, weights: WeightSource, column: str, row: int, changes: Mapping[str, Value] | None, output: int
     ) -> Dependence:
         column = self._binding.description.resolve(column)
         node, field = self._node(column), self._fields[column]

@@ -7,7 +7,7 @@ from tb_featimp.results.report import StepUnit
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingProgress:
     """How far training had come, by each count that the file holds."""
 
     epoch: int | None = None
@@ -29,7 +29,7 @@ class Checkpoint:
     files: tuple[str, ...]
     exports: tuple[str, ...] = ()
     """The folders of the model's SavedModels, which hold copies of its vocabulary files."""
-    progress: Progress | None = None
+    progress: TrainingProgress | None = None
     """None for the formats whose own callbacks say what their summaries count."""
     graphs: tuple["Checkpoint", ...] = ()
     """ONNX files that may hold this model's graph, the likeliest first."""

@@ -57,7 +57,7 @@ def unmask(stored: int) -> int:
     return (rotated >> 17 | rotated << 15) & 0xFFFFFFFF
 
 
-class Sealed(Window):
+class ChecksummedWindow(Window):
     """A run of a file with one checksum for all of it, which `verify` checks once."""
 
     def __init__(self, whole: Source, offset: int, size: int, kind: Crc, expected: int) -> None:

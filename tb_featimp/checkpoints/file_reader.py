@@ -11,10 +11,10 @@ import numpy as np
 from tb_featimp import limits
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.assets import find_asset, folders_above
-from tb_featimp.checkpoints.checkpoint import Progress
+from tb_featimp.checkpoints.checkpoint import TrainingProgress
 from tb_featimp.checkpoints.damage import damaged
 from tb_featimp.checkpoints.pieces import StoredTensor
-from tb_featimp.checkpoints.reader import Reader, Receipt, Visitor
+from tb_featimp.checkpoints.reader import PartialChecksum, Reader, Visitor
 from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.files.folder import Folder
 from tb_featimp.files.source import Source
@@ -59,7 +59,7 @@ class FileReader(Reader):
     def stored_unit(self) -> StepUnit:
         return "step"
 
-    def progress(self) -> Progress | None:
+    def progress(self) -> TrainingProgress | None:
         return None
 
     def require_weights(self) -> None:
@@ -77,12 +77,12 @@ class FileReader(Reader):
     def check_on_opening(self) -> None:
         """Checks that are too slow for discovery, but due before any value is read."""
 
-    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
         if start < 0 or stop > self.tensors[key].rows:
             raise IndexError(f"{key} has no rows {start} to {stop}")
         return self._stored(key).stream(start, stop, visit)
 
-    def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
+    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
         self._stored(key).verify(receipts)
 
     def gather(self, key: str, rows: Array) -> Array:

@@ -12,7 +12,7 @@ from tb_featimp import limits
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.checksums import CRC32C, Crc
 from tb_featimp.checkpoints.damage import damaged
-from tb_featimp.checkpoints.reader import Receipt, Visitor
+from tb_featimp.checkpoints.reader import PartialChecksum, Visitor
 from tb_featimp.files.folder import require_within
 from tb_featimp.files.source import Source
 
@@ -86,7 +86,7 @@ class StoredTensor:
         for piece in self.pieces:
             piece.source.require(piece.offset, piece.box.size * dtype.itemsize)
 
-    def stream(self, start: int, stop: int, visit: Visitor) -> list[Receipt]:
+    def stream(self, start: int, stop: int, visit: Visitor) -> list[PartialChecksum]:
         if start >= stop or not self.nbytes:
             return []
         step = max(1, self._chunk_bytes // self._row_bytes)
@@ -105,8 +105,8 @@ class StoredTensor:
             visit(first, self._matrix(chunk))
         return [self._receipt(index, start, stop, crc) for index, crc in crcs.items()]
 
-    def verify(self, receipts: Sequence[Receipt]) -> None:
-        runs: dict[int, list[Receipt]] = {}
+    def verify(self, receipts: Sequence[PartialChecksum]) -> None:
+        runs: dict[int, list[PartialChecksum]] = {}
         for receipt in sorted(receipts, key=lambda receipt: receipt.offset):
             runs.setdefault(receipt.piece, []).append(receipt)
         for index, piece in enumerate(self.pieces):
@@ -180,10 +180,10 @@ class StoredTensor:
             rows[(slice(None), *piece.box.slices[1:])] = block
         return raw
 
-    def _receipt(self, index: int, start: int, stop: int, crc: int) -> Receipt:
+    def _receipt(self, index: int, start: int, stop: int, crc: int) -> PartialChecksum:
         span, row_bytes = self.pieces[index].box.slices[0], self._piece_row_bytes(self.pieces[index])
         low, high = max(start, span.start), min(stop, span.stop)
-        return Receipt(index, (low - span.start) * row_bytes, (high - low) * row_bytes, crc)
+        return PartialChecksum(index, (low - span.start) * row_bytes, (high - low) * row_bytes, crc)
 
     def _piece_row_bytes(self, piece: Piece) -> int:
         return math.prod(piece.box.shape[1:]) * self.dtype.itemsize

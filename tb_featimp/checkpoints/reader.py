@@ -51,7 +51,7 @@ class TensorInfo:
 
 
 @dataclass(frozen=True)
-class Receipt:
+class PartialChecksum:
     """The checksum of a run of bytes that was streamed, so that parallel reads can be verified together."""
 
     piece: int
@@ -68,11 +68,11 @@ class Reader(ABC):
     """ONNX files that may hold this model's graph, the likeliest first."""
 
     @abstractmethod
-    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
         """Visits rows [start, stop) in order, in cache-sized chunks."""
 
     @abstractmethod
-    def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
+    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
         """Raises unless the receipts, which together cover the tensor once, match its checksums."""
 
     @abstractmethod
@@ -138,11 +138,11 @@ class _TransposedReader(Reader):
         # A kernel is read together with its optimizer's slots, once for every feature.
         self._matrix = lru_cache(4)(lambda key: np.ascontiguousarray(as_rows(reader.read(key), axis)))
 
-    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
         visit(start, self._matrix(key)[start:stop])
         return ()
 
-    def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
+    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
         """Does nothing, since reading a tensor whole has verified it."""
 
     def gather(self, key: str, rows: Array) -> Array:

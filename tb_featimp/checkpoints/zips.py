@@ -8,7 +8,7 @@ import threading
 import zipfile
 from contextlib import AbstractContextManager, ExitStack
 
-from tb_featimp.checkpoints.checksums import CRC32, Sealed
+from tb_featimp.checkpoints.checksums import CRC32, ChecksummedWindow
 from tb_featimp.checkpoints.damage import check_expansion, damaged, parsing
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import require_within
@@ -56,7 +56,7 @@ class Zip:
         start = member.header_offset + _LOCAL_HEADER.size + sum(lengths)
         if not any(other.CRC for other in self.members.values()):  # PyTorch can be told to skip them.
             return Window(self._source, start, member.file_size)
-        return Sealed(self._source, start, member.file_size, CRC32, member.CRC)
+        return ChecksummedWindow(self._source, start, member.file_size, CRC32, member.CRC)
 
     def _unpacked(self, member: zipfile.ZipInfo) -> Source:
         with self._archive.open(member) as packed:

@@ -11,7 +11,7 @@ from tb_featimp.results.encoding import to_json
 if TYPE_CHECKING:
     from rich.console import Console
 
-Cell: TypeAlias = str | int | float | None
+TableCell: TypeAlias = str | int | float | None
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"\s*[=+\-@]")
@@ -41,8 +41,8 @@ def print_utf8(text: str) -> None:
     sys.stdout.buffer.write(text.encode())
 
 
-def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    def safe(cell: Cell) -> Cell:
+def print_csv(header: Sequence[str], rows: Iterable[Sequence[TableCell]]) -> None:
+    def safe(cell: TableCell) -> TableCell:
         if not isinstance(cell, str):
             return cell
         return f"'{printable(cell)}" if _FORMULA.match(cell) else printable(cell)
@@ -52,7 +52,7 @@ def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     )
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[TableCell]]) -> None:
     from rich.box import SIMPLE_HEAD
     from rich.table import Table
 
@@ -70,7 +70,7 @@ def bar(value: float | None, largest: float) -> str:
     return ("█" if sys.stdout.encoding.lower().startswith("utf") else "#") * filled
 
 
-def _cell_text(cell: Cell) -> str:
+def _cell_text(cell: TableCell) -> str:
     if isinstance(cell, str):
         return printable(cell)
     if cell is None:

@@ -15,7 +15,7 @@ from tb_featimp.data.evidence.moments import from_gradients
 from tb_featimp.data.evidence.slots import Slots
 from tb_featimp.data.evidence.usage import NO_USAGE, RowUsage
 from tb_featimp.data.simulation.drawing import Drawing
-from tb_featimp.data.simulation.numeric import ASSUMED, Moments
+from tb_featimp.data.simulation.numeric import ASSUMED, ColumnMoments
 from tb_featimp.data.simulation.recorded import draw_recorded, is_recorded
 from tb_featimp.data.simulation.result import Scale, Simulation
 from tb_featimp.data.simulation.sensitivity import corrected_usages
@@ -42,7 +42,7 @@ class Inputs:
     """By `Part.usage_key`."""
     simulation: Simulation | None
     """Simulated rows; None where there is no network to run them through."""
-    numbers: Mapping[Block, Sequence[Moments]]
+    numbers: Mapping[Block, Sequence[ColumnMoments]]
     """In place of those: what enters each numeric part's kernel rows."""
     obstacle: str | None = None
     """Why there are no simulated rows."""
@@ -126,19 +126,19 @@ def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Rea
 
 def _numbers_by_rows(
     description: Description, parts: Sequence[Part], slots: Slots, readers: Sequence[Reader]
-) -> dict[Block, Sequence[Moments]]:
+) -> dict[Block, Sequence[ColumnMoments]]:
     by_kernel: dict[tuple[str, int], list[Block]] = defaultdict(list)
     for block in (part.kernel_block for part in parts if part.kind == "numeric"):
         if block and block.variable in readers[-1].tensors:
             by_kernel[block.variable, block.axis].append(block)
     biases = {dense.kernel: dense.bias for dense in dense_stack(description.variables)} if by_kernel else {}
-    found: dict[Block, Sequence[Moments]] = {}
+    found: dict[Block, Sequence[ColumnMoments]] = {}
     for (kernel, axis), blocks in by_kernel.items():
         ranges = [range(*block.rows) for block in blocks if block.rows]
         layer, rows = (
             FirstLayer(Dense(kernel, biases.get(kernel), axis), slots, readers),
             np.concatenate(ranges),
         )
-        moments = iter(from_gradients(layer, rows, [Moments(0, 1, ASSUMED)] * len(rows)))
+        moments = iter(from_gradients(layer, rows, [ColumnMoments(0, 1, ASSUMED)] * len(rows)))
         found |= {block: [next(moments) for _ in own] for block, own in zip(blocks, ranges, strict=True)}
     return found

@@ -67,7 +67,7 @@ class ObjectGraph:
         return {name: self.keys[child] for name, child in children.items() if child in self.keys}
 
 
-class Saved:
+class SavedMetadata:
     """Reads each record once. A damaged record counts as absent: the variables themselves still show."""
 
     def __init__(self, reader: Reader) -> None:

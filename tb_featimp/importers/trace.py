@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.importers.inferred.hints import Hints
-from tb_featimp.importers.saved import Saved
+from tb_featimp.importers.saved import SavedMetadata
 from tb_featimp.network.description import Doubt, Slot, Variable
 from tb_featimp.network.graph import Network
 from tb_featimp.results.report import Role
@@ -33,8 +33,8 @@ class Sources:
         return {key: info.shape for key, info in self.reader.tensors.items()}
 
     @cached_property
-    def saved(self) -> Saved:
-        return Saved(self.reader)
+    def saved(self) -> SavedMetadata:
+        return SavedMetadata(self.reader)
 
 
 @dataclass(frozen=True)

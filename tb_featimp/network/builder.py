@@ -40,7 +40,7 @@ class MismatchError(UnreadableError):
     """A recorded structure does not fit the checkpoint, or itself."""
 
 
-class Blanks:
+class PlaceholderWeights:
     """Weights of the right shapes that take no memory."""
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
@@ -63,7 +63,7 @@ class NetworkBuilder:
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.nodes: list[Node] = []
-        self._blanks = Blanks(shapes)
+        self._blanks = PlaceholderWeights(shapes)
         self._constants: dict[str, Array] = {}
         self._values = 0
 

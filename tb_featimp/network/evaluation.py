@@ -8,9 +8,9 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network.graph import Network, Node
-from tb_featimp.network.ops import Opaque, Weights
+from tb_featimp.network.ops import Opaque, WeightSource
 
-RunOpaque: TypeAlias = Callable[[Opaque, Sequence[Array], Weights], Array]
+RunOpaque: TypeAlias = Callable[[Opaque, Sequence[Array], WeightSource], Array]
 
 
 class Evaluation:
@@ -23,7 +23,7 @@ class Evaluation:
     def __init__(
         self,
         network: Network,
-        weights: Weights,
+        weights: WeightSource,
         feeds: Mapping[int, Array],
         *,
         targets: Sequence[int] | None = None,

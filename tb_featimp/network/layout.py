@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tb_featimp.network import ops
-from tb_featimp.network.builder import Blanks
+from tb_featimp.network.builder import PlaceholderWeights
 from tb_featimp.network.description import Feature, Part
 from tb_featimp.network.graph import Network
 from tb_featimp.network.provenance import Origin, merged
@@ -24,7 +24,7 @@ def derive_features(
     return layout.features(), tuple(dict.fromkeys(layout.warnings))
 
 
-class _Meeting(NamedTuple):
+class _KernelUse(NamedTuple):
     """Where the values of one origin are multiplied by a kernel."""
 
     is_linear_term: bool
@@ -36,15 +36,19 @@ class _Meeting(NamedTuple):
 
 class _Layout:
     def __init__(self, network: Network, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        self._network, self._provenance, self._blanks = network, network.provenance, Blanks(shapes)
+        self._network, self._provenance, self._blanks = (
+            network,
+            network.provenance,
+            PlaceholderWeights(shapes),
+        )
         self.warnings: list[str] = []
         self._columns = {i: name for name, i in network.inputs.items()}
         self._linear_terms = _linear_terms(network)
-        self._meetings: dict[int, list[_Meeting]] = defaultdict(list)
+        self._meetings: dict[int, list[_KernelUse]] = defaultdict(list)
         for i, node in enumerate(network.nodes):
             if isinstance(node.op, ops.Linear):
                 for origin, rows in self._rows_by_origin(node.op, node.inputs[0]):
-                    self._meetings[origin].append(_Meeting(i in self._linear_terms, i, node.op, rows))
+                    self._meetings[origin].append(_KernelUse(i in self._linear_terms, i, node.op, rows))
 
     def features(self) -> tuple[Feature, ...]:
         origins, nodes = self._provenance.origins, self._network.nodes
@@ -78,7 +82,7 @@ class _Layout:
             start = stop
         yield from ((tag, None) for tag in np.setdiff1d(tags, owners).tolist() if tag >= 0)
 
-    def _parts(self, origin: Origin, meetings: list[_Meeting]) -> Iterator[Part]:
+    def _parts(self, origin: Origin, meetings: list[_KernelUse]) -> Iterator[Part]:
         part = self._encoding(origin)
         own = sorted((meeting for meeting in meetings if meeting.rows), key=_order)
         if not own:
@@ -140,7 +144,7 @@ class _Layout:
         return tuple(sorted(self._network.names_of(self._provenance.columns[node])))
 
 
-def _order(meeting: _Meeting) -> tuple[bool, int, tuple[int, ...]]:
+def _order(meeting: _KernelUse) -> tuple[bool, int, tuple[int, ...]]:
     """Puts a model's deep part before its linear one, and a kernel's rows in order."""
     return meeting.is_linear_term, meeting.node, meeting.rows or ()
 

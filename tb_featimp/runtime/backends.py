@@ -8,7 +8,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network.evaluation import RunOpaque
 from tb_featimp.network.graph import Network
-from tb_featimp.network.ops import Opaque, Weights
+from tb_featimp.network.ops import Opaque, WeightSource
 from tb_featimp.runtime import onnx, worker
 from tb_featimp.runtime.worker.client import TENSORFLOW, Program
 
@@ -52,7 +52,7 @@ def runnable(network: Network) -> frozenset[int]:
     return frozenset(found)
 
 
-def run_opaque(op: Opaque, inputs: Sequence[Array], weights: Weights) -> Array:
+def run_opaque(op: Opaque, inputs: Sequence[Array], weights: WeightSource) -> Array:
     backend = BACKENDS[op.framework]
     backend.check(op)  # Here too, so that no caller can forget it.
     return backend.run(op, inputs, weights)

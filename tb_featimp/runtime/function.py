@@ -8,7 +8,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.network.builder import dtype_of
 from tb_featimp.network.graph import Network, Node, Output
-from tb_featimp.network.ops import Input, Op, Weights
+from tb_featimp.network.ops import Input, Op, WeightSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Function(Op):
     call: Callable[[dict[str, Array]], Array]
     names: tuple[str, ...]
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         # The function gets copies, since it may change what it is given.
         return self.call({name: np.array(values) for name, values in zip(self.names, inputs, strict=True)})
 

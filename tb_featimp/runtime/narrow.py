@@ -33,7 +33,7 @@ class _KernelRows(ops.Op):
     encoding: ops.OneHot
     products: tuple[_Product, ...]
 
-    def run(self, inputs: Sequence[Array], weights: ops.Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: ops.WeightSource) -> Array:
         ids = inputs[0].astype(np.int64).reshape(len(inputs[0]), -1)
         if self.encoding.combine == "any":
             ids = np.sort(ids)
@@ -51,11 +51,11 @@ class _KernelRows(ops.Op):
 class _NarrowedDense(ops.Dense):
     narrowed: Array = field(kw_only=True, compare=False)
 
-    def matrix(self, weights: ops.Weights) -> Array:
+    def matrix(self, weights: ops.WeightSource) -> Array:
         return self.narrowed
 
 
-def narrow(network: Network, weights: ops.Weights) -> Network:
+def narrow(network: Network, weights: ops.WeightSource) -> Network:
     """Returns a network with the same outputs, which is the one given if it has no wide one-hot."""
     products = _products(network)
     if not products:
@@ -97,7 +97,7 @@ def _products(network: Network) -> dict[int, list[_Product]]:
 
 
 def _blocks(
-    network: Network, weights: ops.Weights, i: int, layer: ops.Dense, products: dict[int, list[_Product]]
+    network: Network, weights: ops.WeightSource, i: int, layer: ops.Dense, products: dict[int, list[_Product]]
 ) -> Iterator[Array]:
     """Yields the narrowed kernel of one layer, piece by piece of its input."""
     for piece, start in _pieces(network, i):

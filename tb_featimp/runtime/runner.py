@@ -35,7 +35,9 @@ class Runner:
     Outputs are raw, as [rows, values]. `targets` puts other nodes in their place.
     """
 
-    def __init__(self, network: Network, weights: ops.Weights, targets: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, network: Network, weights: ops.WeightSource, targets: Sequence[int] | None = None
+    ) -> None:
         self.network, self._weights = network, weights
         self.targets = [output.node for output in network.outputs] if targets is None else targets
         self._narrowed = narrow(network, weights)

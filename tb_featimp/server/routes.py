@@ -28,7 +28,7 @@ from tb_featimp.service.views import (
     WeightsSeries,
 )
 
-Index = Annotated[int, Meta(ge=0, lt=2**62)]
+NonNegativeInt = Annotated[int, Meta(ge=0, lt=2**62)]
 Axis = Annotated[int, Meta(ge=0, lt=MAX_TENSOR_RANK)]
 PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE_ROWS)]
 
@@ -44,7 +44,7 @@ def model(service: Service, *, model: str) -> Reply[ModelView]:
 
 
 def importance(
-    service: Service, *, model: str, method: str | None = None, output: Index | None = None
+    service: Service, *, model: str, method: str | None = None, output: NonNegativeInt | None = None
 ) -> Reply[ImportanceSeries]:
     """Returns every feature's importance over steps: overall, or for one class or output."""
     return service.about(model, ranking.importance_series, method, output, goal=Goal.of(method))
@@ -60,7 +60,7 @@ def weights(
     *,
     model: str,
     variable: str,
-    rows: tuple[Index, Index] | None = None,
+    rows: tuple[NonNegativeInt, NonNegativeInt] | None = None,
     axis: Axis = 0,
     trained: bool = False,
 ) -> Reply[WeightsSeries]:
@@ -80,12 +80,12 @@ def categories(
     *,
     model: str,
     feature: str,
-    part: Index = 0,
+    part: NonNegativeInt = 0,
     step: int | None = None,
-    output: Index = 0,
+    output: NonNegativeInt = 0,
     search: str = "",
     order: CategoryOrder = "effect",
-    offset: Index = 0,
+    offset: NonNegativeInt = 0,
     limit: PageSize = 50,
 ) -> Reply[CategoryPage]:
     """Returns a page of a feature's categories with their effects."""
@@ -93,14 +93,20 @@ def categories(
 
 
 def geometry(
-    service: Service, *, model: str, feature: str, part: Index = 0, step: int | None = None
+    service: Service, *, model: str, feature: str, part: NonNegativeInt = 0, step: int | None = None
 ) -> Reply[Geometry]:
     """Returns an embedding's spectrum, effective rank and 2-D projection."""
     return service.about(model, inside.geometry, feature, part, step)
 
 
 def neighbours(
-    service: Service, *, model: str, feature: str, row: Index, part: Index = 0, step: int | None = None
+    service: Service,
+    *,
+    model: str,
+    feature: str,
+    row: NonNegativeInt,
+    part: NonNegativeInt = 0,
+    step: int | None = None,
 ) -> Reply[tuple[Neighbour, ...]]:
     """Returns the categories nearest to one row of an embedding."""
     return service.about(model, inside.neighbours, feature, part, step, row)
@@ -125,7 +131,7 @@ def measurements(service: Service, *, model: str) -> Reply[Measurements]:
     return service.measurements(model)
 
 
-def form(service: Service, *, model: str, row: Index = 0) -> Reply[Form]:
+def form(service: Service, *, model: str, row: NonNegativeInt = 0) -> Reply[Form]:
     """Returns the model's inputs, filled in from one row of the data."""
     return service.about(model, data.form, row)
 
@@ -134,10 +140,10 @@ def whatif(
     service: Service,
     *,
     model: str,
-    row: Index = 0,
+    row: NonNegativeInt = 0,
     changes: dict[str, Value] | None = None,
     step: int | None = None,
-    output: Index | None = None,
+    output: NonNegativeInt | None = None,
 ) -> Reply[WhatIf]:
     """Returns the prediction for a row of the data, with some of its values changed."""
     return service.about(model, data.what_if, row, changes or {}, step, output)
@@ -148,10 +154,10 @@ def dependence(
     *,
     model: str,
     column: str,
-    row: Index = 0,
+    row: NonNegativeInt = 0,
     changes: dict[str, Value] | None = None,
     step: int | None = None,
-    output: Index = 0,
+    output: NonNegativeInt = 0,
 ) -> Reply[Dependence]:
     """Returns the output as one column varies, for that row and for the sample."""
     return service.about(model, data.dependence, column, row, changes or {}, step, output)

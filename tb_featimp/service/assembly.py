@@ -12,7 +12,7 @@ from tb_featimp.service.catalog import Found
 from tb_featimp.service.describing import describe_series
 from tb_featimp.service.entries import Entry
 from tb_featimp.service.history.lineage import Lineage, trace_lineage
-from tb_featimp.service.history.remains import Remains
+from tb_featimp.service.history.remains import DeletedModel
 from tb_featimp.service.history.shown import loss_notes, shown_entries
 from tb_featimp.service.indexing.indexer import DEFAULT_METHOD, Indexer
 from tb_featimp.service.indexing.outlines import Described, described_by, outline_of
@@ -63,7 +63,9 @@ class Assembler:
         notes = loss_notes(lineage, entries, listed, model.timeline.unit)
         return replace(model, shares_runs=found.shares_runs, notes=(*model.notes, *notes))
 
-    def assemble_remains(self, name: str, remains: Remains, summaries: Summaries, files: UserFiles) -> Model:
+    def assemble_remains(
+        self, name: str, remains: DeletedModel, summaries: Summaries, files: UserFiles
+    ) -> Model:
         """Returns a model that has no checkpoint left, as it was last described."""
         lineage = Lineage(remains.training, history.remembered(self._database, remains.training), {})
         entries = self._entries(lineage, remains.folder)

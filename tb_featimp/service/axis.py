@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tb_featimp.results.report import StepUnit
-from tb_featimp.service.pace import Pace
+from tb_featimp.service.pace import LatestProgress
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.track import Restart, Track
 
@@ -28,7 +28,7 @@ class RunAxis:
         unit: StepUnit | None,
         epochs: int | None,
         batches: float | None,
-        pace: Pace | None = None,
+        pace: LatestProgress | None = None,
     ) -> None:
         """Sets up the axis of one run.
 
@@ -70,7 +70,7 @@ class RunAxis:
         ]
 
 
-def _by_pace(pace: Pace, tag: str, track: Track, unit: StepUnit) -> StepScale:
+def _by_pace(pace: LatestProgress, tag: str, track: Track, unit: StepUnit) -> StepScale:
     own = pace.unit_of(tag, track.steps, unit)
     if own == unit:
         return StepScale()

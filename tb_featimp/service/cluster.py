@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.formats import open_checkpoint
-from tb_featimp.diagnostics.scan.tasks import SPAN_VALUES, Outcome, Span, Task, join, plan
+from tb_featimp.diagnostics.scan.tasks import SPAN_VALUES, Outcome, ScanTask, Span, join, plan
 from tb_featimp.errors import FeatimpError, UnreadableError, UsageError
 from tb_featimp.results.statistics import Block, Distribution
 
@@ -58,7 +58,7 @@ def _connect(address: str) -> Any:
 def _submit(client: Any, checkpoint: Checkpoint, blocks: Sequence[Block]) -> list[Any] | FeatimpError:
     try:
         with open_checkpoint(checkpoint) as reader:
-            batches: list[list[Task]] = []
+            batches: list[list[ScanTask]] = []
             values = _BATCH_VALUES
             for task in plan(reader, blocks):
                 if values >= _BATCH_VALUES or len(batches[-1]) >= _BATCH_TASKS:
@@ -71,7 +71,7 @@ def _submit(client: Any, checkpoint: Checkpoint, blocks: Sequence[Block]) -> lis
     return [client.submit(_run_batch, checkpoint, batch, pure=False) for batch in batches]
 
 
-def _run_batch(checkpoint: Checkpoint, tasks: Sequence[Task]) -> list[Outcome] | FeatimpError:
+def _run_batch(checkpoint: Checkpoint, tasks: Sequence[ScanTask]) -> list[Outcome] | FeatimpError:
     """Runs on a worker, which opens the checkpoint once for several tasks."""
     try:
         with open_checkpoint(checkpoint) as reader:

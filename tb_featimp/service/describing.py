@@ -8,7 +8,7 @@ from itertools import chain
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.preparation import Beside, UserRows
+from tb_featimp.data.preparation import NearbyFiles, UserRows
 from tb_featimp.data.preparation.mapped import prepare_mapped
 from tb_featimp.errors import FeatimpError, UnreadableError
 from tb_featimp.importers.describe import describe
@@ -48,12 +48,14 @@ def _confirmed_by_data(description: Description, reader: Reader, files: UserFile
     return description
 
 
-def _beside(checkpoint: Checkpoint, reader: Reader, found: Found, files: UserFiles) -> Beside:
+def _beside(checkpoint: Checkpoint, reader: Reader, found: Found, files: UserFiles) -> NearbyFiles:
     stated = files.preprocessors(checkpoint.folder)
     if NO_PREPROCESSOR in files.options.preprocessors:
-        return Beside(stated=stated)
+        return NearbyFiles(stated=stated)
     own = saved_in(dict(reader.extras()), checkpoint.path)
-    return Beside((*own, *found.saved), posixpath.dirname(checkpoint.path), found.model_folders, stated, own)
+    return NearbyFiles(
+        (*own, *found.saved), posixpath.dirname(checkpoint.path), found.model_folders, stated, own
+    )
 
 
 def _rows(files: UserFiles) -> UserRows | None:

@@ -16,7 +16,7 @@ _NEARLY, _BARELY_MORE = 0.8, 1.25
 
 
 @dataclass(frozen=True)
-class Pace:
+class LatestProgress:
     """How far the newest checkpoint had come."""
 
     epochs: int | None
@@ -26,7 +26,7 @@ class Pace:
     """The number that the checkpoints give the first epoch."""
 
     @classmethod
-    def of(cls, checkpoints: Sequence[Checkpoint], unit: StepUnit | None) -> "Pace | None":
+    def of(cls, checkpoints: Sequence[Checkpoint], unit: StepUnit | None) -> "LatestProgress | None":
         points = [
             (c.step if unit == "epoch" else c.progress.epoch, c.progress.updates)
             for c in checkpoints

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.results.report import StepUnit
 from tb_featimp.service.axis import RunAxis, batches_per_epoch, logged_epochs
-from tb_featimp.service.pace import Pace
+from tb_featimp.service.pace import LatestProgress
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.track import Restart
 
@@ -28,7 +28,7 @@ class Timeline:
         checkpoints: Sequence[Checkpoint] = (),
     ) -> "Timeline":
         """Returns the timeline. With no unit of its own, a model takes that of its runs."""
-        pace = Pace.of(checkpoints, unit)
+        pace = LatestProgress.of(checkpoints, unit)
         epochs = max(filter(None, map(logged_epochs, runs.values())), default=None)
         unit = unit or ("epoch" if epochs else "step")
         lengths = {round(length) for run in runs.values() if (length := batches_per_epoch(run))}

@@ -7,7 +7,7 @@ from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import Folder
 from tb_featimp.service.history.moves import is_gone_for_good
 from tb_featimp.store.database import Database
-from tb_featimp.store.history import Holding, all_trainings, holdings, prune, remembered
+from tb_featimp.store.history import StoredModel, all_trainings, holdings, prune, remembered
 from tb_featimp.store.location import store_path
 from tb_featimp.store.schema import FORMAT_VERSION
 
@@ -17,7 +17,7 @@ class StoreReport:
     path: str
     format_version: int
     bytes: int
-    models: tuple[Holding, ...]
+    models: tuple[StoredModel, ...]
     forgotten: tuple[str, ...]
 
 

@@ -15,7 +15,7 @@ from tb_featimp.results.problems import Problem
 from tb_featimp.service.assembly import Assembler
 from tb_featimp.service.catalog import Catalog, Found, Listing, Root
 from tb_featimp.service.entries import CheckpointError
-from tb_featimp.service.history.remains import Remains, find_remains
+from tb_featimp.service.history.remains import DeletedModel, find_remains
 from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.logged import logged_model
 from tb_featimp.service.memo import Memo
@@ -37,14 +37,14 @@ _PASSING_SECONDS, _DAMAGE_SECONDS = 10, 600
 
 
 @dataclass(frozen=True)
-class _Look:
+class _LogdirState:
     """The logdir as last seen; replaced whole, so that other threads see it consistently."""
 
     listing: Listing
     summaries: Summaries
     logged: Mapping[str, tuple[str, ...]]
     """Runs of our callback that have no checkpoints, each with the runs beside it."""
-    remains: Mapping[str, Remains]
+    remains: Mapping[str, DeletedModel]
     files: UserFiles
 
 
@@ -57,7 +57,7 @@ class Workspace:
         self.revision = 0
         """Rises whenever a look finds that an answer may have changed."""
         self._catalog, self._provider = Catalog(roots, Cache(self.database)), provider
-        self._look = _Look(Listing({}, {}, (), {}), Summaries({}), {}, {}, UserFiles(options))
+        self._look = _LogdirState(Listing({}, {}, (), {}), Summaries({}), {}, {}, UserFiles(options))
         self._assemblers, self._models = Memo(_OPEN_MODELS), Memo(_OPEN_MODELS)
         self._failures: dict[tuple[str, str, float], tuple[str, float]] = {}
         self._set_aside: dict[str, dict[str, str]] = {}
@@ -193,7 +193,7 @@ class Workspace:
                 raise UsageError(f"{printed} is an earlier checkpoint. Give --model {name} --step {step}.")
         raise UsageError(f"There is no model {printed!r}. Choose from: {', '.join(names)}.")
 
-    def _state(self, name: str, look: _Look) -> object:
+    def _state(self, name: str, look: _LogdirState) -> object:
         content: object
         if found := look.listing.models.get(name):
             runs, content = found.runs, (self._usable(found), found.series.abandoned, found.context)
@@ -205,7 +205,7 @@ class Workspace:
             raise UsageError(f"The logdir has no model {name!r}. It may have been deleted; choose another.")
         return content, [look.listing.runs[run].files for run in runs], look.files
 
-    def _assemble(self, name: str, look: _Look) -> Model:
+    def _assemble(self, name: str, look: _LogdirState) -> Model:
         if name in look.logged:
             return logged_model(name, look.logged[name], look.summaries, look.files)
         assembler = self._assemblers.get(name, lambda: Assembler(self.database))
@@ -226,8 +226,8 @@ def _identity(checkpoint: Checkpoint) -> tuple[str, str, float]:
     return checkpoint.path, checkpoint.fingerprint, checkpoint.modified
 
 
-def _logged_runs(look: _Look) -> dict[str, tuple[str, ...]]:
-    models: dict[str, Found | Remains] = {**look.listing.models, **look.remains}
+def _logged_runs(look: _LogdirState) -> dict[str, tuple[str, ...]]:
+    models: dict[str, Found | DeletedModel] = {**look.listing.models, **look.remains}
     linked = {run for model in models.values() for run in model.runs}
     return {
         run: tuple(other for other in look.listing.runs if other not in linked and _goes_with(run, other))

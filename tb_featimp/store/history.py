@@ -46,7 +46,7 @@ class Remembered:
 
 
 @dataclass(frozen=True)
-class Holding:
+class StoredModel:
     """What the store holds for one model."""
 
     model: str
@@ -123,7 +123,7 @@ def forgetting(checkpoints: Iterable[str]) -> list[Statement]:
     ]
 
 
-def holdings(database: Database) -> list[Holding]:
+def holdings(database: Database) -> list[StoredModel]:
     rows = database.query(
         """SELECT location, path, (SELECT TOTAL(LENGTH(payload)) FROM results
                                    WHERE key IN (SELECT key FROM refs WHERE checkpoint = checkpoints.id))
@@ -134,7 +134,7 @@ def holdings(database: Database) -> list[Holding]:
     for location, path, size in rows:
         by_model[location].append((path, int(size)))
     return [
-        Holding(location, shared_folder(location, held[-1][0]), len(held), sum(size for _, size in held))
+        StoredModel(location, shared_folder(location, held[-1][0]), len(held), sum(size for _, size in held))
         for location, held in by_model.items()
     ]
 

@@ -13,7 +13,7 @@ from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, Folder
 from tb_featimp.summaries.records import Record, locate_records, read_record
 from tb_featimp.summaries.track import PackedTrack, Track
-from tb_featimp.summaries.values import KINDS_BY_FIELD, KINDS_BY_PLUGIN, Kind
+from tb_featimp.summaries.values import KINDS_BY_FIELD, KINDS_BY_PLUGIN, SeriesKind
 
 _CACHE_VERSION = 1
 _LARGE_RECORD = 1 << 16  # Below this, parsing a record is cheaper than a look at whether it is a graph.
@@ -42,8 +42,8 @@ class _Indexed:
 @dataclass(frozen=True)
 class _Packed:
     files: list[_Indexed]
-    tracks: list[tuple[str, Kind, PackedTrack]]
-    kinds: dict[str, Kind]
+    tracks: list[tuple[str, SeriesKind, PackedTrack]]
+    kinds: dict[str, SeriesKind]
     graphs: list[tuple[int, Record]]
     last_wall_time: float
 
@@ -53,13 +53,13 @@ class EventIndex:
 
     def __init__(self, folder: Folder, cache: IndexCache | None) -> None:
         self.files: Sequence[FileInfo] = ()
-        self.tracks: dict[tuple[str, Kind], Track] = {}
+        self.tracks: dict[tuple[str, SeriesKind], Track] = {}
         self.graphs: list[tuple[int, Record]] = []
         self.damage: dict[str, str] = {}
         self.last_wall_time = 0.0
         self._folder, self._cache = folder, cache
         self._indexed: list[_Indexed] = []
-        self._kinds: dict[str, Kind] = {}
+        self._kinds: dict[str, SeriesKind] = {}
         self._cached_bytes = 0
 
     def following(self, files: Sequence[FileInfo]) -> "EventIndex":

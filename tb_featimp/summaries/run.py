@@ -14,7 +14,7 @@ from tb_featimp.results.problems import Problem
 from tb_featimp.summaries.index import EventIndex, IndexCache, parse
 from tb_featimp.summaries.records import read_record
 from tb_featimp.summaries.track import Track, ValueAddress
-from tb_featimp.summaries.values import Datum, Kind, decode_value
+from tb_featimp.summaries.values import Datum, SeriesKind, decode_value
 
 
 class Run:
@@ -33,7 +33,7 @@ class Run:
         return [posixpath.join(self._folder.location, info.path) for info in self.files]
 
     @property
-    def tracks(self) -> dict[tuple[str, Kind], Track]:
+    def tracks(self) -> dict[tuple[str, SeriesKind], Track]:
         with self._lock:
             return dict(self._current().tracks)
 
@@ -46,7 +46,7 @@ class Run:
         """Lists the damage found so far."""
         return [Problem(path, message) for path, message in self._index.damage.copy().items()]
 
-    def read(self, tag: str, kind: Kind, limit: int, layer: int | None = None) -> list[Datum]:
+    def read(self, tag: str, kind: SeriesKind, limit: int, layer: int | None = None) -> list[Datum]:
         with self._lock:
             index = self._current()
             addresses = index.tracks[tag, kind].addresses(limit, layer)
@@ -77,7 +77,7 @@ class Run:
             for function in parse(config_pb2.RunMetadata, trace).function_graphs:
                 yield function.pre_optimization_graph.SerializeToString()
 
-    def _newest_strings(self, wanted: Kind) -> Iterator[bytes]:
+    def _newest_strings(self, wanted: SeriesKind) -> Iterator[bytes]:
         for tag, kind in self.tracks:
             if kind == wanted:
                 strings = self.read(tag, kind, 1)[0].value.ravel()
@@ -89,7 +89,7 @@ class Run:
             return self._index
 
 
-def _datum(file: BinaryIO, address: ValueAddress, kind: Kind) -> Datum:
+def _datum(file: BinaryIO, address: ValueAddress, kind: SeriesKind) -> Datum:
     event = parse(event_pb2.Event, read_record(file, address.record))
     value = decode_value(event.summary.value[address.position], kind)
     media = value.ravel() if kind in ("image", "audio") and value.dtype == object else ()

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from tb_featimp.summaries.provider import Provider
 from tb_featimp.summaries.run import Run
-from tb_featimp.summaries.values import Datum, Kind
+from tb_featimp.summaries.values import Datum, SeriesKind
 
 # As many as a chart has room for; TensorBoard's own limits are of the same order.
-_MOST_POINTS: dict[Kind, int] = {"scalar": 1000, "histogram": 200, "importance": 1000}
+_MOST_POINTS: dict[SeriesKind, int] = {"scalar": 1000, "histogram": 200, "importance": 1000}
 _MOST_MEDIA_POINTS = 100  # Fewer, since text, images and audio are shown one step at a time.
 
 
@@ -27,7 +27,7 @@ class Summaries:
             return self._provider.runs_with("importance").intersection(among)
         return {name for name in among if any(kind == "importance" for _, kind in self.runs[name].tracks)}
 
-    def read(self, run: str, tag: str, kind: Kind, layer: int | None = None) -> list[Datum]:
+    def read(self, run: str, tag: str, kind: SeriesKind, layer: int | None = None) -> list[Datum]:
         """Returns a series in step order, thinned evenly if it is long."""
         tracks, limit = self.runs[run].tracks, _MOST_POINTS.get(kind, _MOST_MEDIA_POINTS)
         track = tracks[tag, kind]

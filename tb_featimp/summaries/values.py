@@ -13,10 +13,10 @@ from tb_featimp.results.report import SummaryKind
 from tb_featimp.results.statistics import Histogram
 from tb_featimp.summaries import PLUGIN_NAME
 
-Kind: TypeAlias = SummaryKind | Literal["importance", "keras_config", "traced_graph"]
+SeriesKind: TypeAlias = SummaryKind | Literal["importance", "keras_config", "traced_graph"]
 Blob: TypeAlias = Callable[[], bytes]
 
-PLUGINS: dict[Kind, str] = {
+PLUGINS: dict[SeriesKind, str] = {
     "scalar": "scalars",
     "histogram": "histograms",
     "text": "text",
@@ -27,7 +27,7 @@ PLUGINS: dict[Kind, str] = {
     "traced_graph": "graph_run_metadata_graph",
 }
 KINDS_BY_PLUGIN = {plugin: kind for kind, plugin in PLUGINS.items()}
-KINDS_BY_FIELD: dict[str, Kind] = {
+KINDS_BY_FIELD: dict[str, SeriesKind] = {
     "simple_value": "scalar",
     "histo": "histogram",
     "image": "image",
@@ -52,7 +52,7 @@ class Datum:
     blobs: tuple[Blob, ...] = ()
 
 
-def decode_value(value: Any, kind: Kind) -> Array:
+def decode_value(value: Any, kind: SeriesKind) -> Array:
     """Returns a `Summary.Value` as an array; for images and audio, of the encoded files."""
     field = value.WhichOneof("value")
     if field == "simple_value":

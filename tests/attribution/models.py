@@ -6,7 +6,7 @@ import numpy as np
 
 from tb_featimp.attribution.measurement.experiment import Experiment
 from tb_featimp.attribution.predict import predict_rows
-from tb_featimp.attribution.whatif import Explorer
+from tb_featimp.attribution.whatif import WhatIfPredictor
 from tb_featimp.data.tables import read_table
 from tb_featimp.network import ops
 from tb_featimp.network.builder import NetworkBuilder
@@ -36,7 +36,7 @@ class Model:
         return predict_rows(self.description, self.reader, read_table(data), label, "c")
 
     def explorer(self, data, label=None):
-        return Explorer(self.description, read_table(data), label)
+        return WhatIfPredictor(self.description, read_table(data), label)
 
 
 def build(wire, **arrays):

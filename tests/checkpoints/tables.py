@@ -5,12 +5,12 @@ import struct
 import pyarrow as pa
 from fastcrc import crc32
 
-from tb_featimp.checkpoints.tensorflow.table import Table
+from tb_featimp.checkpoints.tensorflow.table import SortedTable
 from tb_featimp.files.source import MemorySource
 
 
 def read_table(path):
-    return dict(Table(MemorySource(path.name, path.read_bytes())).items())
+    return dict(SortedTable(MemorySource(path.name, path.read_bytes())).items())
 
 
 def write_table(path, entries, snappy=False):

@@ -14,7 +14,7 @@ from tb_featimp.results.measurement import DropAdvice, MeasuredFeature
 from tb_featimp.results.statistics import Block
 
 
-class Adviser:
+class DropSelector:
     """Picks what to drop. `effect_of` shuffles any features together."""
 
     def __init__(

@@ -12,11 +12,11 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.results.measurement import Task
 
-Score: TypeAlias = Callable[[Array, Array, Array], Array]
+ScoreFunction: TypeAlias = Callable[[Array, Array, Array], Array]
 """Takes predictions (for classes, log odds) and targets as [rows, values], and weights whose mean is 1."""
 
 
-def _mean_over_columns(score: Callable[[Array, Array, Array], Array]) -> Score:
+def _mean_over_columns(score: Callable[[Array, Array, Array], Array]) -> ScoreFunction:
     """Averages over classes or outputs, leaving out those whose target never varies."""
 
     def mean(predictions: Array, targets: Array, weights: Array) -> Array:
@@ -76,7 +76,7 @@ def _weighted_share(right: Array, weights: Array) -> Array:
 
 
 _CLASSES: tuple[Task, ...] = ("binary", "multiclass")
-METRICS: dict[str, dict[Task, Score]] = {
+METRICS: dict[str, dict[Task, ScoreFunction]] = {
     "roc_auc": dict.fromkeys(_CLASSES, _mean_over_columns(_roc_auc)),
     "average_precision": dict.fromkeys(_CLASSES, _mean_over_columns(_average_precision)),
     "accuracy": {"binary": _accuracy, "multiclass": _top_class_accuracy},

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tb_featimp.arrays import finite_or_none
-from tb_featimp.attribution.measurement.advice import Adviser, open_questions
+from tb_featimp.attribution.measurement.advice import DropSelector, open_questions
 from tb_featimp.attribution.measurement.objective import Head
 from tb_featimp.attribution.measurement.trial import Settings, Trial
 from tb_featimp.attribution.measurement.verdicts import Criteria
@@ -141,7 +141,7 @@ class Study:
         }
         constant = [feature.name for feature in features if feature.verdict == "constant"]
         harmless |= dict.fromkeys(filter(self._never_varied, constant), 0.0)
-        adviser = Adviser(criteria, lambda names: trial.effects([names])[names], self._description)
+        adviser = DropSelector(criteria, lambda names: trial.effects([names])[names], self._description)
         advice, notes = adviser.advise(harmless, self._wholes)
         if fixed := [name for name in constant if advice and name in advice.features]:
             notes.append(f"The training rows too hold one value of {listed(fixed, str)}, so it can go.")

@@ -15,7 +15,7 @@ from tb_featimp.attribution.methods.base import DRAWN_ROWS, Estimate, Estimates,
 from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.data.evidence.slots import Slots
 from tb_featimp.data.inference import NO_USAGE
-from tb_featimp.data.simulation.numeric import ASSUMED, Moments
+from tb_featimp.data.simulation.numeric import ASSUMED, ColumnMoments
 from tb_featimp.network.description import Feature, Part
 from tb_featimp.results.importance import Method
 from tb_featimp.results.statistics import Block
@@ -73,7 +73,7 @@ def _on_first_layer(subject: Subject, feature: Feature, units: dict[str, Array])
         own = BlockReader(subject.reader, block)
         if part.kind == "numeric":
             kernel = own.map().astype(np.float64)
-            moments = subject.inputs.numbers.get(block) or [Moments(0, 1, ASSUMED)] * len(kernel)
+            moments = subject.inputs.numbers.get(block) or [ColumnMoments(0, 1, ASSUMED)] * len(kernel)
             variances = np.square([each.deviation for each in moments]) @ np.square(kernel)
             bases += [each.basis.text for each in moments]
         elif drawn := drawn_rows(subject, part):

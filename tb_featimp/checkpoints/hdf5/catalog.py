@@ -27,7 +27,7 @@ class Dataset:
 
 
 @dataclass(frozen=True)
-class Catalog:
+class Hdf5Contents:
     datasets: Mapping[str, Dataset]
     attributes: Callable[[], Mapping[str, Attributes]]
     """Each group's text attributes; the root's path is ""."""

@@ -14,8 +14,8 @@ from tb_featimp.checkpoints.damage import damaged, parsing
 from tb_featimp.checkpoints.file_reader import check_tensor_count, checked_shape
 from tb_featimp.checkpoints.hdf5.catalog import (
     Attributes,
-    Catalog,
     Dataset,
+    Hdf5Contents,
     holds_keras_weights,
     looks_like_keras,
     points_outside,
@@ -43,12 +43,12 @@ _NOWHERE = (1 << 64) - 1
 _Messages = dict[int, list[bytes]]
 
 
-def read_catalog(source: Source, known_model: bool) -> Catalog:
+def read_catalog(source: Source, known_model: bool) -> Hdf5Contents:
     with parsing(source.name):
-        return _Parser(source).catalog(known_model)
+        return _Hdf5Parser(source).catalog(known_model)
 
 
-class _Parser:
+class _Hdf5Parser:
     def __init__(self, source: Source) -> None:
         self._source, self._pages, self._name = source, Paged(source), source.name
         self._visited: set[int] = set()
@@ -58,7 +58,7 @@ class _Parser:
         self._groups: dict[str, list[bytes]] = {}
         self._heaps: dict[int, dict[int, bytes]] = {}
 
-    def catalog(self, known_model: bool) -> Catalog:
+    def catalog(self, known_model: bool) -> Hdf5Contents:
         block = self._pages.read(0, 96)
         if block[8] > 3:
             raise ValueError("its superblock is of no known version")
@@ -77,7 +77,7 @@ class _Parser:
         self._visit("", members, depth=1)
         if not (known_model or holds_keras_weights(self._datasets, names)):
             raise NoModelError(self._name)
-        return Catalog(self._datasets, self._all_attributes, self._dataset_strings)
+        return Hdf5Contents(self._datasets, self._all_attributes, self._dataset_strings)
 
     def _visit(self, prefix: str, members: dict[str, int], depth: int) -> None:
         if depth > limits.MAX_NESTING:

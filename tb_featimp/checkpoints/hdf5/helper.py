@@ -14,7 +14,7 @@ from tb_featimp import limits
 from tb_featimp.checkpoints.candidate import NoModelError
 from tb_featimp.checkpoints.damage import damaged, parsing
 from tb_featimp.checkpoints.hdf5 import classic
-from tb_featimp.checkpoints.hdf5.catalog import Catalog, mentions_keras
+from tb_featimp.checkpoints.hdf5.catalog import Hdf5Contents, mentions_keras
 from tb_featimp.checkpoints.hdf5.headers import UnusualFileError
 from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.files.local import LocalSource
@@ -28,7 +28,7 @@ NO_MODEL, OVER_LIMIT, REFUSED = 3, 4, 5
 _SLOWEST_BYTES_PER_SECOND = 2 << 20  # Low, so that a large file on slow storage is not taken for a hang.
 
 
-def read_catalog(source: Source, known_model: bool, resources: ExitStack) -> Catalog:
+def read_catalog(source: Source, known_model: bool, resources: ExitStack) -> Hdf5Contents:
     if not (known_model or mentions_keras(source)):
         raise NoModelError(source.name)
     source.verify()

@@ -10,7 +10,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.damage import damaged, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import FileReader, numpy_dtype
 from tb_featimp.checkpoints.hdf5 import classic, helper
-from tb_featimp.checkpoints.hdf5.catalog import Attributes, Catalog
+from tb_featimp.checkpoints.hdf5.catalog import Attributes, Hdf5Contents
 from tb_featimp.checkpoints.hdf5.headers import UnusualFileError
 from tb_featimp.checkpoints.pieces import Box, Piece, StoredTensor
 from tb_featimp.checkpoints.reader import RecordName, TensorInfo
@@ -31,7 +31,7 @@ class KerasReader(FileReader):
             for key, dataset in catalog.datasets.items()
         }
 
-    def _read_catalog(self, source: Source, known_model: bool) -> Catalog:
+    def _read_catalog(self, source: Source, known_model: bool) -> Hdf5Contents:
         refuse_stand_in(source)
         if not starts_with(source, classic.SIGNATURE):
             raise damaged(source.name, "it is neither a Keras archive nor an HDF5 file")

@@ -14,7 +14,7 @@ from tb_featimp.checkpoints.candidate import NoModelError
 from tb_featimp.checkpoints.damage import damaged, parsing
 from tb_featimp.checkpoints.file_reader import numpy_dtype
 from tb_featimp.checkpoints.fingerprints import digest
-from tb_featimp.checkpoints.pytorch.tensors import OPAQUE, Tensor, storage_type
+from tb_featimp.checkpoints.pytorch.tensors import OPAQUE, SavedTensor, storage_type
 from tb_featimp.checkpoints.zips import Zip
 from tb_featimp.files import pickles
 from tb_featimp.files.source import MemorySource, Source, SourceFile, Window
@@ -40,7 +40,7 @@ class Container:
     """None where the file lists no checksums."""
     big_endian: bool = False
 
-    def storage(self, tensor: Tensor, name: str) -> Source:
+    def storage(self, tensor: SavedTensor, name: str) -> Source:
         if isinstance(tensor.storage, str):
             return self.named_storage(tensor.storage)
         inner = _old_format(MemorySource(name, tensor.storage))
@@ -137,7 +137,7 @@ class _Size(msgspec.Struct):
     as_int: int
 
 
-class _Layout(msgspec.Struct):
+class _TensorLayout(msgspec.Struct):
     dtype: int
     sizes: list[_Size]
     strides: list[_Size]
@@ -148,21 +148,21 @@ class _Weight(msgspec.Struct):
     path_name: str
     is_param: bool
     use_pickle: bool
-    tensor_meta: _Layout | None = None
+    tensor_meta: _TensorLayout | None = None
 
 
-class _Weights(msgspec.Struct):
+class _WeightsConfig(msgspec.Struct):
     config: dict[str, _Weight]
 
 
 def _exported(listing: bytes, name: str) -> pickles.OrderedItems:
     """Returns the state dict of a `.pt2` file, which lists its weights in JSON."""
     with parsing(name, msgspec.DecodeError, RecursionError):
-        weights = msgspec.json.decode(listing, type=_Weights).config
+        weights = msgspec.json.decode(listing, type=_WeightsConfig).config
     state = pickles.OrderedItems()
     for key, weight in weights.items():
         if (layout := weight.tensor_meta) and not weight.use_pickle:
             shape, strides = (tuple(n.as_int for n in sizes) for sizes in (layout.sizes, layout.strides))
             dtype, offset = _EXPORTED_TYPES.get(layout.dtype, OPAQUE), layout.storage_offset.as_int
-            state[key] = Tensor(weight.path_name, dtype, shape, offset, strides, weight.is_param)
+            state[key] = SavedTensor(weight.path_name, dtype, shape, offset, strides, weight.is_param)
     return state

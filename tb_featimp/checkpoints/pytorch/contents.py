@@ -18,7 +18,7 @@ class Module(msgspec.Struct, frozen=True):
     """Its plain attributes, such as `eps`, where they are saved."""
 
 
-class Parameter(msgspec.Struct, frozen=True):
+class ParameterState(msgspec.Struct, frozen=True):
     """What an optimizer keeps for one parameter, which it knows only by its place."""
 
     state: dict[str, str]
@@ -27,9 +27,9 @@ class Parameter(msgspec.Struct, frozen=True):
     """The parameter's key or name, in the few files that tell."""
 
 
-class Group(msgspec.Struct, frozen=True):
+class ParameterGroup(msgspec.Struct, frozen=True):
     settings: dict[str, Setting]
-    parameters: list[Parameter]
+    parameters: list[ParameterState]
 
 
 class Contents(msgspec.Struct, frozen=True):
@@ -39,7 +39,7 @@ class Contents(msgspec.Struct, frozen=True):
     """True if `model` is in the order in which the modules were registered."""
     modules: list[Module] = []
     """Those without weights too, each before its children. Empty where they are not listed."""
-    optimizers: list[list[Group]] = []
+    optimizers: list[list[ParameterGroup]] = []
     others: dict[str, Literal["copy", "extra"]] = {}
     """The remaining keys: a second set of the model's weights, or something else saved with them."""
     aliases: dict[str, str] = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from tb_featimp import limits
 from tb_featimp.checkpoints.pytorch.contents import Module, Setting
-from tb_featimp.checkpoints.pytorch.tensors import Tensor, as_tensor
+from tb_featimp.checkpoints.pytorch.tensors import SavedTensor, as_tensor
 from tb_featimp.errors import LimitError
 from tb_featimp.files.pickles import Instance, OrderedItems
 
@@ -21,7 +21,7 @@ _MAX_MODULES = 100_000
 
 @dataclass
 class SavedModel:
-    tensors: dict[str, Tensor]
+    tensors: dict[str, SavedTensor]
     modules: list[Module] = field(default_factory=list)
     extras: dict[str, Any] = field(default_factory=dict)
     """What was put into the state dict, or onto the module, besides weights."""
@@ -126,7 +126,7 @@ def _whole(root: Instance, name: str) -> SavedModel:
     return model
 
 
-def _own_tensors(module: Instance) -> Iterator[tuple[Any, Tensor]]:
+def _own_tensors(module: Instance) -> Iterator[tuple[Any, SavedTensor]]:
     attributes = module.attributes
     parameters = attributes if _is_scripted(module) else attributes.get("_parameters")
     for held, is_buffer in ((parameters, False), (attributes.get("_buffers"), True)):

@@ -18,7 +18,7 @@ from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
 from tb_featimp.checkpoints.pieces import StoredTensor
 from tb_featimp.checkpoints.pytorch.contents import Contents
 from tb_featimp.checkpoints.pytorch.models import SavedModel, unwrapped
-from tb_featimp.checkpoints.pytorch.tensors import OPAQUE, Tensor, locate
+from tb_featimp.checkpoints.pytorch.tensors import OPAQUE, SavedTensor, locate
 from tb_featimp.checkpoints.reader import RecordName
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, require_within
@@ -37,7 +37,7 @@ _TYPES = {
 }
 
 
-class _Entry(msgspec.Struct):
+class _HeaderEntry(msgspec.Struct):
     dtype: str
     shape: tuple[int, ...]
     data_offsets: tuple[int, int]
@@ -70,7 +70,7 @@ class SafetensorsReader(FileReader):
         self.tensors = {key: tensor.info(self.path, key) for key, tensor in self._tensors.items()}
         self.fingerprint = digest([file_fingerprint(self.folder, source) for source in sources])
 
-    def _read_header(self, source: Source) -> Iterator[tuple[str, Tensor]]:
+    def _read_header(self, source: Source) -> Iterator[tuple[str, SavedTensor]]:
         refuse_stand_in(source)
         length = int.from_bytes(source.read(0, 8), "little")
         source.require(8, length)
@@ -78,11 +78,11 @@ class SafetensorsReader(FileReader):
         with parsing(source.name, msgspec.DecodeError, RecursionError):
             header = msgspec.json.decode(source.read(8, length), type=dict[str, Any])
             self._metadata |= msgspec.convert(header.pop("__metadata__", None) or {}, dict[str, str])
-            entries = msgspec.convert(header, dict[str, _Entry])
+            entries = msgspec.convert(header, dict[str, _HeaderEntry])
         end = 0
         for key, entry in sorted(entries.items(), key=lambda item: item[1].data_offsets):
             tensor, (start, stop) = (
-                Tensor(key, _TYPES.get(entry.dtype, OPAQUE), entry.shape),
+                SavedTensor(key, _TYPES.get(entry.dtype, OPAQUE), entry.shape),
                 entry.data_offsets,
             )
             tensor.info(source.name, key)

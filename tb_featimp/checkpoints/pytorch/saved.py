@@ -9,14 +9,14 @@ import msgspec
 
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
-from tb_featimp.checkpoints.checkpoint import Progress
+from tb_featimp.checkpoints.checkpoint import TrainingProgress
 from tb_featimp.checkpoints.damage import damaged, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.fingerprints import file_fingerprint
 from tb_featimp.checkpoints.pieces import StoredTensor
 from tb_featimp.checkpoints.pytorch.containers import Container, open_container
 from tb_featimp.checkpoints.pytorch.models import printable
-from tb_featimp.checkpoints.pytorch.sorting import Sorted, sort_saved
+from tb_featimp.checkpoints.pytorch.sorting import SortedContents, sort_saved
 from tb_featimp.checkpoints.pytorch.tensors import as_tensor, locate
 from tb_featimp.checkpoints.reader import RecordName
 from tb_featimp.errors import UnreadableError
@@ -124,9 +124,11 @@ class SavedReader(FileReader):
     def stored_unit(self) -> StepUnit:
         return "step" if self._stated_step is not None else "epoch"
 
-    def progress(self) -> Progress:
+    def progress(self) -> TrainingProgress:
         updates = self._count(next((step for step in self._sorted.steps if step is not None), None))
-        return Progress(self._stated_epoch, updates if self._stated_step is None else self._stated_step)
+        return TrainingProgress(
+            self._stated_epoch, updates if self._stated_step is None else self._stated_step
+        )
 
     @cached_property
     def _stated_step(self) -> int | None:
@@ -146,7 +148,7 @@ class SavedReader(FileReader):
         return int(value) if type(value) in (int, float) and 0 <= value < 1 << 53 else None
 
 
-def _summary(root: Any, found: Sorted) -> str:
+def _summary(root: Any, found: SortedContents) -> str:
     if found.contents.optimizers:
         return "an optimizer's state"
     if as_tensor(root):

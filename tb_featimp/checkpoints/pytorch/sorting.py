@@ -7,10 +7,10 @@ from typing import Any, Literal
 from msgspec.structs import replace as replace_fields
 
 from tb_featimp.checkpoints.file_reader import check_tensor_count
-from tb_featimp.checkpoints.pytorch.contents import Contents, Group, Module, Parameter
+from tb_featimp.checkpoints.pytorch.contents import Contents, Module, ParameterGroup, ParameterState
 from tb_featimp.checkpoints.pytorch.models import SavedModel, as_model, printable, settings_in
-from tb_featimp.checkpoints.pytorch.tensors import OPAQUE, Tensor, as_tensor
-from tb_featimp.files.pickles import Instance, Path, walk
+from tb_featimp.checkpoints.pytorch.tensors import OPAQUE, SavedTensor, as_tensor
+from tb_featimp.files.pickles import Instance, KeyPath, walk
 
 _SECOND_SET = re.compile(r"(?<![a-z])(ema|swa|best|target|teacher|average|init)", re.IGNORECASE)
 # Deeper tensors belong to a trainer's callbacks and histories, and would bury the model's own.
@@ -22,8 +22,8 @@ _MAX_SLOTS = 16
 
 
 @dataclass
-class Sorted:
-    tensors: dict[str, Tensor]
+class SortedContents:
+    tensors: dict[str, SavedTensor]
     """The model's under their state-dict keys, and the others under their path, joined by slashes."""
     contents: Contents
     extras: dict[str, Any] = field(default_factory=dict)
@@ -32,28 +32,30 @@ class Sorted:
     """Each parameter's count of updates, as a number or a tensor."""
 
 
-def sort_saved(root: Any, name: str) -> Sorted:
-    finder = _Finder(name)
+def sort_saved(root: Any, name: str) -> SortedContents:
+    finder = _ContentFinder(name)
     finder.search(root)
     tensors, modules, copies = _joined_models(finder.models)
     model = list(tensors)
-    firsts: dict[Tensor, str] = {}
+    firsts: dict[SavedTensor, str] = {}
     aliases = {k: firsts[t] for k, t in tensors.items() if t.dtype != OPAQUE and firsts.setdefault(t, k) != k}
     frozen = [key for key, tensor in tensors.items() if tensor.is_trained is False]
     others: dict[str, Literal["copy", "extra"]] = dict.fromkeys(copies, "copy")
     others |= dict.fromkeys((key for key in finder.loose if key not in tensors), "extra")
-    result = Sorted(tensors | (finder.loose | copies | tensors), Contents(model, True), _extras(root, finder))
+    result = SortedContents(
+        tensors | (finder.loose | copies | tensors), Contents(model, True), _extras(root, finder)
+    )
     optimizers = [_groups(path, fields, firsts, result) for path, fields in finder.optimizers.items()]
     check_tensor_count(name, len(result.tensors))
     result.contents = Contents(model, True, modules, optimizers, others, aliases, frozen)
     return result
 
 
-class _Finder:
+class _ContentFinder:
     def __init__(self, name: str) -> None:
-        self.models: dict[Path, SavedModel] = {}
-        self.optimizers: dict[Path, dict[Any, Any]] = {}
-        self.loose: dict[str, Tensor] = {}
+        self.models: dict[KeyPath, SavedModel] = {}
+        self.optimizers: dict[KeyPath, dict[Any, Any]] = {}
+        self.loose: dict[str, SavedTensor] = {}
         self.entered: set[int] = set()
         self._name = name
         self._parts: dict[int, SavedModel | dict[Any, Any] | None] = {}
@@ -94,14 +96,14 @@ class _Finder:
 
 
 def _joined_models(
-    models: dict[Path, SavedModel],
-) -> tuple[dict[str, Tensor], list[Module], dict[str, Tensor]]:
+    models: dict[KeyPath, SavedModel],
+) -> tuple[dict[str, SavedTensor], list[Module], dict[str, SavedTensor]]:
     """Returns the model's tensors and modules, and the tensors of its copies, such as a moving average.
 
     Several different state dicts, such as an encoder and a head, count as the parts of one model.
     """
-    parts: dict[Path, SavedModel] = {}
-    copies: dict[str, Tensor] = {}
+    parts: dict[KeyPath, SavedModel] = {}
+    copies: dict[str, SavedTensor] = {}
     second_sets = {path for path in models if _SECOND_SET.search(_joined(path))}
     ranked = sorted(models.items(), key=lambda item: (item[0] in second_sets, -len(item[1].tensors)))
     for path, model in ranked[:_MAX_MODELS]:
@@ -111,7 +113,7 @@ def _joined_models(
             copies |= {f"{_joined(path)}/{key}": tensor for key, tensor in own.items()}
         elif not parts or any(len(t.shape) > 1 for t in model.tensors.values()):  # A loss may hold vectors.
             parts[path] = model
-    tensors: dict[str, Tensor] = {}
+    tensors: dict[str, SavedTensor] = {}
     modules: list[Module] = []
     for path in filter(parts.__contains__, models):
         prefix = _joined(path).replace("/", ".") + "." if len(parts) > 1 else ""
@@ -139,7 +141,9 @@ def _moved(modules: list[Module], prefix: str) -> list[Module]:
     return [replace_fields(module, path=(prefix + module.path).rstrip(".")) for module in modules]
 
 
-def _groups(path: Path, fields: dict[Any, Any], keys: dict[Tensor, str], result: Sorted) -> list[Group]:
+def _groups(
+    path: KeyPath, fields: dict[Any, Any], keys: dict[SavedTensor, str], result: SortedContents
+) -> list[ParameterGroup]:
     """Returns an optimizer's groups, and adds its tensors and counts of updates to the result."""
     state = dict(fields["state"])
     groups = []
@@ -159,12 +163,12 @@ def _groups(path: Path, fields: dict[Any, Any], keys: dict[Tensor, str], result:
             result.steps.append(kept.get("step"))
             named = names[i] if isinstance(names, list) and i < len(names) else member
             name = keys.get(tensor) if tensor else printable(named) if isinstance(named, str) else None
-            parameters.append(Parameter({word: f"{stem}/{word}" for word in slots}, name))
-        groups.append(Group(settings_in(group), parameters))
+            parameters.append(ParameterState({word: f"{stem}/{word}" for word in slots}, name))
+        groups.append(ParameterGroup(settings_in(group), parameters))
     return groups
 
 
-def _extras(root: Any, finder: _Finder) -> dict[str, Any]:
+def _extras(root: Any, finder: _ContentFinder) -> dict[str, Any]:
     """Returns the entries beside the model and beside each dict that holds it, and those within it."""
     extras: dict[str, Any] = {}
     parts = {*finder.models, *finder.optimizers}
@@ -179,5 +183,5 @@ def _extras(root: Any, finder: _Finder) -> dict[str, Any]:
     return extras
 
 
-def _joined(path: Path) -> str:
+def _joined(path: KeyPath) -> str:
     return "/".join(map(printable, path))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.checksums import CRC32, Sealed
+from tb_featimp.checkpoints.checksums import CRC32, ChecksummedWindow
 from tb_featimp.checkpoints.damage import check_expansion, damaged
 from tb_featimp.checkpoints.file_reader import checked_shape, numpy_dtype
 from tb_featimp.checkpoints.pieces import Box, Piece, StoredTensor
@@ -44,7 +44,7 @@ OPAQUE = "opaque"
 
 
 @dataclass(frozen=True)
-class Tensor:
+class SavedTensor:
     storage: str | bytes
     """The storage's name in the file or, where `pickle.dump` wrote it, a small file of its own."""
     dtype: str
@@ -64,9 +64,9 @@ def storage_type(cls: Any) -> str:
     return _STORAGE_TYPES.get(cls.name.removesuffix("Storage"), OPAQUE) if isinstance(cls, Global) else OPAQUE
 
 
-def as_tensor(value: Any) -> Tensor | None:
+def as_tensor(value: Any) -> SavedTensor | None:
     """Returns the tensor or parameter that a value of a pickle stands for, if it stands for one."""
-    if isinstance(value, Tensor):
+    if isinstance(value, SavedTensor):
         return value
     if not (isinstance(value, Instance) and value.module.startswith("torch") and "_rebuild_" in value.name):
         return None
@@ -80,10 +80,10 @@ def as_tensor(value: Any) -> Tensor | None:
                 name, args = inner.name, inner.args
             case (Global() as function, _, tuple() as inner_args, _) if "from_type" in name:
                 name, args = function.name, inner_args
-    return (_view(name, args, is_trained) if name in _VIEWS else None) or Tensor("", OPAQUE, ())
+    return (_view(name, args, is_trained) if name in _VIEWS else None) or SavedTensor("", OPAQUE, ())
 
 
-def _view(name: str, args: tuple[Any, ...], is_trained: bool | None) -> Tensor | None:
+def _view(name: str, args: tuple[Any, ...], is_trained: bool | None) -> SavedTensor | None:
     match args:
         case (storage, int(offset), shape, strides, *rest) if _are_sizes(shape) and _are_sizes(strides):
             pass
@@ -103,7 +103,9 @@ def _view(name: str, args: tuple[Any, ...], is_trained: bool | None) -> Tensor |
             return None
     if name.endswith("_v3"):
         dtype = rest[2].name if len(rest) > 2 and isinstance(rest[2], Global) else OPAQUE
-    return Tensor(key, dtype if dtype in _TYPES else OPAQUE, tuple(shape), offset, tuple(strides), is_trained)
+    return SavedTensor(
+        key, dtype if dtype in _TYPES else OPAQUE, tuple(shape), offset, tuple(strides), is_trained
+    )
 
 
 def _are_sizes(value: Any) -> bool:
@@ -111,20 +113,20 @@ def _are_sizes(value: Any) -> bool:
     return is_short and all(type(size) is int and abs(size) < 1 << 62 for size in value)
 
 
-def locate(key: str, tensor: Tensor, storage: Source, big_endian: bool) -> StoredTensor:
+def locate(key: str, tensor: SavedTensor, storage: Source, big_endian: bool) -> StoredTensor:
     dtype = numpy_dtype(tensor.dtype)
     dtype = dtype.newbyteorder(">") if big_endian else dtype
     box, start = Box.whole(tensor.shape), tensor.offset * dtype.itemsize
     if not _is_row_major(tensor):
         piece = Piece(box, _Rearranged(key, storage, tensor, dtype.itemsize), 0)
-    elif isinstance(storage, Sealed) and (start, box.size * dtype.itemsize) == (0, storage.size):
+    elif isinstance(storage, ChecksummedWindow) and (start, box.size * dtype.itemsize) == (0, storage.size):
         piece = Piece(box, storage, 0, storage.expected, CRC32)  # So it is checked as it streams by.
     else:
         piece = Piece(box, storage, start)
     return StoredTensor(key, tensor.shape, dtype, [piece])
 
 
-def _is_row_major(tensor: Tensor) -> bool:
+def _is_row_major(tensor: SavedTensor) -> bool:
     if tensor.strides is None or 0 in tensor.shape:
         return True
     expected = [math.prod(tensor.shape[axis + 1 :]) for axis in range(len(tensor.shape))]
@@ -136,7 +138,7 @@ def _is_row_major(tensor: Tensor) -> bool:
 class _Rearranged(Source):
     """A transposed, sliced or broadcast view in row-major order. It is read whole, when first needed."""
 
-    def __init__(self, key: str, storage: Source, tensor: Tensor, item_size: int) -> None:
+    def __init__(self, key: str, storage: Source, tensor: SavedTensor, item_size: int) -> None:
         strides = tensor.strides or ()
         if len(strides) != len(tensor.shape) or min(strides) < 0:
             raise damaged(storage.name, f"{key} has impossible strides")

@@ -25,7 +25,7 @@ from tb_featimp.checkpoints.tensorflow.base import (
 )
 from tb_featimp.checkpoints.tensorflow.messages import parse
 from tb_featimp.checkpoints.tensorflow.slices import slice_boxes, slice_key
-from tb_featimp.checkpoints.tensorflow.table import Table, read_varints, starts_like_table
+from tb_featimp.checkpoints.tensorflow.table import SortedTable, read_varints, starts_like_table
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, require_within
 from tb_featimp.files.source import MemorySource, Source
@@ -58,7 +58,7 @@ class BundleReader(TensorFlowReader):
         index = self._read_index()
         with parsing_messages(self._index):
             self._entries: dict[bytes, bytes] = {}
-            for name, value in Table(MemorySource(self._index, index)).items():
+            for name, value in SortedTable(MemorySource(self._index, index)).items():
                 self._entries[name] = value
                 check_tensor_count(self._index, len(self._entries) - 1)
             header = parse("BundleHeader", self._entries.pop(b""))

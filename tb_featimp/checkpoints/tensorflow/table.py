@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.checksums import CRC32C, Sealed, unmask
+from tb_featimp.checkpoints.checksums import CRC32C, ChecksummedWindow, unmask
 from tb_featimp.checkpoints.damage import damaged
 from tb_featimp.checkpoints.tensorflow import snappy
 from tb_featimp.files.folder import require_within
@@ -42,7 +42,7 @@ def read_varints(data: bytes, count: int, at: int = 0) -> tuple[list[int], int]:
     return numbers, at
 
 
-class Table:
+class SortedTable:
     """`items` checks all that it yields. `get` leaves a large block on disk, for its value's `verify`."""
 
     def __init__(self, source: Source) -> None:
@@ -78,7 +78,7 @@ class Table:
         kind, expected = self._trailer(offset + size)
         if kind != _PLAIN:
             return self._loaded(offset, size)
-        sealed = Sealed(self._source, offset, size + 1, CRC32C, expected)
+        sealed = ChecksummedWindow(self._source, offset, size + 1, CRC32C, expected)
         if size <= CHECKED_AT_ONCE_BYTES:
             sealed.verify()
         return Paged(Window(sealed, 0, size))

@@ -23,7 +23,7 @@ from tb_featimp.checkpoints.tensorflow.base import (
 )
 from tb_featimp.checkpoints.tensorflow.messages import parse
 from tb_featimp.checkpoints.tensorflow.slices import slice_boxes, slice_key
-from tb_featimp.checkpoints.tensorflow.table import Table, is_table, read_varints, starts_like_table
+from tb_featimp.checkpoints.tensorflow.table import SortedTable, is_table, read_varints, starts_like_table
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo, require_within
 from tb_featimp.files.source import MemorySource, Source, Window
@@ -54,13 +54,13 @@ def claim(listing: Listing) -> Iterator[Candidate]:
 
 class V1Reader(TensorFlowReader):
     def _load(self) -> None:
-        self._slices: dict[str, list[tuple[Table, bytes, Any]]] = {}
+        self._slices: dict[str, list[tuple[SortedTable, bytes, Any]]] = {}
         tensors: dict[str, TensorInfo] = {}
         sources = [self._open(path) for path in self.files if not path.endswith(".meta")]
         self._check_kind(sources)
         for source in sources:
             with parsing_messages(source.name):
-                table = Table(source)
+                table = SortedTable(source)
                 for header in _list_slices(table, source.name):
                     key = header.name.decode(errors="backslashreplace")
                     info = tensor_info(source.name, key, header)
@@ -124,7 +124,7 @@ class V1Reader(TensorFlowReader):
         return values
 
 
-def _list_slices(table: Table, name: str) -> Any:
+def _list_slices(table: SortedTable, name: str) -> Any:
     entry = table.get(b"")
     if entry is None:
         raise NoModelError(name)

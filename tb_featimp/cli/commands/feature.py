@@ -3,7 +3,7 @@
 import argparse
 
 from tb_featimp.cli.commands import ask_one_model
-from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say, warn
+from tb_featimp.cli.terminal import TableCell, print_csv, print_json, print_table, say, warn
 from tb_featimp.results.categories import Category, PartDetail
 from tb_featimp.service.queries.inside import feature_detail
 
@@ -43,7 +43,7 @@ def _print_part(part: PartDetail) -> None:
     say()
 
 
-def _cells(category: Category) -> list[Cell]:
+def _cells(category: Category) -> list[TableCell]:
     return [getattr(category, column) for column in _HEADER]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tb_featimp.cli.commands import ask_one_model
 from tb_featimp.cli.nesting import nested
-from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say, warn
+from tb_featimp.cli.terminal import TableCell, print_csv, print_json, print_table, say, warn
 from tb_featimp.data.association import clusters
 from tb_featimp.results.measurement import MeasuredFeature, Measurement
 from tb_featimp.service.queries.measurements import measure
@@ -106,7 +106,7 @@ def _remarks(measurement: Measurement) -> Iterator[str]:
     yield from (f"Note: {note}" for note in measurement.notes)
 
 
-def _row(measurement: Measurement, feature: MeasuredFeature) -> dict[str, Cell]:
+def _row(measurement: Measurement, feature: MeasuredFeature) -> dict[str, TableCell]:
     dropped = measurement.advice.features if measurement.advice else ()
     conditional = vars(feature.conditional) if feature.conditional else {}
     values = {

@@ -3,7 +3,7 @@
 import argparse
 
 from tb_featimp.cli.commands import ask_one_model
-from tb_featimp.cli.terminal import Cell, print_csv, print_json, print_table, say, warn
+from tb_featimp.cli.terminal import TableCell, print_csv, print_json, print_table, say, warn
 from tb_featimp.service.queries.data import predict
 
 
@@ -14,7 +14,7 @@ def run(flags: argparse.Namespace) -> bool:
     if flags.format == "json":
         print_json(predictions)
         return True
-    rows: list[list[Cell]] = [
+    rows: list[list[TableCell]] = [
         [number, *(output if isinstance(output, tuple) else [output])]
         for number, output in enumerate(predictions.outputs, 1)
     ]

@@ -6,7 +6,7 @@ import posixpath
 from tb_featimp.cli.commands import open_workspace, warn_of
 from tb_featimp.cli.nesting import nested
 from tb_featimp.cli.progress import progress_bar
-from tb_featimp.cli.terminal import Cell, bar, print_csv, print_json, print_table, print_utf8, say, warn
+from tb_featimp.cli.terminal import TableCell, bar, print_csv, print_json, print_table, print_utf8, say, warn
 from tb_featimp.results.report import FeatureReport, GroupReport, ModelReport, Report
 from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.report import build_report
@@ -82,14 +82,14 @@ def _print_model(model: ModelReport) -> None:
     say()
 
 
-def _ranked_rows(model: ModelReport) -> list[list[Cell]]:
+def _ranked_rows(model: ModelReport) -> list[list[TableCell]]:
     """Returns a row for each feature and group. A group's members follow it, with no rank and no bar."""
     both: list[FeatureReport | GroupReport] = [*model.features, *model.groups]
     entries = {entry.name: entry for entry in both}
     sizes = {name: -1 if e.importance is None else abs(e.importance) for name, e in entries.items()}
     order = list(nested(sizes, {group.name: group.members for group in model.groups}))
     largest = max((sizes[name] for rank, name, _ in order if rank), default=0)
-    rows: list[list[Cell]] = []
+    rows: list[list[TableCell]] = []
     for rank, name, label in order:
         own = entries[name]
         parts = [_kinds(own), _rows(own), _seen(own)] if isinstance(own, FeatureReport) else ["group", "", ""]
@@ -99,7 +99,7 @@ def _ranked_rows(model: ModelReport) -> list[list[Cell]]:
     return rows
 
 
-def _csv_rows(model: ModelReport) -> list[list[Cell]]:
+def _csv_rows(model: ModelReport) -> list[list[TableCell]]:
     groups = {name: (g.name, g.importance) for g in model.groups for name in g.members}
     return [
         [

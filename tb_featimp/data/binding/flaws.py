@@ -11,7 +11,7 @@ from tb_featimp.data.tables import Table
 from tb_featimp.data.tables.cells import CellError
 from tb_featimp.errors import UsageError
 
-Kind = Literal[
+FlawKind = Literal[
     "missing",
     "odd",
     "unequal",
@@ -24,7 +24,7 @@ Kind = Literal[
     "hashed",
 ]
 
-_OUTCOMES: dict[Kind, str] = {
+_OUTCOMES: dict[FlawKind, str] = {
     "default": "The model's own default stands in.",
     "empty": "The model gets an empty string.",
     "unknown": "The model treats all such words as unknown.",
@@ -35,7 +35,7 @@ _OUTCOMES: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class Flaw:
-    kind: Kind
+    kind: FlawKind
     subject: str
     complaint: str
     """Of the first such row; it continues a sentence that starts with `subject`."""
@@ -71,7 +71,7 @@ class FlawCounter:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._found: dict[tuple[Kind, str], tuple[Flaw, int, int]] = {}
+        self._found: dict[tuple[FlawKind, str], tuple[Flaw, int, int]] = {}
 
     def add(self, flaws: Iterable[Flaw], places: Array) -> None:
         for flaw in flaws:

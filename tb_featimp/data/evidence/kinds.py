@@ -12,7 +12,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 
 
-class Kind(IntEnum):
+class ColumnKind(IntEnum):
     STANDARDISED = 0
     FLAG = 1
     UNIT = 2
@@ -27,7 +27,7 @@ _USUAL_UNIT_DISAGREEMENT = -3.5  # Stands in for that clue where a layer has too
 _MOST_SET = 0.9  # Nearer to 1, a small error in a column's size would leave it no deviation.
 _ROUNDS = 15  # The priors and the chances depend on each other, so they are refined in turns.
 _NEIGHBOURS = 0.4  # The weight of the two columns beside it in a column's prior, against that of all columns.
-_SCALED = [Kind.STANDARDISED, Kind.UNIT]
+_SCALED = [ColumnKind.STANDARDISED, ColumnKind.UNIT]
 _ONE_SCALER = 4.0  # People use one scaler, so each of these kinds makes the other less likely by this rate.
 _START = np.array([0.4, 0.15, 0.05, 0.4])
 # Swings that a whole batch shares reach the biases but not centred columns, which then all look smaller.
@@ -39,7 +39,7 @@ _IN_STEP = (0.0, 0.3), (0.55, 0.32), (0.9, 0.2), (0.5, 0.6)
 _BY_CHANCE = 0.15  # Where the last few batches rule the momentum, any cosine has about this density.
 
 
-class Signs(NamedTuple):
+class KindEvidence(NamedTuple):
     """What tells the kinds apart, for each column."""
 
     sizes: Array
@@ -55,8 +55,8 @@ class Signs(NamedTuple):
     """The cosine between its weights' momentum and the biases', which is about its mean over its size."""
 
 
-def chances(signs: Signs) -> Array:
-    """Returns for each column the chance of each `Kind`."""
+def chances(signs: KindEvidence) -> Array:
+    """Returns for each column the chance of each `ColumnKind`."""
     logs, tolerance = np.log(signs.sizes), signs.tolerance
     # A bounded column's size is at most 1, but for the noise.
     below_one = (tolerance == CLOSE) / (1 + np.exp(np.minimum((logs + 0.03) / 0.04, 50)))
@@ -66,7 +66,7 @@ def chances(signs: Signs) -> Array:
         _student(logs, -0.9, 0.55) * below_one,
         0.22 * np.exp(-0.5 * np.square((logs - 0.5) / 1.8)) + 0.01,
     )
-    by_clues = np.ones((len(logs), len(Kind)))
+    by_clues = np.ones((len(logs), len(ColumnKind)))
     if signs.disagreement is not None:
         by_clues *= _student((signs.disagreement + logs)[:, None], *np.transpose(_DISAGREEMENT))
     if signs.in_step is not None:

@@ -15,7 +15,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.data.evidence.slots import Slots
-from tb_featimp.data.evidence.split import Clues, find_clues
+from tb_featimp.data.evidence.split import ColumnEvidence, find_clues
 from tb_featimp.network import ops
 from tb_featimp.network.graph import Network
 from tb_featimp.results.statistics import Block
@@ -77,7 +77,7 @@ class FirstLayer:
         kernel, bias = self.squares(rows), self.bias_squares
         return None if kernel is None or bias is None else np.asarray(kernel.sum(1) / bias.sum())
 
-    def clues(self, rows: Array) -> Clues | None:
+    def clues(self, rows: Array) -> ColumnEvidence | None:
         kernel, bias = self.squares(rows), self.bias_squares
         return None if kernel is None or bias is None else find_clues(kernel, bias, self.weights(rows))
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.evidence import kinds
-from tb_featimp.data.evidence.kinds import CLOSE, ROUGH, Kind
+from tb_featimp.data.evidence.kinds import CLOSE, ROUGH, ColumnKind
 from tb_featimp.data.evidence.layer import FirstLayer
 from tb_featimp.data.evidence.usage import Basis
-from tb_featimp.data.simulation.numeric import CENTRED, Moments
+from tb_featimp.data.simulation.numeric import CENTRED, ColumnMoments
 from tb_featimp.results.importance import Trust
 
 _SURE = 0.9  # Below this chance of being standardised, a column may be a flag, which spreads half as far.
@@ -39,13 +39,17 @@ class _Sizes:
     source: str
 
 
-def from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -> Sequence[Moments]:
+def from_gradients(
+    layer: FirstLayer, rows: Array, assumed: Sequence[ColumnMoments]
+) -> Sequence[ColumnMoments]:
     """Estimates the moments of each row's input. `assumed` holds where training gives no evidence."""
     runs = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _ROWS_AT_ONCE))
     return [each for run in runs for each in _from_gradients(layer, rows[run], [assumed[i] for i in run])]
 
 
-def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) -> Sequence[Moments]:
+def _from_gradients(
+    layer: FirstLayer, rows: Array, assumed: Sequence[ColumnMoments]
+) -> Sequence[ColumnMoments]:
     clues = layer.clues(rows)
     # A column's weights move in step with the biases as far as the column is constant.
     pairs = (layer.momenta(rows), layer.changes(rows))
@@ -69,10 +73,14 @@ def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) 
     centred = np.array([moments.basis is CENTRED for moments in assumed])
     values, disagreement = sizes.values / layer.inflation, clues.disagreement if clues else None
     in_step = _in_step(layer, pairs[0])
-    chances = kinds.chances(kinds.Signs(values, sizes.tolerance, varies, centred, disagreement, in_step))
+    chances = kinds.chances(
+        kinds.KindEvidence(values, sizes.tolerance, varies, centred, disagreement, in_step)
+    )
     # Without momentum, flags look much like standardised columns.
-    is_unsure = (chances[:, [Kind.FLAG, Kind.UNIT]].sum(1) < _SURE) | ((in_step is None) & (values > 0.5))
-    is_close, standard = sizes.tolerance == CLOSE, chances[:, Kind.STANDARDISED] > 0.5
+    is_unsure = (chances[:, [ColumnKind.FLAG, ColumnKind.UNIT]].sum(1) < _SURE) | (
+        (in_step is None) & (values > 0.5)
+    )
+    is_close, standard = sizes.tolerance == CLOSE, chances[:, ColumnKind.STANDARDISED] > 0.5
     found = []
     for i, size in enumerate(sizes.values):
         spread = None if disagreement is None else float(disagreement[i])
@@ -81,33 +89,35 @@ def _from_gradients(layer: FirstLayer, rows: Array, assumed: Sequence[Moments]) 
                 _within_bounds(assumed[i], values[i], spread, sizes.source) if is_close else assumed[i]
             )
         elif standard[i] and centred[i]:
-            found.append(Moments(0, 1, replace(CENTRED, trust="high")))
+            found.append(ColumnMoments(0, 1, replace(CENTRED, trust="high")))
         elif standard[i]:
             # Among raw columns, one that has a size near 1 may just happen to.
-            is_sure = chances[i, Kind.STANDARDISED] > _SURE and chances[:, Kind.RAW].mean() < 0.5
+            is_sure = chances[i, ColumnKind.STANDARDISED] > _SURE and chances[:, ColumnKind.RAW].mean() < 0.5
             trust: Trust = (
                 "high" if is_sure and is_close else "medium" if is_close or standard.all() else "low"
             )
             found.append(
-                Moments(
+                ColumnMoments(
                     0,
                     1,
                     Basis(f"standardised, by {sizes.source}", trust, is_rough=not (is_close and is_sure)),
                     is_skewed=bool(clues and clues.tilt[i] > _SKEWED_TILT),
                 )
             )
-        elif (kind := chances[i].argmax()) == Kind.FLAG:
+        elif (kind := chances[i].argmax()) == ColumnKind.FLAG:
             flag = Basis(f"0 or 1, by {sizes.source}", "medium", is_rough=bool(is_unsure[i]))
-            found.append(Moments(*kinds.flag_moments(values[i]), flag, (0, 1), is_flag=True))
-        elif kind == Kind.UNIT:
+            found.append(ColumnMoments(*kinds.flag_moments(values[i]), flag, (0, 1), is_flag=True))
+        elif kind == ColumnKind.UNIT:
             unit = Basis(f"between 0 and 1, by {sizes.source}", "medium", is_rough=bool(is_unsure[i]))
-            found.append(Moments(*kinds.unit_moments(values[i], spread), unit, (0, 1)))
+            found.append(ColumnMoments(*kinds.unit_moments(values[i], spread), unit, (0, 1)))
         else:
-            found.append(Moments(float(size * mean[i]), float(size * variation[i]), basis))
+            found.append(ColumnMoments(float(size * mean[i]), float(size * variation[i]), basis))
     return found
 
 
-def _within_bounds(known: Moments, size: float, disagreement: float | None, source: str) -> Moments:
+def _within_bounds(
+    known: ColumnMoments, size: float, disagreement: float | None, source: str
+) -> ColumnMoments:
     """Returns the moments of a column whose bounds a scaler records."""
     assert known.bounds
     low, high = known.bounds

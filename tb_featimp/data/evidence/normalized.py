@@ -10,7 +10,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.data.evidence.layer import FirstLayer
 from tb_featimp.data.evidence.usage import Basis
-from tb_featimp.data.simulation.numeric import Moments
+from tb_featimp.data.simulation.numeric import ColumnMoments
 
 _ROUNDS = 100
 """More would fit the noise that correlated inputs add."""
@@ -21,7 +21,7 @@ _LAG = 0.05
 
 def from_normalizer(
     layer: FirstLayer, rows: Array, mean: Array, variance: Array, others: Array
-) -> Sequence[Moments] | None:
+) -> Sequence[ColumnMoments] | None:
     """Fits the inputs' moments. `others` holds the units' simulated values with these inputs at zero."""
     kernel = layer.weights(rows)
     if (
@@ -44,7 +44,9 @@ def from_normalizer(
         if squares is None
         else Basis(f"scale from batch normalization and {layer.state}", "high", is_rough=True)
     )
-    return [Moments(m, d, basis) for m, d in zip(means.tolist(), np.sqrt(variances).tolist(), strict=True)]
+    return [
+        ColumnMoments(m, d, basis) for m, d in zip(means.tolist(), np.sqrt(variances).tolist(), strict=True)
+    ]
 
 
 def _fit_variances(start: Array, mixing: Array, known: Array, observed: Array) -> Array:

@@ -31,7 +31,7 @@ _USUAL_DISAGREEMENT, _USUAL_REACH = -2.0, 0.2  # What a layer with very few colu
 
 
 @dataclass(frozen=True, eq=False)
-class Clues:
+class ColumnEvidence:
     """A value for each column, or one for the layer."""
 
     size: Array
@@ -73,7 +73,7 @@ def live_units(bias_squares: Array) -> Array:
     return np.asarray(bias_squares > 1e-3 * np.quantile(bias_squares, 0.9))
 
 
-def find_clues(kernel_squares: Array, bias_squares: Array, kernel: Array) -> Clues | None:
+def find_clues(kernel_squares: Array, bias_squares: Array, kernel: Array) -> ColumnEvidence | None:
     """Compares what the units see of each column, or returns None where too few are alive."""
     live = live_units(bias_squares)
     if live.sum() < _FEWEST_UNITS:
@@ -85,7 +85,7 @@ def find_clues(kernel_squares: Array, bias_squares: Array, kernel: Array) -> Clu
     disagreement = np.log(np.abs(logs - np.median(logs, 1, keepdims=True)).mean(1) + 1e-4)
     weight = np.log(np.square(kernel) @ shares + 1e-30) / 2
     pull = np.exp(2 * (weight + size))
-    return Clues(
+    return ColumnEvidence(
         size=size,
         disagreement=disagreement,
         usual=_upper_quartile(disagreement, _USUAL_DISAGREEMENT),

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.data.binding.columns import input_at, label_columns, name_columns
 from tb_featimp.data.preparation.cells import Cells
-from tb_featimp.data.preparation.choice import Beside, Choice, choose
+from tb_featimp.data.preparation.choice import Choice, NearbyFiles, choose
 from tb_featimp.data.preparation.expected import Expected
-from tb_featimp.data.preparation.forms import Form, Reading
+from tb_featimp.data.preparation.forms import AdaptedPlacement, PlacementMatcher
 from tb_featimp.data.preparation.hints import naming_hint
 from tb_featimp.data.preparation.labels import are_unscaled, label_scaler
 from tb_featimp.data.preparation.scale_check import misscaling
@@ -22,7 +22,7 @@ from tb_featimp.network.description import Description, Doubt, RowFacts
 from tb_featimp.phrases import listed
 from tb_featimp.results.measurement import RowForm
 
-__all__ = ["Beside", "UserRows", "prepare"]
+__all__ = ["NearbyFiles", "UserRows", "prepare"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class UserRows:
 
 
 def prepare(
-    description: Description, reader: Reader, beside: Beside, rows: UserRows | None = None
+    description: Description, reader: Reader, beside: NearbyFiles, rows: UserRows | None = None
 ) -> Description:
     """Returns the description with the preprocessing that fits it, named and checked by the rows if given."""
     if description.network is None:
@@ -69,7 +69,7 @@ def _warned(description: Description, warning: str | None) -> Description:
     return replace(description, row_facts=warned)
 
 
-def _with_label_scaler(description: Description, beside: Beside, rows: UserRows | None) -> Description:
+def _with_label_scaler(description: Description, beside: NearbyFiles, rows: UserRows | None) -> Description:
     if not (found := label_scaler(beside, rows.label if rows else None)):
         return description
     file, scaler = found
@@ -87,7 +87,7 @@ def _with_label_scaler(description: Description, beside: Beside, rows: UserRows 
 
 
 def _chosen(
-    description: Description, reader: Reader, beside: Beside, rows: UserRows | None
+    description: Description, reader: Reader, beside: NearbyFiles, rows: UserRows | None
 ) -> tuple[Expected, Choice]:
     """Makes the choice. A named input of many numbers is split only if a file describes it."""
     network, saved = description.network, (*beside.stated, *beside.saved)
@@ -118,7 +118,7 @@ def _applied(
 ) -> Description:
     if not choice.placements:
         return description
-    forms = [Form(_grouped(placement, expected)) for placement in choice.placements]
+    forms = [AdaptedPlacement(_grouped(placement, expected)) for placement in choice.placements]
     if rows:
         with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
             forms = _forms(choice.placements, expected, rows)
@@ -163,7 +163,7 @@ def _grouped(placement: Placement, expected: Expected, raw_names: Sequence[str] 
     )
 
 
-def _forms(placements: Sequence[Placement], expected: Expected, rows: UserRows) -> list[Form]:
+def _forms(placements: Sequence[Placement], expected: Expected, rows: UserRows) -> list[AdaptedPlacement]:
     network = expected.description.network
     assert network
     cells = Cells(rows.table, label_columns(rows.table, rows.label))
@@ -175,11 +175,11 @@ def _forms(placements: Sequence[Placement], expected: Expected, rows: UserRows) 
         taken = set(map(cells.find, others))
         own_names = [input_at(network, node).name for node in placement.nodes]
         spare = [column for column in cells.columns if column not in taken]
-        forms.append(Reading(placement, cells, spare, own_names).form(rows.form))
+        forms.append(PlacementMatcher(placement, cells, spare, own_names).form(rows.form))
     return forms
 
 
-def _form_note(form: Form, titles: str) -> str:
+def _form_note(form: AdaptedPlacement, titles: str) -> str:
     reason = f", since {form.reason}" if form.reason else ""
     outcome, other = (f"go through {titles}", "prepared") if form.name == "raw" else ("go straight in", "raw")
     taken = f"The rows are taken as {form.name}{reason}, and {outcome}."

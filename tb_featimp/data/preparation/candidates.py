@@ -14,7 +14,7 @@ _OF_ENCODERS = {"enc", "encode", "encoded", "encoder", "encoders", "encoding", "
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PreparationCandidate:
     preparation: Preparation
     files: tuple[Saved, ...]
 
@@ -23,26 +23,28 @@ class Candidate:
         return [column.content() for column in self.preparation.columns]
 
 
-def candidates_for(width: int, saved: Sequence[Saved]) -> list[Candidate]:
+def candidates_for(width: int, saved: Sequence[Saved]) -> list[PreparationCandidate]:
     """Returns the whole preparations of that width or, failing those, what lists of names and parts give."""
-    fitted = [Candidate(s.preparation, (s,)) for s in saved if s.preparation]
+    fitted = [PreparationCandidate(s.preparation, (s,)) for s in saved if s.preparation]
     names = [s for s in saved if s.names and not s.is_header]
     whole = [c for c in fitted if len(c.preparation.columns) == width]
     # An imputer that is saved beside a scaler goes before it, and is no rival.
     whole = [c for c in whole if not _only_imputes(c.preparation)] or whole
     found = [named for candidate in whole for named in _with_names(candidate, names)]
     found = found or [
-        Candidate(Preparation.of(s.names), (s,)) for s in names if s.names and len(s.names) == width
+        PreparationCandidate(Preparation.of(s.names), (s,))
+        for s in names
+        if s.names and len(s.names) == width
     ]
     found = found or [
-        Candidate(_side_by_side(a.preparation, b.preparation), a.files + b.files)
+        PreparationCandidate(_side_by_side(a.preparation, b.preparation), a.files + b.files)
         for a, b in permutations(fitted[:_MOST_COMBINED], 2)
         if len(a.preparation.columns) + len(b.preparation.columns) == width and _are_apart(a, b)
     ]
     return [each for candidate in found for each in completed(candidate, saved)]
 
 
-def completed(candidate: Candidate, saved: Sequence[Saved]) -> list[Candidate]:
+def completed(candidate: PreparationCandidate, saved: Sequence[Saved]) -> list[PreparationCandidate]:
     """Puts before a candidate the steps that make some of its columns: scalers, then encoders, then imputers.
 
     Two that would make the same column are rivals, and each gives a result.
@@ -74,16 +76,20 @@ def _stems(encoder: Saved) -> set[str]:
     return {"".join(encoder.words), "".join(own), "".join(word for word in own if word != "id")}
 
 
-def _with_names(candidate: Candidate, lists: Sequence[Saved]) -> Iterator[Candidate]:
+def _with_names(candidate: PreparationCandidate, lists: Sequence[Saved]) -> Iterator[PreparationCandidate]:
     preparation = candidate.preparation
     fitting = [s for s in lists if s.names and len(s.names) == len(preparation.sources)]
     if preparation.is_named or not fitting:
         yield candidate
         return
-    yield from (Candidate(preparation.named(s.names or ()), (*candidate.files, s)) for s in fitting)
+    yield from (
+        PreparationCandidate(preparation.named(s.names or ()), (*candidate.files, s)) for s in fitting
+    )
 
 
-def _before(candidate: Candidate, steps: Sequence[tuple[Saved, Preparation]]) -> list[Candidate]:
+def _before(
+    candidate: PreparationCandidate, steps: Sequence[tuple[Saved, Preparation]]
+) -> list[PreparationCandidate]:
     preparation, fitting = candidate.preparation, []
     for file, step in steps[: 4 * _MOST_COMBINED]:
         if not step.is_named and _only_imputes(step) and len(step.sources) == len(preparation.sources):
@@ -98,10 +104,12 @@ def _before(candidate: Candidate, steps: Sequence[tuple[Saved, Preparation]]) ->
     return [_then(candidate, fitting)]
 
 
-def _then(candidate: Candidate, steps: Sequence[tuple[Saved, Preparation]]) -> Candidate:
+def _then(
+    candidate: PreparationCandidate, steps: Sequence[tuple[Saved, Preparation]]
+) -> PreparationCandidate:
     for file, step in steps:
         if _may_precede(step, candidate.preparation) and (both := candidate.preparation.after(step)):
-            candidate = Candidate(both, (*candidate.files, file))
+            candidate = PreparationCandidate(both, (*candidate.files, file))
     return candidate
 
 
@@ -114,7 +122,7 @@ def _may_precede(step: Preparation, later: Preparation) -> bool:
     return not any(column.source in scaled and column.is_scaled for column in later.columns)
 
 
-def _with_label_encoders(candidate: Candidate, saved: Sequence[Saved]) -> Candidate:
+def _with_label_encoders(candidate: PreparationCandidate, saved: Sequence[Saved]) -> PreparationCandidate:
     numbers = (c for c in candidate.preparation.columns if isinstance(c.source, str) and not c.categories)
     for column in numbers if any(s.classes for s in saved) else ():
         encoder = encoder_for(str(column.source), saved)
@@ -137,7 +145,7 @@ def _stage(preparation: Preparation) -> int:
     return 2 if _only_imputes(preparation) else 1 if any(c.categories for c in preparation.columns) else 0
 
 
-def _are_apart(a: Candidate, b: Candidate) -> bool:
+def _are_apart(a: PreparationCandidate, b: PreparationCandidate) -> bool:
     """Says whether these are a scaler and an encoder of different columns."""
     first, second = a.preparation, b.preparation
     are_named = first.is_named and second.is_named and set(first.sources).isdisjoint(second.sources)

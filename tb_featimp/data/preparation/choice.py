@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from tb_featimp.data.preparation.candidates import Candidate, candidates_for, completed
+from tb_featimp.data.preparation.candidates import PreparationCandidate, candidates_for, completed
 from tb_featimp.data.preparation.expected import Expected, spread_of
 from tb_featimp.data.preparation.ids import ids_placements
 from tb_featimp.importers.preprocessors.columns import Preparation
@@ -20,7 +20,7 @@ _MOST_NAMED = 4  # Keeps a note readable in a folder of many files.
 
 
 @dataclass(frozen=True)
-class Beside:
+class NearbyFiles:
     """What lies beside one model."""
 
     saved: Sequence[Saved] = ()
@@ -55,7 +55,7 @@ class Choice:
     """Sentences about files that the user named, which are applied although the checkpoint disagrees."""
 
 
-def choose(beside: Beside, expected: Expected) -> Choice:
+def choose(beside: NearbyFiles, expected: Expected) -> Choice:
     """Returns what to put before the model's inputs. Where the files cannot tell, nothing is guessed."""
     network, choice = expected.description.network, Choice()
     assert network
@@ -87,7 +87,11 @@ def choose(beside: Beside, expected: Expected) -> Choice:
 
 
 def _settle(
-    found: Sequence[Candidate], nodes: tuple[int, ...], beside: Beside, expected: Expected, choice: Choice
+    found: Sequence[PreparationCandidate],
+    nodes: tuple[int, ...],
+    beside: NearbyFiles,
+    expected: Expected,
+    choice: Choice,
 ) -> set[Saved]:
     """Enters the one candidate that is left into the choice, and returns the files that its notes name."""
     agreeing, refuted = [], {}
@@ -125,7 +129,7 @@ def _settle(
     return {file for candidate in found for file in candidate.files}
 
 
-def _rank(candidate: Candidate, beside: Beside) -> tuple[int, float, bool]:
+def _rank(candidate: PreparationCandidate, beside: NearbyFiles) -> tuple[int, float, bool]:
     """Puts first what the user named, then the nearest files, then those that have names."""
     stated = sum(file in beside.stated for file in candidate.files)
     return (
@@ -149,7 +153,7 @@ def _numeric_inputs(network: Network, ids: Iterable[int]) -> tuple[list[tuple[in
 
 def _for_named(
     network: Network, nodes: tuple[int, ...], pool: Sequence[Saved], stated: Sequence[Saved]
-) -> list[Candidate]:
+) -> list[PreparationCandidate]:
     """Inputs that have names take the steps that make columns of those names, or a stated one in order."""
     if not nodes:
         return []
@@ -162,13 +166,18 @@ def _for_named(
             and len(step.columns) == len(nodes)
         ):
             pool = [replace(file, preparation=step.named(names))]
-            return [replace(c, files=(file,)) for c in completed(Candidate(Preparation.of(names), ()), pool)]
+            return [
+                replace(c, files=(file,))
+                for c in completed(PreparationCandidate(Preparation.of(names), ()), pool)
+            ]
     return [
-        candidate for candidate in completed(Candidate(Preparation.of(names), ()), pool) if candidate.files
+        candidate
+        for candidate in completed(PreparationCandidate(Preparation.of(names), ()), pool)
+        if candidate.files
     ]
 
 
-def _why_not(file: Saved, widths: Sequence[int], beside: Beside) -> str | None:
+def _why_not(file: Saved, widths: Sequence[int], beside: NearbyFiles) -> str | None:
     if file.fault:
         return f"cannot be used, because {file.fault}"
     count = len(file.preparation.columns if file.preparation else file.names or ())

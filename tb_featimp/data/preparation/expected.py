@@ -23,7 +23,7 @@ _TOO_SMALL = 20.0  # The same downwards, where only a column that is nearly alwa
 _SHARE_TOO_LARGE, _SHARE_AMISS = 0.15, 0.6
 
 
-class Size(NamedTuple):
+class ExpectedSize(NamedTuple):
     """What the checkpoint says of one of the model's own columns."""
 
     mean: float
@@ -49,7 +49,7 @@ class Expected:
         self.description, self.reader = description, reader
 
     @cached_property
-    def sizes(self) -> Mapping[int, Size]:
+    def sizes(self) -> Mapping[int, ExpectedSize]:
         """Returns by `Input` node the size of each single number that there is evidence on."""
         description, network = self.description, self.description.network
         if network is None:
@@ -73,7 +73,7 @@ class Expected:
                         any(b.is_rough for b in bases),
                         0 <= values.min() <= values.max() <= 1,
                     )
-                    sizes[feature.nodes[0]] = Size(mean, deviation, is_rough, bool(is_bounded))
+                    sizes[feature.nodes[0]] = ExpectedSize(mean, deviation, is_rough, bool(is_bounded))
         return sizes
 
     def share_of_ones(self, node: int) -> float | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.preparation.cells import Cells
-from tb_featimp.importers.preprocessors.columns import Categories, Column, Preparation, RawColumn, Spread
+from tb_featimp.importers.preprocessors.columns import Categories, Column, ColumnKey, Preparation, Spread
 from tb_featimp.importers.preprocessors.splice import Placement
 from tb_featimp.results.measurement import RowForm
 
@@ -19,7 +19,7 @@ _NUDGE = 1e-4  # A relative step for a scaler's slope: small, yet well above rou
 
 
 @dataclass
-class Form:
+class AdaptedPlacement:
     """What one placement becomes for some rows."""
 
     placement: Placement
@@ -30,7 +30,7 @@ class Form:
     """The dummies that the rows hold as columns, by the names that the model itself gives them."""
 
 
-class Reading:
+class PlacementMatcher:
     """Holds one placement against a table. `spare` are the columns that nothing else takes."""
 
     def __init__(
@@ -39,14 +39,14 @@ class Reading:
         self._placement, self._cells, self._spare, self._own_names = placement, cells, spare, own_names
         self._columns, self._sources = placement.preparation.columns, placement.preparation.sources
 
-    def form(self, stated: RowForm | None) -> Form:
+    def form(self, stated: RowForm | None) -> AdaptedPlacement:
         has_steps = any(column.steps or column.categories or column.unknown_step for column in self._columns)
         if not has_steps and self._placement.preparation.keeps_columns:
-            return replace(self._given(scaled=False) or Form(self._placement), name=None)
+            return replace(self._given(scaled=False) or AdaptedPlacement(self._placement), name=None)
         raw, prepared = self._given(scaled=False), self._given(scaled=True)
         if stated or not (raw and prepared):
             chosen = {"raw": raw, "prepared": prepared}[stated] if stated else raw or prepared
-            return chosen or Form(self._placement, "raw")
+            return chosen or AdaptedPlacement(self._placement, "raw")
         if not any(column.is_scaled or column.unknown_step for column in self._numbers(raw)):
             return replace(raw, name=None) if not raw.groups else prepared
         as_raw, as_prepared = self._fit(raw), self._fit(prepared)
@@ -61,7 +61,7 @@ class Reading:
         is_clear = as_prepared - as_raw > _LIKELIER
         return replace(prepared, reason="their values are scaled" if is_clear else "their values cannot tell")
 
-    def _given(self, scaled: bool) -> Form | None:
+    def _given(self, scaled: bool) -> AdaptedPlacement | None:
         """Returns the form if the rows are scaled already, or are not. None where the columns rule it out."""
         name: RowForm = "prepared" if scaled else "raw"
         if by_name := self._by_name(scaled):
@@ -75,11 +75,11 @@ class Reading:
             preparation = self._placement.preparation
             if preparation.is_named and len(self._spare) == width and (keeps or self._cells.are_named):
                 preparation = preparation.named(self._spare)
-            return Form(replace(self._placement, preparation=preparation, in_order=True), name)
+            return AdaptedPlacement(replace(self._placement, preparation=preparation, in_order=True), name)
         return None
 
-    def _by_name(self, scaled: bool) -> Form | None:
-        held: dict[int, RawColumn] = {}
+    def _by_name(self, scaled: bool) -> AdaptedPlacement | None:
+        held: dict[int, ColumnKey] = {}
         for place, column in enumerate(self._columns):
             source = self._cells.find(column.source)
             if column.categories and source and self._holds_words(column, source, scaled):
@@ -103,7 +103,7 @@ class Reading:
         codes = column.scale(column.code_table()) if scaled else column.code_table()
         return bool(known.mean() >= np.isin(numbers.round(3), codes.round(3)).mean() and known.any())
 
-    def _ungrouped(self, scaled: bool, held: dict[int, RawColumn], in_order: bool) -> Form:
+    def _ungrouped(self, scaled: bool, held: dict[int, ColumnKey], in_order: bool) -> AdaptedPlacement:
         """Returns the form for rows that hold some columns as numbers already.
 
         `held` has those columns by place, each with its source.
@@ -122,7 +122,9 @@ class Reading:
         placement = replace(
             self._placement, preparation=Preparation(sources, tuple(columns)), in_order=in_order
         )
-        return Form(placement, groups={name: tuple(own) for name, own in groups.items() if len(own) > 1})
+        return AdaptedPlacement(
+            placement, groups={name: tuple(own) for name, own in groups.items() if len(own) > 1}
+        )
 
     def _named_dropped(self) -> list[Column]:
         """Gives a dropped category the commonest word of the rows that no dummy stands for."""
@@ -137,7 +139,7 @@ class Reading:
             for column in self._columns
         ]
 
-    def _in_their_places(self, names: Sequence[RawColumn | None]) -> bool:
+    def _in_their_places(self, names: Sequence[ColumnKey | None]) -> bool:
         """Returns whether columns can be taken in order: none that the table names may stand elsewhere."""
         found = [self._cells.find_made(name) if isinstance(name, str) else None for name in names]
         return all(own is None or self._spare[place : place + 1] == [own] for place, own in enumerate(found))
@@ -148,7 +150,7 @@ class Reading:
         numbers = [column.source for column in self._columns]
         return len(self._sources) == len(numbers) and list(self._sources) != numbers
 
-    def _fit(self, form: Form) -> float | None:
+    def _fit(self, form: AdaptedPlacement) -> float | None:
         """Returns the mean log density of the rows' numbers, if they are in this form."""
         places = {source: place for place, source in enumerate(form.placement.preparation.sources)}
         densities = []
@@ -164,11 +166,11 @@ class Reading:
         return float(np.mean(densities)) if densities else None
 
     @staticmethod
-    def _numbers(form: Form) -> list[Column]:
+    def _numbers(form: AdaptedPlacement) -> list[Column]:
         return [column for column in form.placement.preparation.columns if not column.categories]
 
     @staticmethod
-    def _has_words(form: Form) -> bool:
+    def _has_words(form: AdaptedPlacement) -> bool:
         return any(column.categories for column in form.placement.preparation.columns)
 
 

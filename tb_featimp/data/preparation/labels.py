@@ -3,7 +3,7 @@
 import numpy as np
 
 from tb_featimp.data.preparation.cells import Cells
-from tb_featimp.data.preparation.choice import Beside
+from tb_featimp.data.preparation.choice import NearbyFiles
 from tb_featimp.data.preparation.forms import log_density
 from tb_featimp.importers.preprocessors.columns import Column
 from tb_featimp.importers.preprocessors.contents import Saved
@@ -11,7 +11,7 @@ from tb_featimp.importers.preprocessors.contents import Saved
 _LIKELIER = 1.0  # The mean log ratio of densities from which labels clearly have not been scaled.
 
 
-def label_scaler(beside: Beside, label: str | None) -> tuple[Saved, Column] | None:
+def label_scaler(beside: NearbyFiles, label: str | None) -> tuple[Saved, Column] | None:
     """Returns the nearest scaler of one column that is called like the label's, or fitted on it."""
     found = [
         (file, column)

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tb_featimp.checkpoints.reader import Reader
-from tb_featimp.data.preparation import Beside, UserRows, prepare
-from tb_featimp.data.preparation.expected import Expected, Size
+from tb_featimp.data.preparation import NearbyFiles, UserRows, prepare
+from tb_featimp.data.preparation.expected import Expected, ExpectedSize
 from tb_featimp.errors import UsageError
 from tb_featimp.importers.describe import MAPPING_REFUSED
 from tb_featimp.importers.mapping import FeatureMapping, apply_mapping
-from tb_featimp.importers.mapping.schema import Entry
+from tb_featimp.importers.mapping.schema import MappingEntry
 from tb_featimp.importers.preprocessors.columns import STANDARDISED, Spread, bounds
 from tb_featimp.network.description import Description, Doubt
 from tb_featimp.phrases import listed
@@ -24,7 +24,7 @@ def prepare_mapped(
     describe: Callable[..., Description],
     mapping: FeatureMapping | None,
     reader: Reader,
-    beside: Beside,
+    beside: NearbyFiles,
     rows: UserRows | None,
 ) -> Description:
     """Returns the description under both. `describe` takes a `mapping`, or none.
@@ -42,7 +42,7 @@ def prepare_mapped(
             ).aliases:
                 return apply_mapping(mapping, prepared)
         return description
-    if all(entry == Entry(entry.name, entry.name) for entry in mapping.features):
+    if all(entry == MappingEntry(entry.name, entry.name) for entry in mapping.features):
         # An unchanged starter file asks only that the names stay, which a scaler of an array leaves alone.
         nameless = [s for s in beside.saved if (p := s.preparation) and p.keeps_columns and not p.is_named]
         return prepare(description, reader, replace(beside, saved=nameless), rows)
@@ -60,10 +60,10 @@ def prepare_mapped(
         titles = listed(passed_over, str, 4)
         note = f"{titles} is not applied with a mapping file, unless --preprocessor names it."
         description = replace(description, notes=(*description.notes, note))
-    return prepare(description, reader, Beside(stated=beside.stated), rows)
+    return prepare(description, reader, NearbyFiles(stated=beside.stated), rows)
 
 
-def _contradictions(entries: list[Entry], mapped: Description, expected: Expected) -> list[Doubt]:
+def _contradictions(entries: list[MappingEntry], mapped: Description, expected: Expected) -> list[Doubt]:
     """Holds what the mapping says of dummies and of scaling against the optimizer's state."""
     if not (network := expected.description.network):
         return []
@@ -87,7 +87,7 @@ def _contradictions(entries: list[Entry], mapped: Description, expected: Expecte
     ]
 
 
-def _of_dummies(entry: Entry, sizes: list[Size]) -> str | None:
+def _of_dummies(entry: MappingEntry, sizes: list[ExpectedSize]) -> str | None:
     if not entry.is_categorical or entry.mean is not None or all(size.is_rough for size in sizes):
         return None
     total = sum(size.value**2 for size in sizes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.binding.inputs import Binding, usable
-from tb_featimp.data.preparation.expected import Expected, Size
+from tb_featimp.data.preparation.expected import Expected, ExpectedSize
 from tb_featimp.data.tables import Table
 from tb_featimp.network import ops
 from tb_featimp.network.description import Description
@@ -68,7 +68,7 @@ def _plain_numbers(binding: Binding, feeds: Mapping[int, Array], kept: Array) ->
     return numbers
 
 
-def _mismatch(values: Array, size: Size | None) -> str | None:
+def _mismatch(values: Array, size: ExpectedSize | None) -> str | None:
     if size is None:
         return None
     room, typical = _TOO_FAR * (_ROUGHNESS if size.is_rough else 1), _typical(values)

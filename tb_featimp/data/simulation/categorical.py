@@ -78,7 +78,7 @@ def _encoding(network: Network, encoder: int, categories: int, usage: RowUsage, 
 
 
 class CategoricalColumns:
-    def __init__(self, network: Network, weights: ops.Weights, simulation: Simulation) -> None:
+    def __init__(self, network: Network, weights: ops.WeightSource, simulation: Simulation) -> None:
         self._network, self._weights, self._simulation = network, weights, simulation
         self._nodes = network.nodes
 

@@ -20,7 +20,7 @@ _LEAST_SEEN = 0.02
 
 def fit_to_crosses(
     network: Network,
-    weights: ops.Weights,
+    weights: ops.WeightSource,
     simulation: Simulation,
     crosses: Sequence[Encoding],
     columns: Sequence[str],

@@ -19,7 +19,7 @@ from tb_featimp.data.evidence.usage import NO_USAGE, Basis, RowUsage
 from tb_featimp.data.simulation.categorical import CategoricalColumns, Encoding, encodings_of
 from tb_featimp.data.simulation.crosses import fit_to_crosses
 from tb_featimp.data.simulation.lists import list_lengths
-from tb_featimp.data.simulation.numeric import STATED, Moments, Number, NumericColumns, stated_moments
+from tb_featimp.data.simulation.numeric import STATED, ColumnMoments, Number, NumericColumns, stated_moments
 from tb_featimp.data.simulation.result import CategorySetter, Simulation
 from tb_featimp.data.simulation.words import Ids
 from tb_featimp.network import ops
@@ -253,6 +253,6 @@ def _kernel_rows(numbers: Sequence[Number]) -> Array:
     return np.array([number.use.position for number in numbers if number.use])
 
 
-def _set_moments(numbers: Sequence[Number], found: Sequence[Moments] | None) -> None:
+def _set_moments(numbers: Sequence[Number], found: Sequence[ColumnMoments] | None) -> None:
     for number, moments in zip(numbers, found or (), strict=False):
         number.moments = moments

@@ -19,7 +19,7 @@ _PROBES = (np.arange(512) + 0.5) / 512
 
 def list_lengths(
     network: Network,
-    weights: ops.Weights,
+    weights: ops.WeightSource,
     encodings: Mapping[str, Sequence[Encoding]],
     layer_at: Callable[[int], FirstLayer],
 ) -> dict[str, float]:
@@ -57,7 +57,7 @@ def _may_be_short(encoding: Encoding, network: Network) -> bool:
 def _ratios(
     encodings: Sequence[Encoding],
     network: Network,
-    weights: ops.Weights,
+    weights: ops.WeightSource,
     layers: Mapping[str, int],
     layer_at: Callable[[int], FirstLayer],
 ) -> Iterator[Array]:

@@ -32,7 +32,7 @@ _SKEW = 0.9  # The deviation of the log of a skewed column, which is typical of 
 
 
 @dataclass(frozen=True)
-class Moments:
+class ColumnMoments:
     mean: float
     deviation: float
     basis: Basis
@@ -75,7 +75,7 @@ class Number:
     normal: Array
     """Its draws, as standard normal values."""
     transform: Transform = IDENTITY
-    moments: Moments = Moments(0, 1, ASSUMED)
+    moments: ColumnMoments = ColumnMoments(0, 1, ASSUMED)
     use: Use | None = None
     """Where it enters a first layer."""
     ranges: Encoding | None = None
@@ -90,7 +90,7 @@ class Number:
 
 class NumericColumns:
     def __init__(
-        self, network: Network, weights: ops.Weights, simulation: Simulation, random: np.random.Generator
+        self, network: Network, weights: ops.WeightSource, simulation: Simulation, random: np.random.Generator
     ) -> None:
         self._random = random
         self.numbers: list[Number] = []
@@ -180,7 +180,7 @@ class NumericColumns:
         for use in dense:
             if transform := self._transforms.to(use.computed_at):
                 number.transform, number.use = transform, use
-                assumed = Moments(0, 1, CENTRED if transform.centres() else ASSUMED)
+                assumed = ColumnMoments(0, 1, CENTRED if transform.centres() else ASSUMED)
                 number.moments = self._bounded(use.computed_at.node, transform) or assumed
                 # A number that is spread over a learnt vector is standard before that, not after.
                 if (
@@ -192,10 +192,10 @@ class NumericColumns:
                     > 1
                 ):
                     low, high = transform.forward(np.array([-1.0, 1.0]))
-                    number.moments = Moments((low + high) / 2, abs(high - low) / 2, ASSUMED)
+                    number.moments = ColumnMoments((low + high) / 2, abs(high - low) / 2, ASSUMED)
                 return
 
-    def _bounded(self, node: int, transform: Transform) -> Moments | None:
+    def _bounded(self, node: int, transform: Transform) -> ColumnMoments | None:
         """Returns what holds of a value that a scaler has put within bounds, for all else that is known."""
         while isinstance(op := self._nodes[node].op, ops.Apply) and op.function == "clip":
             node = self._nodes[node].inputs[0]
@@ -204,7 +204,7 @@ class NumericColumns:
         low, high = op.bounds
         is_flag = bool(np.allclose(transform.inverse(np.array(op.bounds)), [0, 1], atol=_ROUNDING))
         mean, deviation = _USUAL_FLAG if is_flag else _USUAL_IN_RANGE
-        return Moments(low + mean * (high - low), deviation * (high - low), BOUNDED, op.bounds, is_flag)
+        return ColumnMoments(low + mean * (high - low), deviation * (high - low), BOUNDED, op.bounds, is_flag)
 
     def _statistics(self, standardize: int) -> tuple[Array, Array]:
         if standardize not in self._stated:
@@ -238,17 +238,17 @@ class NumericColumns:
                 self._simulation.setters[number.feature, encoding.part.node].append(setter)
 
 
-def _stated(mean: float, variance: float) -> Moments:
+def _stated(mean: float, variance: float) -> ColumnMoments:
     """Returns the distribution for a stated mean and variance.
 
     Only a column of 0 and 1 has the variance that its mean allows at most.
     """
     is_flag = variance > 0 and abs(variance - mean * (1 - mean)) < _ROUNDING * variance
-    return Moments(mean, max(variance, 0) ** 0.5, STATED, (0, 1) if is_flag else None, is_flag)
+    return ColumnMoments(mean, max(variance, 0) ** 0.5, STATED, (0, 1) if is_flag else None, is_flag)
 
 
 def stated_moments(
-    network: Network, weights: ops.Weights, standardize: int, shape: tuple[int, ...]
+    network: Network, weights: ops.WeightSource, standardize: int, shape: tuple[int, ...]
 ) -> tuple[Array, Array]:
     """Returns the mean and variance that a `Standardize` holds, for each value of its flat row."""
     targets = network.nodes[standardize].inputs[1:]

@@ -29,7 +29,7 @@ def is_recorded(network: Network) -> bool:
 
 
 def draw_recorded(
-    network: Network, features: Sequence[Feature], weights: ops.Weights
+    network: Network, features: Sequence[Feature], weights: ops.WeightSource
 ) -> tuple[Simulation, dict[Block | int, RowUsage]]:
     """Returns the rows, and how often they look up each table's rows."""
     columns = {i: own for i in network.inputs.values() if (own := _distributions(network, i))}
@@ -72,7 +72,11 @@ def draw_cells(cells: Sequence[ops.Distribution], count: int) -> Iterator[Array]
 
 
 def _note_parts(
-    network: Network, features: Sequence[Feature], weights: ops.Weights, simulation: Simulation, basis: Basis
+    network: Network,
+    features: Sequence[Feature],
+    weights: ops.WeightSource,
+    simulation: Simulation,
+    basis: Basis,
 ) -> dict[Block | int, RowUsage]:
     """Enters how to set each category and how large each number is, up to any opaque node."""
     unknown = set(network.downstream(network.opaque))

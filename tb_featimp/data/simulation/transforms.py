@@ -44,7 +44,7 @@ IDENTITY = Transform(np.array([-1.0, 0, 1]), np.array([-1.0, 0, 1]))
 class Transforms:
     """Found by running the arithmetic on a wide grid of values, so that any mix of operations will do."""
 
-    def __init__(self, network: Network, weights: ops.Weights) -> None:
+    def __init__(self, network: Network, weights: ops.WeightSource) -> None:
         self._network, self._weights = network, weights
         self._responses: dict[int, Array | None] = {}
 

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.reader import Reader, Receipt, TensorInfo
+from tb_featimp.checkpoints.reader import PartialChecksum, Reader, TensorInfo
 from tb_featimp.diagnostics.scan.small import describe_stack
 from tb_featimp.diagnostics.scan.tally import Counter, Tally, choose_origin
 from tb_featimp.results.statistics import Block, Distribution
@@ -34,7 +34,7 @@ class Outcome:
     bytes_read: int
     described: Mapping[Block, Distribution] = field(default_factory=dict)
     tallies: Mapping[Block, Tally] = field(default_factory=dict)
-    receipts: Sequence[Receipt] | None = None
+    receipts: Sequence[PartialChecksum] | None = None
     """None where the task leaves nothing to verify."""
 
 
@@ -91,10 +91,10 @@ class Span:
         return Outcome(self.key, bytes_read, tallies=tallies, receipts=None if self.axis else receipts)
 
 
-Task: TypeAlias = SmallBlocks | Span
+ScanTask: TypeAlias = SmallBlocks | Span
 
 
-def plan(reader: Reader, blocks: Iterable[Block], compiled: bool | None = None) -> list[Task]:
+def plan(reader: Reader, blocks: Iterable[Block], compiled: bool | None = None) -> list[ScanTask]:
     by_key = defaultdict(list)
     for block in dict.fromkeys(blocks):
         by_key[block.variable, block.axis].append(block)
@@ -109,7 +109,7 @@ def join(
     """Merges the outcomes of a whole plan, given in its order, and verifies the checksums."""
     described: dict[Block, Distribution] = {}
     tallies: dict[Block, Tally] = {}
-    receipts: dict[str, list[Receipt]] = defaultdict(list)
+    receipts: dict[str, list[PartialChecksum]] = defaultdict(list)
     for outcome in outcomes:
         described.update(outcome.described)
         for block, tally in outcome.tallies.items():
@@ -130,7 +130,7 @@ def pilot_rows(rows: range, width: int) -> Array:
     return np.unique(rows.start + (shares * len(rows)).astype(np.int64))
 
 
-def _tensor_tasks(reader: Reader, blocks: Sequence[Block], compiled: bool) -> Iterator[Task]:
+def _tensor_tasks(reader: Reader, blocks: Sequence[Block], compiled: bool) -> Iterator[ScanTask]:
     key, axis = blocks[0].variable, blocks[0].axis
     reader = reader.along(axis)
     info = reader.tensors[key]

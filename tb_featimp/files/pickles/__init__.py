@@ -7,14 +7,14 @@ never print, compare or copy it whole.
 
 from tb_featimp.files.pickles.compression import HEAD_BYTES, may_be_pickle, read_file
 from tb_featimp.files.pickles.parser import read_next
-from tb_featimp.files.pickles.values import Global, Instance, OrderedItems, Path, PersistentId, walk
+from tb_featimp.files.pickles.values import Global, Instance, KeyPath, OrderedItems, PersistentId, walk
 
 __all__ = [
     "HEAD_BYTES",
     "Global",
     "Instance",
+    "KeyPath",
     "OrderedItems",
-    "Path",
     "PersistentId",
     "may_be_pickle",
     "read_file",

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tb_featimp import limits
-from tb_featimp.files.pickles.values import Instance, MalformedError
+from tb_featimp.files.pickles.values import Instance, MalformedPickleError
 
 _PLAIN_TYPE = re.compile(r"b1|[iu][1248]|f[248]|c8|c16|[SU]\d{1,7}|O[48]?")
 _LAST_CODE_POINT = 0x10FFFF
@@ -75,16 +75,16 @@ def _array(data: Any, pickled_dtype: Any, pickled_shape: Any, order: Any) -> NDA
     if dtype.itemsize == 0 and math.prod(shape) <= 1:
         return np.zeros(shape, dtype)
     if not isinstance(data, bytes) or not dtype.itemsize or len(data) != dtype.itemsize * math.prod(shape):
-        raise MalformedError("an array's bytes do not fit its shape")
+        raise MalformedPickleError("an array's bytes do not fit its shape")
     if dtype.kind == "U" and np.frombuffer(data, dtype.byteorder + "u4").max(initial=0) > _LAST_CODE_POINT:
-        raise MalformedError("an array of text holds no text")
+        raise MalformedPickleError("an array of text holds no text")
     values = np.frombuffer(data, dtype).astype(dtype.newbyteorder("="), copy=False)
     return values.reshape(shape, order=order)
 
 
 def _objects(data: Any, shape: tuple[int, ...]) -> NDArray[Any] | None:
     if not isinstance(data, list) or len(data) != math.prod(shape):
-        raise MalformedError("an array's items do not fit its shape")
+        raise MalformedPickleError("an array's items do not fit its shape")
     # Freeing a long chain of object arrays overflows the C stack.
     if any(isinstance(item, np.ndarray) and item.dtype.hasobject for item in data):
         return None
@@ -95,21 +95,21 @@ def latin1(text: str) -> bytes:
     try:
         return text.encode("latin-1")
     except UnicodeEncodeError:
-        raise MalformedError("text stands where bytes belong") from None
+        raise MalformedPickleError("text stands where bytes belong") from None
 
 
 def _shape(value: Any) -> tuple[int, ...]:
     if not isinstance(value, tuple) or len(value) > limits.MAX_TENSOR_RANK:
-        raise MalformedError("an array has no shape")
+        raise MalformedPickleError("an array has no shape")
     sizes = all(type(size) is int and 0 <= size <= limits.MAX_PICKLE_BYTES for size in value)
     if not sizes or math.prod(filter(None, value)) > limits.MAX_PICKLE_BYTES:
-        raise MalformedError("an array has an impossible shape")
+        raise MalformedPickleError("an array has an impossible shape")
     return value
 
 
 def _dtype(value: Any) -> np.dtype[Any] | None:
     if not isinstance(value, Instance):
-        raise MalformedError("an array has no type")
+        raise MalformedPickleError("an array has no type")
     if is_from_numpy(value, "_convert_to_stringdtype_kwargs"):
         return np.dtype(object)
     match value.args, value.state:
@@ -130,4 +130,4 @@ def _item_size(value: Any) -> int | None:
                 return size
             if re.fullmatch(r"[A-Za-z]\d{1,2}", code):
                 return int(code[1:])
-    raise MalformedError("an array has an unknown type")
+    raise MalformedPickleError("an array has an unknown type")

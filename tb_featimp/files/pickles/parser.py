@@ -8,7 +8,7 @@ from typing import IO, Any, cast
 from tb_featimp import limits
 from tb_featimp.errors import LimitError, UnreadableError
 from tb_featimp.files.pickles import arrays
-from tb_featimp.files.pickles.values import Global, Instance, MalformedError, OrderedItems, PersistentId
+from tb_featimp.files.pickles.values import Global, Instance, MalformedPickleError, OrderedItems, PersistentId
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS = frozenset(
@@ -30,7 +30,7 @@ def read_next(file: IO[bytes], name: str, max_bytes: int = limits.MAX_PICKLE_BYT
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # About escapes in protocol 0's strings.
             return _Parser(_Input(file, name, max_bytes)).run()
-    except MalformedError as error:
+    except MalformedPickleError as error:
         raise UnreadableError(
             f"{name} is damaged or is no pickle ({error}). "
             "If it is still being written, wait; otherwise copy or save it again."
@@ -50,7 +50,7 @@ class _Input:
             raise self.too_large(f"{self._max_bytes:,} bytes")
         data = self._file.read(length)
         if len(data) < length:
-            raise MalformedError("it is cut short")
+            raise MalformedPickleError("it is cut short")
         return data
 
     def readline(self) -> bytes:
@@ -75,7 +75,7 @@ class _Input:
             try:
                 opcode, argument, _ = next(decoded)
             except ValueError:
-                raise MalformedError("an instruction cannot be decoded") from None
+                raise MalformedPickleError("an instruction cannot be decoded") from None
             yield opcode.name, argument
 
     def too_large(self, limit: str) -> LimitError:
@@ -111,7 +111,7 @@ class _Parser:
 
     def _top(self) -> Any:
         if not self._stack:
-            raise MalformedError("an instruction lacks its operand")
+            raise MalformedPickleError("an instruction lacks its operand")
         return self._stack[-1]
 
     def _pop(self) -> Any:
@@ -123,7 +123,7 @@ class _Parser:
 
     def _since_mark(self) -> list[Any]:
         if not self._marked:
-            raise MalformedError("an instruction lacks its mark")
+            raise MalformedPickleError("an instruction lacks its mark")
         values, self._stack = self._stack, self._marked.pop()
         return values
 
@@ -133,7 +133,7 @@ class _Parser:
                 self._memo[len(self._memo) if argument is None else _key(argument)] = self._top()
             case "BINGET" | "LONG_BINGET" | "GET":
                 if argument not in self._memo:
-                    raise MalformedError("it refers to a value that it has not stored")
+                    raise MalformedPickleError("it refers to a value that it has not stored")
                 value = self._memo[argument]
                 self._push(self._built.get(value, value) if isinstance(value, Instance) else value)
             case _:
@@ -209,7 +209,7 @@ class _Parser:
                 return self._call(function, tuple(args))
             case "PERSID" | "BINPERSID":
                 return PersistentId(argument if name == "PERSID" else self._pop())
-        raise MalformedError(f"its {name} instruction needs something from outside the file")
+        raise MalformedPickleError(f"its {name} instruction needs something from outside the file")
 
     def _call(self, function: Any, args: Any) -> Any:
         call = _instance(function, args, {})
@@ -260,19 +260,19 @@ def _instance(function: Any, args: Any, kwargs: Any) -> Instance:
 
 def _require(value: Any, *kinds: type) -> Any:
     if not isinstance(value, kinds):
-        raise MalformedError("an instruction is applied to the wrong kind of value")
+        raise MalformedPickleError("an instruction is applied to the wrong kind of value")
     return value
 
 
 def _pair(value: Any) -> Any:
     if len(_require(value, list, tuple)) != 2:
-        raise MalformedError("a key lacks its value")
+        raise MalformedPickleError("a key lacks its value")
     return value
 
 
 def _pairs(values: list[Any]) -> dict[Any, Any]:
     if len(values) % 2:
-        raise MalformedError("a key lacks its value")
+        raise MalformedPickleError("a key lacks its value")
     return dict(zip(map(_key, values[::2]), values[1::2], strict=True))
 
 

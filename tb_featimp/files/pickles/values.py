@@ -9,11 +9,11 @@ import numpy as np
 
 from tb_featimp import limits
 
-Path: TypeAlias = tuple[Any, ...]
+KeyPath: TypeAlias = tuple[Any, ...]
 """The keys, attribute names and positions that lead to a value."""
 
 
-class MalformedError(Exception):
+class MalformedPickleError(Exception):
     """The bytes break the pickle format. The parser reports it with the file's name."""
 
 
@@ -63,16 +63,16 @@ class PersistentId:
     value: Any
 
 
-def walk(root: Any, enter: Callable[[Any], bool] = lambda _: True) -> Iterator[tuple[Path, Any]]:
+def walk(root: Any, enter: Callable[[Any], bool] = lambda _: True) -> Iterator[tuple[KeyPath, Any]]:
     """Yields each value with its path, the shallowest first, and looks inside those that `enter` accepts.
 
     A container is entered once, however often it occurs, and none deeper than `MAX_NESTING`. So the walk
     takes time in proportion to the pickle's size.
     """
     entered: set[int] = set()
-    queue: deque[tuple[Path, Iterable[tuple[Any, Any]]]] = deque()
+    queue: deque[tuple[KeyPath, Iterable[tuple[Any, Any]]]] = deque()
 
-    def visit(path: Path, value: Any) -> tuple[Path, Any]:
+    def visit(path: KeyPath, value: Any) -> tuple[KeyPath, Any]:
         inside = _children(value)
         if (
             inside is not None

@@ -10,7 +10,7 @@ from tensorboard.compat.proto.attr_value_pb2 import AttrValue
 from tb_featimp.importers.graphdef.graph import GRADIENT_SCOPE, Graph, Operation, Tensor, needs, reach
 from tb_featimp.importers.graphdef.protos import RESOURCE, kind_of, shape_of
 from tb_featimp.importers.graphdef.variables import Weight
-from tb_featimp.importers.saved import Saved
+from tb_featimp.importers.saved import SavedMetadata
 
 _READS = ("ReadVariableOp", "ResourceGather")
 _ENTRY_POINTS = ("__call__", "call", "predict", "serve")
@@ -48,7 +48,7 @@ def captured_values(graph: Graph) -> set[Operation]:
 
 
 def tie_captures(
-    graph: Graph, saved: Saved, shapes: Mapping[str, tuple[int, ...]]
+    graph: Graph, saved: SavedMetadata, shapes: Mapping[str, tuple[int, ...]]
 ) -> dict[Operation, Weight]:
     """Ties each captured variable to the only one in the checkpoint that fits its scope, use and shape."""
     resources = [op for op in graph.of_type("Placeholder") if is_captured_weight(graph, op)]
@@ -79,7 +79,7 @@ def is_captured_weight(graph: Graph, op: Operation) -> bool:
     return op.attr("dtype") == RESOURCE and any(kind_of(read.attr("dtype")) == "float" for read in reads)
 
 
-def _training_names(saved: Saved) -> Iterator[tuple[str, str]]:
+def _training_names(saved: SavedMetadata) -> Iterator[tuple[str, str]]:
     """Yields the model's variables by key, each with its name, or at least its layer's."""
     if saved.objects:
         slots = {key for *_, key in saved.objects.slots}

@@ -9,19 +9,19 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
-from tb_featimp.importers.graphdef.values import Known, Size, Value
+from tb_featimp.importers.graphdef.values import GraphValue, Known, Size
 
 MAX_LISTED = 1 << 16
 """A longer list of axes, sizes or positions is data, which is cheaper to leave to TensorFlow."""
 
 
-def known(value: Value) -> Array:
+def known(value: GraphValue) -> Array:
     if not isinstance(value, Known):
         raise UnsupportedError
     return value.value
 
 
-def scalar(value: Value, kind: Any = str | int | float) -> Any:
+def scalar(value: GraphValue, kind: Any = str | int | float) -> Any:
     """Returns a constant that holds one value of this type."""
     array = known(value)
     if array.size != 1 or not isinstance(array.item(), kind):
@@ -29,7 +29,7 @@ def scalar(value: Value, kind: Any = str | int | float) -> Any:
     return array.item()
 
 
-def size_list(value: Value) -> list[Size | int]:
+def size_list(value: GraphValue) -> list[Size | int]:
     """Returns a constant shape or index, in which a size may be known only at run time."""
     array = known(value)
     if array.size > MAX_LISTED:
@@ -40,7 +40,7 @@ def size_list(value: Value) -> list[Size | int]:
     return sizes
 
 
-def integers(value: Value) -> list[int]:
+def integers(value: GraphValue) -> list[int]:
     """Returns a short constant, such as a list of axes."""
     sizes = size_list(value)
     numbers = [size for size in sizes if isinstance(size, int)]
@@ -49,7 +49,7 @@ def integers(value: Value) -> list[int]:
     return numbers
 
 
-def integer(value: Value) -> int:
+def integer(value: GraphValue) -> int:
     numbers = integers(value)
     if len(numbers) != 1:
         raise MalformedError("a constant is not one integer")
@@ -63,7 +63,7 @@ def wrapped(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def broadcast(value: Value, shape: list[Size | int]) -> Array:
+def broadcast(value: GraphValue, shape: list[Size | int]) -> Array:
     """Returns a constant spread over a shape, in which a size that is not known counts as one."""
     array = known(value)
     if isinstance(value, Known) and value.is_symbolic:

@@ -7,7 +7,16 @@ from dataclasses import replace
 from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
 from tb_featimp.importers.graphdef.constants import broadcast, wrapped
 from tb_featimp.importers.graphdef.fusions import Fuser
-from tb_featimp.importers.graphdef.values import BATCH, LENGTH, Known, Size, Traced, Value, as_size, list_of
+from tb_featimp.importers.graphdef.values import (
+    BATCH,
+    LENGTH,
+    GraphValue,
+    Known,
+    Size,
+    Traced,
+    as_size,
+    list_of,
+)
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.network import ops
 from tb_featimp.network.builder import NetworkBuilder
@@ -28,7 +37,7 @@ class Emitter:
     def node(self, rows: Traced) -> Node:
         return self.builder.nodes[rows.node]
 
-    def traced(self, value: Value) -> Traced:
+    def traced(self, value: GraphValue) -> Traced:
         if isinstance(value, Traced):
             return value
         if isinstance(value, Known) and not value.is_symbolic:
@@ -39,7 +48,7 @@ class Emitter:
             return Traced(self.emit(ops.Parameter(value.key)), 0)
         raise UnsupportedError
 
-    def entries(self, value: Value) -> Traced:
+    def entries(self, value: GraphValue) -> Traced:
         """Returns the value with its padding marked as absent, as lookups and pooling want it."""
         rows = self.traced(value)
         if rows.entries is None:
@@ -47,7 +56,7 @@ class Emitter:
         node = self.emit(ops.Restrict(), rows.node, rows.entries)
         return replace(rows, node=node, entries=node)
 
-    def shape(self, value: Value) -> list[Size | int]:
+    def shape(self, value: GraphValue) -> list[Size | int]:
         """Returns the tensor's shape."""
         if isinstance(value, Known):
             return list(value.value.shape)
@@ -77,7 +86,7 @@ class Emitter:
             raise CrossesRowsError
         return axis if rows.lead == 0 else axis + rows.lead - 2
 
-    def reshape(self, value: Value, target: Sequence[Size | int]) -> Traced:
+    def reshape(self, value: GraphValue, target: Sequence[Size | int]) -> Traced:
         rows = self.traced(value)
         sizes = self.resolved(rows, target)
         lead = min(rows.lead, 1)
@@ -104,7 +113,7 @@ class Emitter:
         rest = math.prod(size for size in sizes if size != -1)
         return [whole // rest if size == -1 else size for size in sizes]
 
-    def elementwise(self, op: ops.Op, *values: Value) -> Traced:
+    def elementwise(self, op: ops.Op, *values: GraphValue) -> Traced:
         operands = self.alike([self.traced(value) for value in values])
         node = self.emit(op, *(rows.node for rows in operands))
         shape = self.builder.nodes[node].shape
@@ -122,7 +131,7 @@ class Emitter:
             raise CrossesRowsError
         return [self._broadcastable(rows, lead, min(ranks)) for rows in operands]
 
-    def uniform(self, value: Value, shape: Sequence[Size | int]) -> Traced:
+    def uniform(self, value: GraphValue, shape: Sequence[Size | int]) -> Traced:
         """Spreads one constant over a tensor with a batch axis. A list's length is left to broadcasting."""
         first, *rest = shape
         per_row = as_size(first) // BATCH

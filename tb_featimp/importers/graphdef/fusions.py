@@ -9,7 +9,7 @@ import numpy as np
 
 from tb_featimp.importers.trace import MISSING_VOCABULARY
 from tb_featimp.network import ops
-from tb_featimp.network.builder import Blanks, NetworkBuilder
+from tb_featimp.network.builder import NetworkBuilder, PlaceholderWeights
 
 _Op = TypeVar("_Op", bound=ops.Op)
 _ADD, _MULTIPLY, _SUBTRACT = ops.Combine("add"), ops.Combine("multiply"), ops.Combine("subtract")
@@ -74,7 +74,7 @@ class Fuser:
         node = self.builder.add(op, *inputs)  # This checks that they fit.
         if isinstance(op, ops.Cast | ops.Bucketize | ops.Deal) and values[0].dtype == object:
             return node  # Text need not spell a number.
-        return self.builder.constant(op.run(values, Blanks({}))[0])
+        return self.builder.constant(op.run(values, PlaceholderWeights({}))[0])
 
     def _neutral(self, op: ops.Combine, *inputs: int) -> int | None:
         neutral = {"add": 0, "and": 1, "multiply": 1}.get(op.operator)

@@ -13,11 +13,11 @@ from tb_featimp.importers.errors import CrossesRowsError, MalformedError, Unsupp
 from tb_featimp.importers.graphdef.emitter import Emitter
 from tb_featimp.importers.graphdef.graph import Graph, Operation, Tensor, in_position, needs, reach
 from tb_featimp.importers.graphdef.opaque import opaque_result
-from tb_featimp.importers.graphdef.values import DEAD, Unknown, Value
+from tb_featimp.importers.graphdef.values import DEAD, GraphValue, Unknown
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.network.builder import MismatchError
 
-Result: TypeAlias = Value | list[Value] | None
+Result: TypeAlias = GraphValue | list[GraphValue] | None
 Handler: TypeAlias = Callable[..., Result]
 """Takes the interpreter, the operation and its inputs' values. None passes it to the next handler."""
 
@@ -42,9 +42,9 @@ class Interpreter(Emitter):
         self.notes: list[str] = []
         self.folded_values = 0
         self._handlers = handlers
-        self._results: dict[Operation, list[Value]] = {}
+        self._results: dict[Operation, list[GraphValue]] = {}
 
-    def evaluate(self, tensor: Tensor) -> Value:
+    def evaluate(self, tensor: Tensor) -> GraphValue:
         pending = reach([tensor.op], lambda op: () if op in self._results else needs(op))
         with np.errstate(all="ignore"):
             for op in in_position(pending):
@@ -53,14 +53,14 @@ class Interpreter(Emitter):
                     self._results[op] = self._run(op)
         return self.value(tensor)
 
-    def value(self, tensor: Tensor) -> Value:
+    def value(self, tensor: Tensor) -> GraphValue:
         results = self._results.get(tensor.op, [])
         return results[tensor.port] if tensor.port < len(results) else Unknown()
 
     def evaluated(self) -> list[Operation]:
         return list(self._results)
 
-    def _run(self, op: Operation) -> list[Value]:
+    def _run(self, op: Operation) -> list[GraphValue]:
         inputs = [self.value(tensor) for tensor in op.inputs]
         if op.type != "Merge" and any(value is DEAD for value in (*inputs, *map(self.value, op.guards))):
             return [DEAD] * self._result_count(op)

@@ -9,7 +9,7 @@ from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.graphdef.emitter import Emitter
 from tb_featimp.importers.graphdef.graph import Operation, Tensor
 from tb_featimp.importers.graphdef.protos import BOOL, FLOAT, INT32, INT64, STRING, kind_of
-from tb_featimp.importers.graphdef.values import Known, Positions, Traced, Unknown, Value
+from tb_featimp.importers.graphdef.values import GraphValue, Known, Positions, Traced, Unknown
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.network import ops
 
@@ -30,7 +30,9 @@ _MAX_RECIPE_VALUES = 1 << 24
 _NUMPY_KINDS = {"f": FLOAT, "O": STRING}
 
 
-def opaque_result(emitter: Emitter, result: Tensor, inputs: Sequence[Value], by_rows: bool) -> Value:
+def opaque_result(
+    emitter: Emitter, result: Tensor, inputs: Sequence[GraphValue], by_rows: bool
+) -> GraphValue:
     """Returns the value of an operation that has no counterpart in the network.
 
     `by_rows` is false where the operation is known not to work on each row by itself.
@@ -88,7 +90,7 @@ def _types(value: Any) -> int | list[int]:
     return int(value.type) or list(value.list.type)
 
 
-def _recipe(result: Tensor, inputs: Sequence[Value], lead: int) -> bytes:
+def _recipe(result: Tensor, inputs: Sequence[GraphValue], lead: int) -> bytes:
     """Returns a graph of this one operation, or nothing where it could not run by itself."""
     op, graph = result.op, graph_pb2.GraphDef()
     # Inside a function, the results of an operation unknown to us cannot be told apart.
@@ -111,7 +113,7 @@ def _recipe(result: Tensor, inputs: Sequence[Value], lead: int) -> bytes:
     return bytes(graph.SerializeToString(deterministic=True))
 
 
-def _add_inputs(graph: Any, op: Operation, inputs: Sequence[Value]) -> list[str]:
+def _add_inputs(graph: Any, op: Operation, inputs: Sequence[GraphValue]) -> list[str]:
     names, fed = [], 0
     for i, (tensor, value) in enumerate(zip(op.inputs, inputs, strict=True)):
         stated = data_type(tensor)

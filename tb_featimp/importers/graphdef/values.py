@@ -127,10 +127,10 @@ NOISE = Mark("uniform random numbers")
 DROPOUT_MASK = Mark("which values dropout keeps")
 EMPTY_ROWS = Mark("which rows have no entries")
 
-Value: TypeAlias = Known | Weight | Traced | Positions | LookupTable | Shard | Mark | Unknown
+GraphValue: TypeAlias = Known | Weight | Traced | Positions | LookupTable | Shard | Mark | Unknown
 
 
-def list_of(value: Value) -> int | None:
+def list_of(value: GraphValue) -> int | None:
     """Returns the node of the list whose length a value is, if it is that."""
     size = value.value.item() if isinstance(value, Known) and value.value.ndim == 0 else None
     return size.of if isinstance(size, Size) else None

@@ -28,7 +28,7 @@ class NoChainError(Exception):
 
 
 @dataclass
-class Link:
+class LayerConnection:
     before: Weighted
     after: Weighted
     norm: Weighted | None = None
@@ -39,8 +39,8 @@ class Link:
 
 def find_links(
     chain: Sequence[Weighted], norms: Sequence[Weighted], slopes: Sequence[Weighted], reader: Reader
-) -> list[Link]:
-    links = [Link(before, after) for before, after in pairwise(chain)]
+) -> list[LayerConnection]:
+    links = [LayerConnection(before, after) for before, after in pairwise(chain)]
     for width in {norm.units for norm in norms}:
         places = [link for link in links if link.before.units == width]
         for link, norm in _paired(places, [norm for norm in norms if norm.units == width]):
@@ -50,11 +50,13 @@ def find_links(
     return links
 
 
-def _paired(links: Sequence[Link], layers: Sequence[Weighted]) -> list[tuple[Link, Weighted]]:
+def _paired(
+    links: Sequence[LayerConnection], layers: Sequence[Weighted]
+) -> list[tuple[LayerConnection, Weighted]]:
     """Pairs them in order if they are as many, else by where each was made, else by the numbers in names."""
     if len(links) == len(layers):
         return list(zip(links, layers, strict=True))
-    pairs: list[tuple[Link, Weighted]] = []
+    pairs: list[tuple[LayerConnection, Weighted]] = []
     for layer in layers:
         between = [link for link in links if link.before.position < layer.position < link.after.position]
         numbered = [link for link in links if _number(link.before.name) == _number(layer.name) is not None]
@@ -82,7 +84,9 @@ def _comes_first(norm: Weighted, dense: Weighted, reader: Reader) -> bool:
     return not ((mean > -0.2 * np.sqrt(np.abs(variance)) - 0.1).all() and np.mean(mean >= 0) > 0.85)
 
 
-def balances(links: Sequence[Link], gradients: Gradients, variables: Mapping[str, Variable]) -> list[Array]:
+def balances(
+    links: Sequence[LayerConnection], gradients: Gradients, variables: Mapping[str, Variable]
+) -> list[Array]:
     """Returns [2, units] for each link that has momentum: the two sides that ReLU would keep equal."""
     found = []
     for link in links:
@@ -107,7 +111,7 @@ def shows_skip(sides: Sequence[Array]) -> bool:
 
 
 def activation_misfits(
-    links: Sequence[Link], variables: Mapping[str, Variable], reader: Reader
+    links: Sequence[LayerConnection], variables: Mapping[str, Variable], reader: Reader
 ) -> dict[str, float]:
     """Returns how badly each activation predicts a batch normalization's means from the one before it.
 

@@ -12,7 +12,7 @@ from tb_featimp.importers.inferred.gradients import Gradients, misfit
 from tb_featimp.importers.inferred.graphless import table_features
 from tb_featimp.importers.inferred.hints import Hints
 from tb_featimp.importers.inferred.links import (
-    Link,
+    LayerConnection,
     NoChainError,
     activation_misfits,
     balances,
@@ -113,7 +113,11 @@ def _input_norms(norms: Sequence[Weighted], chain: Sequence[Weighted], numbers: 
 
 
 def _activation(
-    links: Sequence[Link], variables: Mapping[str, Variable], reader: Reader, hints: Hints, found: Structure
+    links: Sequence[LayerConnection],
+    variables: Mapping[str, Variable],
+    reader: Reader,
+    hints: Hints,
+    found: Structure,
 ) -> Layer:
     """Returns the activation of the links that have none of their own, and notes how it was chosen."""
     gradients = Gradients(variables, reader)
@@ -150,7 +154,7 @@ def _activation(
     return Layer(name)
 
 
-def _layers(link: Link, activation: Layer) -> Iterator[Layer]:
+def _layers(link: LayerConnection, activation: Layer) -> Iterator[Layer]:
     layers = [link.before.layer, *([link.norm.layer] if link.norm else [])]
     for i, layer in enumerate(layers):
         is_activated = i == (len(layers) - 1 if link.norm_comes_first else 0)

@@ -29,7 +29,7 @@ _SPLIT_NUMBERS = math.log(0.05)
 
 
 @dataclass(frozen=True)
-class Placement:
+class TablePlacement:
     starts: tuple[int, ...]
     chance: float
     """That all of them are right, given that the tables do lie side by side in this kernel."""
@@ -39,7 +39,7 @@ class Placement:
 
 def place_tables(
     tables: Sequence[str], kernel: str, variables: Mapping[str, Variable], reader: Reader, is_ordered: bool
-) -> Placement | None:
+) -> TablePlacement | None:
     """Returns None where the tables do not fit, or nothing speaks for any order."""
     axis = variables[kernel].axis
     height, widths = variables[kernel].shape[axis], [variables[key].shape[1] for key in tables]
@@ -65,11 +65,11 @@ def place_tables(
     ):
         return None
     if misfits:
-        return Placement(starts, chance, "the optimizer's momentum")
+        return TablePlacement(starts, chance, "the optimizer's momentum")
     # Squares say less, so they count as evidence only if they need no help from convention.
     alone, own_chance = _most_likely(_search(scores, widths, height, is_ordered=False))
     is_decisive = alone == starts and own_chance >= CERTAIN
-    return Placement(starts, chance, "the optimizer's squared gradients" if is_decisive else None)
+    return TablePlacement(starts, chance, "the optimizer's squared gradients" if is_decisive else None)
 
 
 def _log_ratio(misfits: Array | None) -> Array:
@@ -118,7 +118,7 @@ def _logs(values: Array) -> Array:
     return np.asarray(np.log(np.maximum(values, 1e-9 * values.max(initial=0) + 1e-300)))
 
 
-def _by_convention(scores: Sequence[Array], widths: Sequence[int], height: int) -> Placement | None:
+def _by_convention(scores: Sequence[Array], widths: Sequence[int], height: int) -> TablePlacement | None:
     """Places the tables in the order in which they were made, before the numbers or after them."""
     numbers = height - sum(widths)
     if len(widths) == 1 and numbers and numbers % widths[0] == 0:
@@ -128,7 +128,7 @@ def _by_convention(scores: Sequence[Array], widths: Sequence[int], height: int) 
         starts = tuple(first + sum(widths[:t]) for t in range(len(widths)))
         fit = sum(float(score[start]) for score, start in zip(scores, starts, strict=True))
         layouts[starts] = fit + math.log(_chance_of_place(first, None, widths[0], numbers, height))
-    return Placement(*_most_likely(layouts), None)
+    return TablePlacement(*_most_likely(layouts), None)
 
 
 def _chance_of_place(start: int, previous: range | None, width: int, numbers: int, height: int) -> float:

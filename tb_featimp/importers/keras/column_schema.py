@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from tb_featimp.importers.keras.config import Count, Json, typed
+from tb_featimp.importers.keras.config import Json, PositiveInt, typed
 
 
 class FeatureColumn(msgspec.Struct, tag_field="class_name", tag=True, kw_only=True):
@@ -23,7 +23,7 @@ class FeatureColumn(msgspec.Struct, tag_field="class_name", tag=True, kw_only=Tr
 class RawColumn(FeatureColumn, kw_only=True):
     key: str
     dtype: str = "int64"
-    shape: Annotated[tuple[Count, ...], msgspec.Meta(min_length=1)] = (1,)
+    shape: Annotated[tuple[PositiveInt, ...], msgspec.Meta(min_length=1)] = (1,)
 
     @property
     def name(self) -> str:
@@ -38,12 +38,12 @@ class NumericColumn(RawColumn, kw_only=True):
 
 
 class IdentityCategoricalColumn(RawColumn, kw_only=True):
-    number_buckets: Count
+    number_buckets: PositiveInt
     default_value: int | None
 
 
 class HashedCategoricalColumn(RawColumn, kw_only=True):
-    hash_bucket_size: Count
+    hash_bucket_size: PositiveInt
 
 
 class VocabularyColumn(RawColumn, kw_only=True):
@@ -57,7 +57,7 @@ class VocabularyListCategoricalColumn(VocabularyColumn, kw_only=True):
 
 class VocabularyFileCategoricalColumn(VocabularyColumn, kw_only=True):
     vocabulary_file: str
-    vocabulary_size: Count | None = None
+    vocabulary_size: PositiveInt | None = None
 
 
 class BucketizedColumn(FeatureColumn):
@@ -74,7 +74,7 @@ class BucketizedColumn(FeatureColumn):
 
 class CrossedColumn(FeatureColumn):
     keys: Annotated[list[str | CategoricalColumn], msgspec.Meta(min_length=1)]
-    hash_bucket_size: Count
+    hash_bucket_size: PositiveInt
     hash_key: int | None = None
 
     @property
@@ -113,7 +113,7 @@ class IndicatorColumn(_OfCategories):
 
 
 class EmbeddingColumn(_OfCategories):
-    dimension: Count
+    dimension: PositiveInt
     combiner: Literal["sum", "mean", "sqrtn"]
     max_norm: float | None = None
     trainable: bool = True

@@ -17,7 +17,7 @@ from tb_featimp.network.ops import DType, Shape
 
 Json: TypeAlias = Any
 
-Count: TypeAlias = Annotated[int, msgspec.Meta(ge=1, lt=1 << 62)]
+PositiveInt: TypeAlias = Annotated[int, msgspec.Meta(ge=1, lt=1 << 62)]
 """A size or a number of things. The upper bound keeps it within NumPy's integers."""
 
 REQUIRED: Any = object()

@@ -26,7 +26,7 @@ from tb_featimp.network import ops
 from tb_featimp.network.builder import MAX_MATRIX_COLUMNS, NetworkBuilder, row_size
 from tb_featimp.network.graph import Network
 
-Split = Literal["values", "variables"]
+FeatureSplit = Literal["values", "variables"]
 """What the features of an input are: each of its values, or each variable of a series."""
 
 _AUTOMATIC = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
@@ -66,7 +66,7 @@ def declared_inputs(model: KerasLayer, shapes: dict[str, tuple[int, ...]], is_ke
 
 
 def make_inputs(
-    model: KerasLayer, declared: Any, matrices: Mapping[str, Split], builder: NetworkBuilder
+    model: KerasLayer, declared: Any, matrices: Mapping[str, FeatureSplit], builder: NetworkBuilder
 ) -> Any:
     if declared is None:
         return _columns(model.entry, builder)
@@ -83,10 +83,10 @@ def make_inputs(
     return map_leaves(tensor, declared)
 
 
-def matrices_among(declared: Any, network: Network) -> dict[str, Split]:
+def matrices_among(declared: Any, network: Network) -> dict[str, FeatureSplit]:
     """Returns the inputs that hold several features, given a network that takes each whole."""
     inputs = [] if declared is None else list(leaves(declared))
-    matrices: dict[str, Split] = {}
+    matrices: dict[str, FeatureSplit] = {}
     for one in inputs:
         if one.name not in network.inputs or not one.shape or None in one.shape:
             continue

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.reader import Reader, Receipt, RecordName, TensorInfo, Visitor
+from tb_featimp.checkpoints.reader import PartialChecksum, Reader, RecordName, TensorInfo, Visitor
 from tb_featimp.importers.keras.config import snake_case
 
 # A megabyte of float32 at a time keeps what a visitor computes from it in the processor's cache.
@@ -26,14 +26,14 @@ class LiveReader(Reader):
         self._visit(model, "", set())
         self.tensors = {key: _info(variable) for key, variable in self._variables.items()}
 
-    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
         matrix = self._matrix(key)
         step = max(1, _CHUNK_VALUES // max(matrix.shape[1], 1))
         for first in range(start, stop, step):
             visit(first, matrix[first : min(stop, first + step)])
         return ()
 
-    def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
+    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
         """Does nothing, since memory has no checksums."""
 
     def gather(self, key: str, rows: Array) -> Array:

@@ -14,7 +14,7 @@ from tb_featimp.importers.keras.calls import trace_call
 from tb_featimp.importers.keras.config import (
     leaves,
 )
-from tb_featimp.importers.keras.inputs import Split, declared_inputs, make_inputs, matrices_among
+from tb_featimp.importers.keras.inputs import FeatureSplit, declared_inputs, make_inputs, matrices_among
 from tb_featimp.importers.keras.layer import KerasLayer, layer_tree
 from tb_featimp.importers.keras.records import ConfigRecord, logged_record, saved_record
 from tb_featimp.importers.keras.state import LayerState, model_states
@@ -125,7 +125,7 @@ def _network(sources: Sources, record: ConfigRecord, model: KerasLayer) -> tuple
     is_recent = any(name in layer.settings for layer in model.walk() for name in _RECENT_SETTINGS)
     declared = declared_inputs(model, sources.shapes, is_keras3)
 
-    def build(matrices: Mapping[str, Split], assumes_shapes: bool) -> tuple[Network, TraceContext]:
+    def build(matrices: Mapping[str, FeatureSplit], assumes_shapes: bool) -> tuple[Network, TraceContext]:
         builder = NetworkBuilder(sources.shapes)
         context = TraceContext(builder, sources.reader, is_keras3, is_recent, assumes_shapes, trace_call)
         call = LayerCall(context, model, [make_inputs(model, declared, matrices, builder)])

@@ -9,7 +9,7 @@ from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.inferred.stack import add_activation, add_weights, is_number, join_inputs
 from tb_featimp.importers.keras.layers.activations import activation_op
 from tb_featimp.importers.mapping.encoding import Encoder, Variables, short_key
-from tb_featimp.importers.mapping.schema import Entry
+from tb_featimp.importers.mapping.schema import MappingEntry
 from tb_featimp.network import ops
 from tb_featimp.network.builder import MismatchError
 from tb_featimp.network.description import Layer, Part
@@ -22,7 +22,7 @@ _UNUSED_LISTED = 5  # Keeps the note short.
 
 
 def build_network(
-    layers: Sequence[Layer], placed: Sequence[tuple[Entry, Part]], variables: Variables
+    layers: Sequence[Layer], placed: Sequence[tuple[MappingEntry, Part]], variables: Variables
 ) -> tuple[Network, list[str]]:
     """Returns the network, and some of the weights that it leaves out."""
     encoder = Encoder(variables)
@@ -54,7 +54,7 @@ def build_network(
     return network, unused[:_UNUSED_LISTED]
 
 
-def _encoded(encoder: Encoder, entry: Entry, part: Part) -> int:
+def _encoded(encoder: Encoder, entry: MappingEntry, part: Part) -> int:
     if part.categories is None:
         width = part.rows[1] - part.rows[0] if part.rows else 1
         values = encoder.number(entry, (width,))

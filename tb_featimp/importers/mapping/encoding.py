@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tb_featimp.errors import UsageError
-from tb_featimp.importers.mapping.schema import KERAS_UNKNOWN_WORD, Entry
+from tb_featimp.importers.mapping.schema import KERAS_UNKNOWN_WORD, MappingEntry
 from tb_featimp.importers.preprocessors.columns import Categories, Column
 from tb_featimp.importers.preprocessors.dummies import DROPPED
 from tb_featimp.importers.preprocessors.splice import codes_of
@@ -61,7 +61,7 @@ class Encoder:
         self.builder, self._variables = NetworkBuilder(variables.shapes), variables
         self._columns: dict[str, int] = {}
 
-    def number(self, entry: Entry, shape: ops.Shape) -> int:
+    def number(self, entry: MappingEntry, shape: ops.Shape) -> int:
         values = self._column(entry, "float", shape)
         if entry.mean is None or entry.variance is None:
             return values
@@ -73,7 +73,7 @@ class Encoder:
         )
         return self.builder.add(ops.Standardize(least_deviation=1e-7), values, *moments)
 
-    def ids(self, entry: Entry, categories: int, shape: ops.Shape) -> int:
+    def ids(self, entry: MappingEntry, categories: int, shape: ops.Shape) -> int:
         maker = id_maker(entry, categories)
         if maker is None or entry.takes_ids:
             return self._column(entry, "int", shape)
@@ -81,7 +81,7 @@ class Encoder:
             maker, self._column(entry, "string" if entry.edges is None else "float", shape)
         )
 
-    def dummies(self, entry: Entry, width: int) -> int:
+    def dummies(self, entry: MappingEntry, width: int) -> int:
         """Returns the node that makes `width` dummies from the entry's column, scaled as it says."""
         count = width + (entry.drop_first is True)
         if entry.mean is None and count == width > 1:
@@ -105,7 +105,7 @@ class Encoder:
         except ValueError:
             return self.builder.add(ops.Parameter(self._variables.find(given, what)))
 
-    def _column(self, entry: Entry, dtype: ops.DType, shape: ops.Shape) -> int:
+    def _column(self, entry: MappingEntry, dtype: ops.DType, shape: ops.Shape) -> int:
         if entry.name not in self._columns:
             self._columns[entry.name] = self.builder.column(ops.Input(entry.name, dtype), shape)
         node = self.builder.nodes[self._columns[entry.name]]
@@ -114,7 +114,7 @@ class Encoder:
         return self._columns[entry.name]
 
 
-def id_maker(entry: Entry, categories: int, dtype: ops.DType = "string") -> ops.Categorize | None:
+def id_maker(entry: MappingEntry, categories: int, dtype: ops.DType = "string") -> ops.Categorize | None:
     if entry.categories not in (None, categories):
         listed = "edges make" if entry.edges is not None else "vocabulary makes"
         hint = " Count rows for unknown words in unknown_first or unknown_last." if entry.vocabulary else ""
@@ -126,7 +126,7 @@ def id_maker(entry: Entry, categories: int, dtype: ops.DType = "string") -> ops.
     return ops.Hash(categories) if entry.hashed and categories else None
 
 
-def numbers_in(entry: Entry, given: str | tuple[str, ...], count: int) -> list[float]:
+def numbers_in(entry: MappingEntry, given: str | tuple[str, ...], count: int) -> list[float]:
     try:
         numbers = [float(text) for text in ([given] if isinstance(given, str) else given)]
     except ValueError:
@@ -138,12 +138,12 @@ def numbers_in(entry: Entry, given: str | tuple[str, ...], count: int) -> list[f
     return numbers
 
 
-def labels_of(entry: Entry, categories: int) -> Mapping[int, str]:
+def labels_of(entry: MappingEntry, categories: int) -> Mapping[int, str]:
     maker = id_maker(entry, categories)
     return maker.labels() if maker else {}
 
 
-def with_labels(features: Sequence[Feature], entries: Sequence[Entry]) -> tuple[Feature, ...]:
+def with_labels(features: Sequence[Feature], entries: Sequence[MappingEntry]) -> tuple[Feature, ...]:
     """Labels the rows of the parts that have as many as an entry of their feature's name describes."""
     labelled = {(entry.name, entry.categories): entry for entry in entries if entry.categories}
 
@@ -158,7 +158,7 @@ def short_key(key: str) -> str:
     return key.removesuffix(VALUE_SUFFIX)
 
 
-def _lookup(entry: Entry, vocabulary: tuple[str, ...], dtype: ops.DType) -> ops.Lookup:
+def _lookup(entry: MappingEntry, vocabulary: tuple[str, ...], dtype: ops.DType) -> ops.Lookup:
     rows = list(enumerate(vocabulary, entry.unknown_first))
     stop = entry.unknown_first + len(vocabulary)
     unknown = range(entry.unknown_first) or range(stop, stop + entry.unknown_last)

@@ -16,8 +16,8 @@ from tb_featimp.importers.mapping.schema import (
     KERAS_UNKNOWN_WORD,
     UNKNOWN,
     VERSION,
-    Entry,
     FeatureMapping,
+    MappingEntry,
 )
 from tb_featimp.importers.mapping.syntax import parse
 from tb_featimp.limits import MAX_MAPPING_BYTES, MAX_VOCABULARY_WORDS
@@ -82,7 +82,7 @@ def _mapping(document: Any, read: Callable[[str], str]) -> FeatureMapping:
     )
 
 
-def _entry(item: Any, number: int, read: Callable[[str], str]) -> Entry:
+def _entry(item: Any, number: int, read: Callable[[str], str]) -> MappingEntry:
     fields = dict(item) if isinstance(item, dict) else {"name": item}
     where = f"Feature {fields.get('name', number)!r}"
     if isinstance(rows := fields.get("rows"), str) and re.fullmatch("[0-9]{1,12}", rows):
@@ -90,7 +90,7 @@ def _entry(item: Any, number: int, read: Callable[[str], str]) -> Entry:
     fields |= {
         name: _decimal(fields[name], where) for name in ("edges", "mean", "variance") if name in fields
     }
-    entry = _struct(Entry, fields, where)
+    entry = _struct(MappingEntry, fields, where)
     entry = msgspec.structs.replace(entry, name=entry.name.strip())
     if entry.vocabulary_file:
         if entry.vocabulary is not None:
@@ -101,7 +101,7 @@ def _entry(item: Any, number: int, read: Callable[[str], str]) -> Entry:
     return entry
 
 
-def _check(entry: Entry) -> None:
+def _check(entry: MappingEntry) -> None:
     rows = entry.rows
     are_valid = rows[0] < rows[1] if isinstance(rows, tuple) else rows in (None, UNKNOWN)
     if not are_valid:

@@ -15,7 +15,7 @@ KERAS_UNKNOWN_WORD = "[UNK]"
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 40)]
 
 
-class Entry(msgspec.Struct, frozen=True):
+class MappingEntry(msgspec.Struct, frozen=True):
     """One feature, or one more part of a feature that is listed twice."""
 
     name: str
@@ -60,7 +60,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 class FeatureMapping(msgspec.Struct, frozen=True):
-    features: tuple[Entry, ...]
+    features: tuple[MappingEntry, ...]
     kernel: str | None = None
     layers: tuple[Layer, ...] = ()
     version: int = VERSION

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tb_featimp.errors import UsageError
 from tb_featimp.importers.blocks import blocks_of, split_blocks
 from tb_featimp.importers.mapping.encoding import Encoder, Variables, id_maker, with_labels
-from tb_featimp.importers.mapping.schema import Entry, FeatureMapping
+from tb_featimp.importers.mapping.schema import FeatureMapping, MappingEntry
 from tb_featimp.importers.trace import MISSING_VOCABULARY
 from tb_featimp.network import ops
 from tb_featimp.network.description import Description, Feature
@@ -67,7 +67,7 @@ class _Finder:
         self._unnamed = [name for name, matrix in matrices.items() if matrix]
         self._is_one_matrix = len(set(matrices.values()) - {None}) == 1
 
-    def locate(self) -> Iterator[tuple[Entry, list[str]]]:
+    def locate(self) -> Iterator[tuple[MappingEntry, list[str]]]:
         places = {name: i for i, name in enumerate(self._unnamed)}
         following, counted, is_by_order = 0, 0, False
         for entry in self._mapping.features:
@@ -91,7 +91,7 @@ class _Finder:
                 "List every column once, in order, and leave out the label."
             )
 
-    def _stated(self, entry: Entry) -> list[str] | None:
+    def _stated(self, entry: MappingEntry) -> list[str] | None:
         if entry.column:
             given = [entry.column] if isinstance(entry.column, str) else entry.column
             return [self._known(entry, column) for column in given]
@@ -105,12 +105,12 @@ class _Finder:
             return self._at_rows(entry, *entry.rows)
         return [entry.name] if entry.name in self._inputs else None
 
-    def _known(self, entry: Entry, column: str) -> str:
+    def _known(self, entry: MappingEntry, column: str) -> str:
         if column not in self._inputs:
             raise entry.error(f"the model has no column {column!r}.{nearest(column, self._inputs)}")
         return column
 
-    def _at_rows(self, entry: Entry, start: int, stop: int) -> list[str]:
+    def _at_rows(self, entry: MappingEntry, start: int, stop: int) -> list[str]:
         given = entry.kernel or self._mapping.kernel
         kernels = (
             [self._variables.find(given, "kernel")]
@@ -125,8 +125,8 @@ class _Finder:
         return list(dict.fromkeys(name for _, name in inside))
 
 
-def _check_distinct(located: Sequence[tuple[Entry, list[str]]], network: Network) -> None:
-    owners: dict[str, Entry] = {}
+def _check_distinct(located: Sequence[tuple[MappingEntry, list[str]]], network: Network) -> None:
+    owners: dict[str, MappingEntry] = {}
     for entry, columns in located:
         for column in columns:
             if column in owners:
@@ -151,7 +151,7 @@ class _Rewriter:
         self._moved: dict[int, int] = {}
         self._replaced: dict[int, ops.Op] = {}
 
-    def rewrite(self, located: Sequence[tuple[Entry, list[str]]]) -> Network:
+    def rewrite(self, located: Sequence[tuple[MappingEntry, list[str]]]) -> Network:
         network = self._network
         for key, value in network.constants.items():
             self._builder.constant_weights(key, value)
@@ -168,7 +168,7 @@ class _Rewriter:
         outputs = tuple(replace(output, node=self._moved[output.node]) for output in network.outputs)
         return replace(network, nodes=tuple(self._builder.nodes), outputs=outputs)
 
-    def _amend(self, entry: Entry, columns: Sequence[str]) -> None:
+    def _amend(self, entry: MappingEntry, columns: Sequence[str]) -> None:
         i = self._network.inputs[columns[0]]
         node = self._network.nodes[i]
         encodings = {
@@ -187,7 +187,7 @@ class _Rewriter:
             if entry.is_categorical:
                 self._categorize(entry, i, encodings)
 
-    def _categorize(self, entry: Entry, column: int, encodings: Mapping[int, int]) -> None:
+    def _categorize(self, entry: MappingEntry, column: int, encodings: Mapping[int, int]) -> None:
         """Applies an entry's categories to a column.
 
         Where the model makes the ids itself, the entry only labels them.
@@ -203,7 +203,7 @@ class _Rewriter:
                 id_maker(entry, categories, self._network.nodes[node.inputs[0]].dtype) or maker
             )
 
-    def _group(self, entry: Entry, columns: Sequence[str]) -> None:
+    def _group(self, entry: MappingEntry, columns: Sequence[str]) -> None:
         inputs = [self._network.inputs[column] for column in columns]
         for column, i in zip(columns, inputs, strict=True):
             node = self._network.nodes[i]

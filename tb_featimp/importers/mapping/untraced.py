@@ -9,7 +9,7 @@ from tb_featimp.errors import UsageError
 from tb_featimp.importers.advice import STARTER_HINT
 from tb_featimp.importers.mapping.chain import build_network
 from tb_featimp.importers.mapping.encoding import Variables, labels_of, short_key, with_labels
-from tb_featimp.importers.mapping.schema import UNKNOWN, Entry, FeatureMapping
+from tb_featimp.importers.mapping.schema import UNKNOWN, FeatureMapping, MappingEntry
 from tb_featimp.network.description import Description, Feature, Part
 from tb_featimp.network.layout import derive_features
 from tb_featimp.results.report import PartKind
@@ -36,14 +36,14 @@ def describe_untraced(mapping: FeatureMapping, description: Description) -> Desc
 
 def place_all(
     mapping: FeatureMapping, variables: Variables, description: Description
-) -> list[tuple[Entry, Part]]:
+) -> list[tuple[MappingEntry, Part]]:
     """Returns each entry with its part. Raises `UsageError` unless they take every row of their kernel."""
     placed = list(_placed(mapping, variables, _first_kernel(mapping, variables, description)))
     _check_rows(placed, variables, must_fill=True)
     return placed
 
 
-def _features(placed: Sequence[tuple[Entry, Part]], found: Sequence[Feature]) -> tuple[Feature, ...]:
+def _features(placed: Sequence[tuple[MappingEntry, Part]], found: Sequence[Feature]) -> tuple[Feature, ...]:
     """Returns the mapping's features, then those found without it that it says nothing about."""
     parts: dict[str, list[Part]] = defaultdict(list)
     tables = {part.table for _, part in placed}
@@ -63,7 +63,9 @@ def _first_kernel(mapping: FeatureMapping, variables: Variables, description: De
     return next((part.kernel for feature in description.features for part in feature.parts), None)
 
 
-def _placed(mapping: FeatureMapping, variables: Variables, first: str | None) -> Iterator[tuple[Entry, Part]]:
+def _placed(
+    mapping: FeatureMapping, variables: Variables, first: str | None
+) -> Iterator[tuple[MappingEntry, Part]]:
     """Yields each entry with its part. An entry with no rows takes those after the entry before it."""
     next_row: dict[str, int] = defaultdict(int)
     for entry in mapping.features:
@@ -96,7 +98,7 @@ def _placed(mapping: FeatureMapping, variables: Variables, first: str | None) ->
             yield entry, Part(kind, kernel, rows, table, categories, labels, axis=axis, is_coded=is_coded)
 
 
-def _kind(entry: Entry) -> PartKind:
+def _kind(entry: MappingEntry) -> PartKind:
     if entry.kind:
         return entry.kind
     if entry.table:
@@ -104,7 +106,7 @@ def _kind(entry: Entry) -> PartKind:
     return "bucketized" if entry.edges is not None else "one_hot" if entry.is_categorical else "numeric"
 
 
-def _check_rows(placed: Sequence[tuple[Entry, Part]], variables: Variables, must_fill: bool) -> None:
+def _check_rows(placed: Sequence[tuple[MappingEntry, Part]], variables: Variables, must_fill: bool) -> None:
     spans = defaultdict(list)
     for entry, part in placed:
         if part.kernel and part.rows:

@@ -10,7 +10,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.network import ops
 from tb_featimp.network.ops.base import NO_WEIGHTS
 
-RawColumn: TypeAlias = str | int
+ColumnKey: TypeAlias = str | int
 """A column of the user's table: its name or, where no file names it, its position."""
 OTHER = -1
 """Among a column's codes, this stands for every word that is not a category."""
@@ -52,7 +52,7 @@ class Categories:
 class Column:
     """One column of the matrix that a network takes, and how it is made from one raw column."""
 
-    source: RawColumn | None
+    source: ColumnKey | None
     """None where a step mixed several raw columns."""
     name: str | None = None
     """As the matrix has it, such as "Home_rent"."""
@@ -69,7 +69,7 @@ class Column:
     """The name of a step that cannot be repeated. Such a column has no others."""
 
     @classmethod
-    def of(cls, source: RawColumn) -> "Column":
+    def of(cls, source: ColumnKey) -> "Column":
         """Returns a raw column that nothing has been done to."""
         return cls(source, source if isinstance(source, str) else None)
 
@@ -118,12 +118,12 @@ class Column:
 class Preparation:
     """How a table becomes a matrix."""
 
-    sources: tuple[RawColumn, ...]
+    sources: tuple[ColumnKey, ...]
     """The table's columns in order, with any that are dropped."""
     columns: tuple[Column, ...]
 
     @classmethod
-    def of(cls, sources: Sequence[RawColumn]) -> "Preparation":
+    def of(cls, sources: Sequence[ColumnKey]) -> "Preparation":
         """Returns the preparation that leaves these columns as they are."""
         return cls(tuple(sources), tuple(map(Column.of, sources)))
 
@@ -138,7 +138,7 @@ class Preparation:
 
     def named(self, names: Sequence[str]) -> "Preparation":
         """Returns this with other names for the raw columns."""
-        renamed: dict[RawColumn | None, str] = dict(zip(self.sources, names, strict=True))
+        renamed: dict[ColumnKey | None, str] = dict(zip(self.sources, names, strict=True))
 
         def rename(column: Column) -> Column:
             name = renamed.get(column.source)

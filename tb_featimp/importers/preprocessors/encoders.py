@@ -8,7 +8,7 @@ from typing import Any
 
 from tb_featimp.importers.preprocessors.columns import OTHER, Categories, Column
 from tb_featimp.importers.preprocessors.fitted import Fitted
-from tb_featimp.importers.preprocessors.scalers import Rule
+from tb_featimp.importers.preprocessors.scalers import ScalerRule
 from tb_featimp.importers.preprocessors.values import is_missing, is_number
 from tb_featimp.network import ops
 
@@ -101,4 +101,4 @@ def _is_nan(value: Any) -> bool:
     return isinstance(value, float) and math.isnan(value)
 
 
-ENCODERS: Mapping[str, Rule] = {"OneHotEncoder": _one_hot, "OrdinalEncoder": _ordinal}
+ENCODERS: Mapping[str, ScalerRule] = {"OneHotEncoder": _one_hot, "OrdinalEncoder": _ordinal}

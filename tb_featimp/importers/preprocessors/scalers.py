@@ -13,7 +13,7 @@ from tb_featimp.importers.preprocessors.fitted import Fitted
 from tb_featimp.importers.preprocessors.values import is_missing, is_number
 from tb_featimp.network import ops
 
-Rule: TypeAlias = Callable[[Fitted, Sequence[Column]], Iterator[Column]]
+ScalerRule: TypeAlias = Callable[[Fitted, Sequence[Column]], Iterator[Column]]
 """From the columns that a step takes to those that it makes."""
 
 _NUMPY_FUNCTIONS = {"absolute": "abs", **{name: name for name in ("exp", "expm1", "log", "log1p", "sqrt")}}
@@ -142,7 +142,7 @@ def width_of(step: Fitted) -> int | None:
     return next(map(len, sized), None)
 
 
-SCALERS: Mapping[str, Rule] = {
+SCALERS: Mapping[str, ScalerRule] = {
     "StandardScaler": _standard,
     "MinMaxScaler": _min_max,
     "MaxAbsScaler": _max_abs,

@@ -7,7 +7,7 @@ from typing import Any
 
 from tb_featimp.errors import LimitError
 from tb_featimp.files.pickles import Instance
-from tb_featimp.importers.preprocessors.columns import Column, Preparation, RawColumn, Step
+from tb_featimp.importers.preprocessors.columns import Column, ColumnKey, Preparation, Step
 from tb_featimp.importers.preprocessors.encoders import ENCODERS
 from tb_featimp.importers.preprocessors.fitted import Fitted
 from tb_featimp.importers.preprocessors.scalers import SCALERS, keeps_columns, width_of
@@ -38,7 +38,7 @@ def preparation_of(record: Any) -> Preparation:
     A live object gives the same through `read_next(io.BytesIO(pickle.dumps(fitted)), name)`.
     Raises `UnreadableError` for one that is not fitted, or whose last step hides how many columns it makes.
     """
-    follower = _Follower()
+    follower = _ColumnTracer()
     columns = follower.follow(record, None, 0)
     if columns is None:
         hiding = follower.unknown or Fitted(record).name
@@ -49,11 +49,11 @@ def preparation_of(record: Any) -> Preparation:
     return Preparation(tuple(dict.fromkeys([*follower.sources, *used])), tuple(columns))
 
 
-class _Follower:
+class _ColumnTracer:
     """In its methods, None stands for columns of which not even the number is known."""
 
     def __init__(self) -> None:
-        self.sources: Sequence[RawColumn] = ()
+        self.sources: Sequence[ColumnKey] = ()
         self.unknown: str | None = None
         """The last step that lost track of the columns."""
         self._work = 0
@@ -89,7 +89,7 @@ class _Follower:
         if not names and not count:
             return None
         self._count(len(names or ()) or count or 0)
-        sources: Sequence[RawColumn] = names or range(count or 0)
+        sources: Sequence[ColumnKey] = names or range(count or 0)
         if self.unknown is None:
             self.sources = sources
             return list(map(Column.of, sources))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tb_featimp.errors import LimitError
-from tb_featimp.importers.preprocessors.columns import OTHER, Categories, Column, Preparation, RawColumn
+from tb_featimp.importers.preprocessors.columns import OTHER, Categories, Column, ColumnKey, Preparation
 from tb_featimp.importers.preprocessors.recorded import raw_distribution
 from tb_featimp.limits import MAX_CONSTANT_VALUES
 from tb_featimp.network import ops
@@ -103,7 +103,7 @@ class _Splicer:
 
     def add(self, placement: Placement) -> None:
         preparation = placement.preparation
-        uses: dict[RawColumn | None, list[tuple[int, Column]]] = defaultdict(list)
+        uses: dict[ColumnKey | None, list[tuple[int, Column]]] = defaultdict(list)
         for node, column in zip(placement.nodes, preparation.columns, strict=True):
             uses[column.source].append((node, column))
         for place, source in enumerate(preparation.sources):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from tb_featimp.checkpoints.pytorch.contents import Group, Setting
+from tb_featimp.checkpoints.pytorch.contents import ParameterGroup, Setting
 from tb_featimp.checkpoints.reader import TensorInfo
 from tb_featimp.network.description import Slot, SlotKind, Variable
 
@@ -42,7 +42,7 @@ _MARKS = {
 
 
 def optimizer_variables(
-    optimizers: Sequence[Sequence[Group]], weights: Sequence[str], tensors: Mapping[str, TensorInfo]
+    optimizers: Sequence[Sequence[ParameterGroup]], weights: Sequence[str], tensors: Mapping[str, TensorInfo]
 ) -> dict[str, Variable]:
     """Returns the optimizers' variables by key.
 
@@ -86,7 +86,7 @@ def _slot(weight: str, word: str, optimizer: str | None, settings: Mapping[str, 
 
 
 def _tie(
-    groups: Sequence[Group], weights: Mapping[str, _Shape], tensors: Mapping[str, TensorInfo]
+    groups: Sequence[ParameterGroup], weights: Mapping[str, _Shape], tensors: Mapping[str, TensorInfo]
 ) -> dict[_Place, str]:
     """Returns only the ties that leave no choice."""
     shapes: dict[_Place, _Shape | None] = {}

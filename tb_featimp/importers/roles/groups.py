@@ -6,7 +6,7 @@ from typing import Any
 
 from tb_featimp.errors import UnreadableError
 from tb_featimp.importers.roles.optimizers import SLOT_WORDS, make_slot, optimizer_named
-from tb_featimp.importers.saved import ObjectGraph, Saved
+from tb_featimp.importers.saved import ObjectGraph, SavedMetadata
 from tb_featimp.importers.trace import Trace
 from tb_featimp.network.description import Slot
 
@@ -31,7 +31,7 @@ class Group:
     """True for loss scaling, which saves copies of the inner optimizer's variables."""
 
 
-def optimizer_groups(saved: Saved, trace: Trace) -> list[Group]:
+def optimizer_groups(saved: SavedMetadata, trace: Trace) -> list[Group]:
     if saved.objects:
         return list(_tracked(saved, saved.objects, trace))
     if listed := saved.listed.get("optimizer_weights"):
@@ -57,7 +57,7 @@ def _as_compiled(group: Group, trace: Trace) -> Group:
     return replace(group, name=name, settings={**compiled["config"], **group.settings}, trained=trace.trained)
 
 
-def _tracked(saved: Saved, graph: ObjectGraph, trace: Trace) -> Iterator[Group]:
+def _tracked(saved: SavedMetadata, graph: ObjectGraph, trace: Trace) -> Iterator[Group]:
     with_slots = {optimizer for optimizer, *_ in graph.slots}
     for node, children in enumerate(graph.children):
         is_marked = graph.items(node).keys() & _MARKS or "inner_optimizer" in children
@@ -94,7 +94,7 @@ def _named_in(names: Iterable[str]) -> str | None:
     return None
 
 
-def _scalar(saved: Saved, key: str) -> float | None:
+def _scalar(saved: SavedMetadata, key: str) -> float | None:
     info = saved.reader.tensors[key]
     try:
         return float(saved.reader.read(key)) if info.numeric and not info.shape else None

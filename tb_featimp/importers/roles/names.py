@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from tb_featimp.checkpoints.reader import TensorInfo
-from tb_featimp.importers.saved import VALUE_SUFFIX, Saved
+from tb_featimp.importers.saved import VALUE_SUFFIX, SavedMetadata
 
 _MOVING = ("moving_mean", "moving_variance")
 
 
-def recorded_names(saved: Saved) -> dict[str, tuple[str, ...]]:
+def recorded_names(saved: SavedMetadata) -> dict[str, tuple[str, ...]]:
     """Returns at least one name for each key, the most telling first."""
     names: dict[str, tuple[str, ...]] = {key: (plain_key(key),) for key in saved.reader.tensors}
     if saved.objects:

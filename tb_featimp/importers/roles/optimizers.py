@@ -9,7 +9,7 @@ from tb_featimp.network.description import Slot, SlotKind
 
 
 @dataclass(frozen=True)
-class Kept:
+class SlotSpec:
     kind: SlotKind
     meaning: str
     decay: str | None = None
@@ -18,43 +18,43 @@ class Kept:
 
 @dataclass(frozen=True)
 class Optimizer:
-    always: Mapping[str, Kept]
+    always: Mapping[str, SlotSpec]
     """By Keras's word for it. Keras makes these together, weight by weight."""
-    optional: Mapping[str, tuple[str, Kept]] = field(default_factory=dict)
+    optional: Mapping[str, tuple[str, SlotSpec]] = field(default_factory=dict)
     """With the setting that turns each on. Keras makes each for all weights in turn."""
 
 
-_FIRST = Kept("momentum", "first moment", "beta_1")
-_SQUARES = Kept("sum_square", "sum of squared gradients")
-_MEAN_SQUARE = Kept("mean_square", "running mean of squared gradients", "rho")
-_MOMENTS = {"momentum": _FIRST, "velocity": Kept("mean_square", "second moment", "beta_2")}
-_ADAM = Optimizer(_MOMENTS, {"velocity_hat": ("amsgrad", Kept("other", "largest second moment so far"))})
-_MOMENTUM = Optimizer({"momentum": Kept("momentum", "momentum", "momentum")})
+_FIRST = SlotSpec("momentum", "first moment", "beta_1")
+_SQUARES = SlotSpec("sum_square", "sum of squared gradients")
+_MEAN_SQUARE = SlotSpec("mean_square", "running mean of squared gradients", "rho")
+_MOMENTS = {"momentum": _FIRST, "velocity": SlotSpec("mean_square", "second moment", "beta_2")}
+_ADAM = Optimizer(_MOMENTS, {"velocity_hat": ("amsgrad", SlotSpec("other", "largest second moment so far"))})
+_MOMENTUM = Optimizer({"momentum": SlotSpec("momentum", "momentum", "momentum")})
 _ADAGRAD = Optimizer({"accumulator": _SQUARES})
 
 OPTIMIZERS = {
     "Adadelta": Optimizer(
         {
             "accumulated_grad": _MEAN_SQUARE,
-            "accumulated_delta_var": Kept("other", "running mean of squared updates"),
+            "accumulated_delta_var": SlotSpec("other", "running mean of squared updates"),
         }
     ),
     "Adagrad": _ADAGRAD,
     "Adam": _ADAM,
     "AdamW": _ADAM,
     "Adamax": Optimizer(
-        {"momentum": _FIRST, "norm": Kept("other", "decaying maximum of the gradient's size")}
+        {"momentum": _FIRST, "norm": SlotSpec("other", "decaying maximum of the gradient's size")}
     ),
-    "Ftrl": Optimizer({"accumulator": _SQUARES, "linear": Kept("other", "linear term")}),
+    "Ftrl": Optimizer({"accumulator": _SQUARES, "linear": SlotSpec("other", "linear term")}),
     "Lamb": Optimizer(_MOMENTS),
-    "Lion": Optimizer({"momentum": Kept("momentum", "momentum", "beta_2")}),
+    "Lion": Optimizer({"momentum": SlotSpec("momentum", "momentum", "beta_2")}),
     "Nadam": Optimizer(_MOMENTS),
     "ProximalAdagrad": _ADAGRAD,
     "RMSprop": Optimizer(
         {"velocity": _MEAN_SQUARE},
         {
-            "momentum": ("momentum", Kept("other", "momentum of updates")),
-            "average_gradient": ("centered", Kept("momentum", "running mean of gradients", "rho")),
+            "momentum": ("momentum", SlotSpec("other", "momentum of updates")),
+            "average_gradient": ("centered", SlotSpec("momentum", "running mean of gradients", "rho")),
         },
     ),
     "SGD": _MOMENTUM,
@@ -62,10 +62,10 @@ OPTIMIZERS = {
 
 # Any optimizer may keep these, and makes them before its own.
 COMMON = {
-    "average": ("use_ema", Kept("other", "moving average")),
+    "average": ("use_ema", SlotSpec("other", "moving average")),
     "gradient_accumulator": (
         "gradient_accumulation_steps",
-        Kept("other", "gradients awaiting the next update"),
+        SlotSpec("other", "gradients awaiting the next update"),
     ),
 }
 
@@ -101,7 +101,7 @@ def make_slot(weight: str, word: str, optimizer: str | None, settings: Mapping[s
     )
 
 
-def _kept(spelling: str, optimizer: str | None) -> Kept:
+def _kept(spelling: str, optimizer: str | None) -> SlotSpec:
     word = SLOT_WORDS.get(spelling, spelling)
     if word in COMMON:
         return COMMON[word][1]
@@ -112,7 +112,7 @@ def _kept(spelling: str, optimizer: str | None) -> Kept:
         known = OPTIMIZERS[name]
         if kept := known.always.get(word) or known.optional.get(word, (None, None))[1]:
             return kept
-    return Kept("other", f"slot {spelling!r}")
+    return SlotSpec("other", f"slot {spelling!r}")
 
 
 def _number(value: Any) -> float | None:

@@ -12,7 +12,7 @@ from tb_featimp.network.ops.arithmetic import (
     Select,
     Standardize,
 )
-from tb_featimp.network.ops.base import ABSENT, DType, Op, Shape, Weights, Word
+from tb_featimp.network.ops.base import ABSENT, DType, Op, Shape, WeightSource, Word
 from tb_featimp.network.ops.encodings import Codes, Embed, OneHot
 from tb_featimp.network.ops.ids import Bucketize, Categorize, Cross, Deal, Hash, Lookup
 from tb_featimp.network.ops.linear import Dense, Einsum, Linear
@@ -62,6 +62,6 @@ __all__ = [
     "Split",
     "Standardize",
     "Transpose",
-    "Weights",
+    "WeightSource",
     "Word",
 ]

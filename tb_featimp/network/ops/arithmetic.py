@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.network.ops.base import NUMPY_TYPES, DType, Op, Weights, aligned, present, with_batch
+from tb_featimp.network.ops.base import NUMPY_TYPES, DType, Op, WeightSource, aligned, present, with_batch
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -117,7 +117,7 @@ class Apply(Op):
     arguments: tuple[float, ...] = ()
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return np.asarray(FUNCTIONS[self.function](inputs[0], *self.arguments))
 
 
@@ -128,7 +128,7 @@ class Combine(Op):
     operator: str
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return np.asarray(reduce(OPERATORS[self.operator], aligned(inputs)))
 
 
@@ -138,7 +138,7 @@ class Select(Op):
 
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         condition, chosen, other = aligned(inputs)
         return np.where(condition, chosen, other)
 
@@ -148,7 +148,7 @@ class Cast(Op):
     dtype: DType
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         values = inputs[0]
         if self.dtype == "string":
             return np.where(present(values), values.astype(str).astype(object), np.array(None))
@@ -163,7 +163,7 @@ class Standardize(Op):
     least_deviation: float = 0.0
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         x, mean, variance = aligned(inputs)
         return np.asarray((x - mean) / np.maximum(np.sqrt(variance + self.epsilon), self.least_deviation))
 
@@ -178,7 +178,7 @@ class Affine(Op):
     """The least and the greatest result in training, where a scaler records them."""
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return inputs[0].astype(np.float64) * self.scale + self.offset
 
 
@@ -190,7 +190,7 @@ class Impute(Op):
     missing: float = math.nan
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         x = inputs[0]
         return np.where(np.isnan(x) if math.isnan(self.missing) else x == self.missing, self.value, x)
 
@@ -203,7 +203,7 @@ class Rescale(Op):
     axes: tuple[int, ...] = (-1,)
     epsilon: float = 0.0
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         x, axes = inputs[0], tuple(map(with_batch, self.axes))
         if self.method in ("softmax", "log_softmax"):
             shares = softmax(x, axes[0])
@@ -221,7 +221,7 @@ class Reduce(Op):
     axes: tuple[int, ...]
     keep: bool = False
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         axes = tuple(map(with_batch, self.axes))
         return np.asarray(getattr(inputs[0], self.method)(axes, keepdims=self.keep))
 
@@ -232,7 +232,7 @@ class Contract(Op):
 
     equation: str
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         operands, result = self.equation.split("->")
         batched = ",".join(f"...{operand}" for operand in operands.split(","))
         return np.asarray(np.einsum(f"{batched}->...{result}", *inputs))

@@ -22,7 +22,7 @@ Shape: TypeAlias = tuple[int | None, ...]
 NUMPY_TYPES: dict[DType, type] = {"float": np.float32, "int": np.int64, "string": object}
 
 
-class Weights(Protocol):
+class WeightSource(Protocol):
     """The variables of one checkpoint, as float32."""
 
     def read(self, key: str) -> Array: ...
@@ -43,7 +43,7 @@ class _NoWeights:
         raise KeyError(key)
 
 
-NO_WEIGHTS: Weights = _NoWeights()
+NO_WEIGHTS: WeightSource = _NoWeights()
 """Serves for running operations that use no variables."""
 
 
@@ -56,7 +56,7 @@ class Op(ABC):
     """The output holds the input values themselves, in other places."""
 
     @abstractmethod
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array: ...
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array: ...
 
 
 def aligned(values: Sequence[Array]) -> list[Array]:

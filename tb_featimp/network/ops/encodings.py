@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.network.ops.base import Op, Weights
+from tb_featimp.network.ops.base import Op, WeightSource
 
 Combiner = Literal["sum", "mean", "sqrtn"]
 
@@ -23,7 +23,7 @@ class OneHot(Op):
     depth: int
     combine: Literal["count", "any"] | None = None
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         ids = inputs[0].astype(np.int64)
         lists = ids.reshape(len(ids), -1) if self.combine else ids.reshape(-1, 1)
         owner, place = np.nonzero((lists >= 0) & (lists < self.depth))
@@ -45,7 +45,7 @@ class Codes(OneHot):
     moments: Array
     """For each column, its mean and variance in training, or NaN."""
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         ids = inputs[0].astype(np.int64).ravel()
         return np.asarray(self.table[np.where((ids >= 0) & (ids < self.depth), ids, self.depth)])
 
@@ -62,7 +62,7 @@ class Embed(Op):
     default: int | None = None
     """The id that pooling takes for a list with none."""
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         ids = inputs[0].astype(np.int64)
         rows, *width = weights.shape(self.table)
         counted = (ids >= 0) & (ids < rows)
@@ -79,7 +79,7 @@ class Embed(Op):
             pooled[~shares.any(1)] = self._vectors(np.array([self.default]), weights)
         return pooled.reshape(len(ids), *width)
 
-    def _vectors(self, ids: Array, weights: Weights) -> Array:
+    def _vectors(self, ids: Array, weights: WeightSource) -> Array:
         vectors = weights.gather(self.table, ids)
         if self.max_norm is not None:
             lengths = np.linalg.norm(vectors, axis=1, keepdims=True)

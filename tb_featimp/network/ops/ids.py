@@ -10,7 +10,7 @@ import farmhash
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.network.ops.base import ABSENT, Op, Weights, Word, present
+from tb_featimp.network.ops.base import ABSENT, Op, WeightSource, Word, present
 
 _MIX = np.uint64(0xC6A4A7935BD1E995)
 _MIX_SHIFT = np.uint64(47)
@@ -39,7 +39,7 @@ class _ValueByValue(Categorize):
     @abstractmethod
     def id_of(self, word: Word) -> int: ...
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         values = inputs[0].astype(np.int64) if inputs[0].dtype.kind == "f" else inputs[0]
         words = values.ravel().tolist()
         ids = {word: ABSENT if word is None or word == ABSENT else self.id_of(word) for word in set(words)}
@@ -114,7 +114,7 @@ class Bucketize(Categorize):
         inner = [f"{low} to < {high}" for low, high in pairwise(edges)]
         return dict(enumerate([f"< {edges[0]}", *inner, f"≥ {edges[-1]}"]))
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         edges = np.array(self.edges, np.float32)
         side: Literal["left", "right"] = "left" if self.includes_upper else "right"
         return np.searchsorted(edges, inputs[0].astype(np.float32), side=side).astype(np.int64)
@@ -138,7 +138,7 @@ class Deal(Categorize):
         rows = partition * size + np.minimum(partition, longer) + place
         return np.where((ids >= 0) & (ids < self.rows), rows, ABSENT)
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return self.row_of(inputs[0].astype(np.int64))
 
 
@@ -155,7 +155,7 @@ class Cross(Categorize):
     def categories(self) -> int:
         return self.buckets
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         rows = len(inputs[0])
         state, whole = np.full((rows, 1), self.hash_key, np.uint64), np.ones((rows, 1), bool)
         mix = _combine_hashes if self.legacy else _concatenate_fingerprints

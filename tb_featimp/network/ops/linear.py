@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_featimp.arrays import Array, as_rows
-from tb_featimp.network.ops.base import Op, Weights
+from tb_featimp.network.ops.base import Op, WeightSource
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,18 @@ class Dense(Linear):
     def axes(self) -> tuple[int, int]:
         return -1, self.axis
 
-    def units(self, weights: Weights) -> int:
+    def units(self, weights: WeightSource) -> int:
         return math.prod(size for i, size in enumerate(weights.shape(self.kernel)) if i != self.axis)
 
-    def matrix(self, weights: Weights) -> Array:
+    def matrix(self, weights: WeightSource) -> Array:
         """Returns the kernel as [inputs, units]."""
         return as_rows(weights.read(self.kernel), self.axis)
 
-    def rows(self, weights: Weights, rows: Array) -> Array:
+    def rows(self, weights: WeightSource, rows: Array) -> Array:
         """Returns some rows of that matrix, without loading a large kernel where it can be helped."""
         return self.matrix(weights)[rows] if self.axis else weights.gather(self.kernel, rows)
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         values, matrix = inputs[0].astype(np.float32, copy=False), self.matrix(weights)
         # One product over all tokens is far faster than NumPy's loop of one for each row.
         result: Array = values.reshape(math.prod(values.shape[:-1]), values.shape[-1]) @ matrix
@@ -68,7 +68,7 @@ class Einsum(Linear):
         letter = next(letter for letter in row if letter in kernel)
         return row.index(letter), kernel.index(letter)
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         equation = f"...{self.equation.replace('->', '->...')}"
         values = inputs[0].astype(np.float32, copy=False)
         return np.asarray(np.einsum(equation, values, weights.read(self.kernel), optimize=True))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.network.ops.base import Op, Weights, Word, blanked, present
+from tb_featimp.network.ops.base import Op, WeightSource, Word, blanked, present
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Ignore(Op):
     value: Word | float
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return blanked(inputs[0], inputs[0] != self.value)
 
 
@@ -27,7 +27,7 @@ class Fill(Op):
     value: Word | float
     elementwise = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return np.where(present(inputs[0]), inputs[0], np.array(self.value, inputs[0].dtype))
 
 
@@ -35,7 +35,7 @@ class Fill(Op):
 class Restrict(Op):
     """The first input, with no value wherever the second has none."""
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         values, model = inputs
         return blanked(values, present(model).reshape(len(model), *values.shape[1:]))
 
@@ -44,7 +44,7 @@ class Restrict(Op):
 class Length(Op):
     """How many values a row's list has."""
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return np.asarray(present(inputs[0]).sum(1))
 
 
@@ -52,7 +52,7 @@ class Length(Op):
 class Places(Op):
     """0, 1, 2 and so on, for each place in a padded list."""
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return np.arange(inputs[0].shape[1])[None]
 
 
@@ -64,7 +64,7 @@ class Split(Op):
     """With none, any white space separates."""
     keep_empty: bool = False
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         lists = [self._words(text) for text in inputs[0].reshape(len(inputs[0])).tolist()]
         padded = np.full((len(lists), max([1, *map(len, lists)])), None, object)
         for row, words in zip(padded, lists, strict=True):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError
-from tb_featimp.network.ops.base import DType, Op, Weights
+from tb_featimp.network.ops.base import DType, Op, WeightSource
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Input(Op):
     recorded: tuple[Distribution, ...] = field(default=(), compare=False, repr=False, kw_only=True)
     """One for each value of a row, where the column was recorded."""
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         raise CannotRunError(f"The model needs a value for {self.name!r}.")
 
 
@@ -58,7 +58,7 @@ class Input(Op):
 class Constant(Op):
     value: Array
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return self.value[None]
 
 
@@ -68,7 +68,7 @@ class Parameter(Op):
 
     key: str
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return weights.read(self.key)[None]
 
 
@@ -90,6 +90,6 @@ class Opaque(Op):
     categories: int | None = None
     """How many ids it yields, where it is known to yield ids."""
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         needed = "ONNX Runtime" if self.framework == "onnx" else "TensorFlow"
         raise CannotRunError(f"{self.name} is not supported without {needed}.")

@@ -7,7 +7,7 @@ from types import EllipsisType
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.network.ops.base import Op, Weights, with_batch
+from tb_featimp.network.ops.base import Op, WeightSource, with_batch
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Concat(Op):
     axis: int = -1
     rearranges = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         rows = max(len(value) for value in inputs)
         pieces = [v if len(v) == rows else np.broadcast_to(v, (rows, *v.shape[1:])) for v in inputs]
         return np.concatenate(pieces, with_batch(self.axis))
@@ -27,7 +27,7 @@ class Reshape(Op):
     """May hold one -1."""
     rearranges = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return inputs[0].reshape(len(inputs[0]), *self.shape)
 
 
@@ -38,7 +38,7 @@ class Index(Op):
     index: tuple[slice | int | list[int] | EllipsisType | None, ...]
     rearranges = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return np.asarray(inputs[0][(slice(None), *self.index)])
 
 
@@ -47,5 +47,5 @@ class Transpose(Op):
     order: tuple[int, ...]
     rearranges = True
 
-    def run(self, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         return inputs[0].transpose(0, *map(with_batch, self.order))

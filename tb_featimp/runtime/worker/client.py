@@ -17,7 +17,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network.builder import dtype_of
-from tb_featimp.network.ops import Opaque, Weights
+from tb_featimp.network.ops import Opaque, WeightSource
 from tb_featimp.network.ops.base import NUMPY_TYPES
 from tb_featimp.runtime.worker.wire import PackedArray, WorkerReply, WorkerRequest, receive, send
 
@@ -63,7 +63,7 @@ class Worker:
         self._lock = threading.Lock()
         atexit.register(self.stop)
 
-    def run(self, op: Opaque, inputs: Sequence[Array], weights: Weights) -> Array:
+    def run(self, op: Opaque, inputs: Sequence[Array], weights: WeightSource) -> Array:
         variables = [PackedArray.of(weights.read(key)) for key in op.variables]
         request = WorkerRequest(
             op.framework, op.recipe, op.output, [PackedArray.of(x) for x in inputs], variables

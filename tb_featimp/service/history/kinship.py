@@ -18,7 +18,7 @@ _MOST_CHANCE = 0.2  # Allowing more for chance would part the checkpoints of a s
 _FEWEST_VALUES_TO_COMPARE = 16  # With fewer, chance passes for kinship more than one time in twenty.
 
 
-class Kinship:
+class TrainingMatcher:
     """Compares the stored samples of one checkpoint with those of another, which may be on disk."""
 
     def __init__(self, database: Database, files: Mapping[Remembered, Checkpoint]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
-from tb_featimp.service.history.kinship import Kinship
+from tb_featimp.service.history.kinship import TrainingMatcher
 from tb_featimp.service.history.moves import take_over_moved
 from tb_featimp.store import history
 from tb_featimp.store.database import Database
@@ -37,7 +37,7 @@ def trace_lineage(
     `place` gives the series' location and signature. `abandoned` are those that training went back from.
     """
     files = {_remember(checkpoint): checkpoint for checkpoint in checkpoints}
-    kinship = Kinship(database, files)
+    kinship = TrainingMatcher(database, files)
     trainings = history.trainings_at(database, place.location, place.signature) or [place]
     histories = {training: history.remembered(database, training) for training in trainings}
     training, members = _training_of(list(files), histories)
@@ -81,7 +81,7 @@ def _follow_renames(
     training: Training,
     known: list[Remembered],
     files: Sequence[Remembered],
-    kinship: Kinship,
+    kinship: TrainingMatcher,
     is_numbered: bool,
 ) -> list[Remembered]:
     """Returns `known` once checkpoints that only got another step or fingerprint are under the new one."""
@@ -110,7 +110,7 @@ def _continues(
     known: Sequence[Remembered],
     files: Sequence[Remembered],
     event_files: Collection[str],
-    kinship: Kinship,
+    kinship: TrainingMatcher,
     is_numbered: bool,
 ) -> bool:
     """Says whether the files are of the training that the store knows in their place."""
@@ -136,7 +136,11 @@ def _continues(
 
 
 def _join_versions(
-    database: Database, training: Training, file: Remembered, earlier: list[Training], kinship: Kinship
+    database: Database,
+    training: Training,
+    file: Remembered,
+    earlier: list[Training],
+    kinship: TrainingMatcher,
 ) -> list[Training]:
     """Takes in earlier versions of a file that format 1 stored apart, and returns the other trainings."""
     while earlier and posixpath.basename(earlier[-1].origin) == posixpath.basename(training.origin):

@@ -13,7 +13,7 @@ from tb_featimp.store.history import Training
 
 
 @dataclass(frozen=True)
-class Remains:
+class DeletedModel:
     """A model whose checkpoints have all been deleted."""
 
     training: Training
@@ -22,7 +22,7 @@ class Remains:
     runs: tuple[str, ...]
 
 
-def find_remains(database: Database, listing: Listing) -> dict[str, Remains]:
+def find_remains(database: Database, listing: Listing) -> dict[str, DeletedModel]:
     """Returns them by name. First it moves the history of trainings whose event files have moved here."""
     events = {posixpath.basename(path): path for run in listing.runs.values() for path in run.locations}
     trainings = history.all_trainings(database)
@@ -42,7 +42,7 @@ def _under(
     listing: Listing,
     latest: Mapping[str, Training],
     events: Mapping[str, str],
-) -> Iterator[tuple[str, Remains]]:
+) -> Iterator[tuple[str, DeletedModel]]:
     folder, files = listing.files[root]
     prefix = folder.location.rstrip("/") + "/"
     names = {
@@ -76,7 +76,10 @@ def _under(
             left[name] = paths
     links = link_runs([*left.values(), *([c.path for c in one.checkpoints] for one in series)], runs)
     for name, linked in zip(left, links, strict=False):
-        yield root.label(name), Remains(candidates[name], folder.location, tuple(map(root.label, linked)))
+        yield (
+            root.label(name),
+            DeletedModel(candidates[name], folder.location, tuple(map(root.label, linked))),
+        )
 
 
 def _without_extension(path: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.reader import Reader, Receipt, RecordName, TensorInfo, Visitor
+from tb_featimp.checkpoints.reader import PartialChecksum, Reader, RecordName, TensorInfo, Visitor
 from tb_featimp.diagnostics.scan import RowSample
 from tb_featimp.network.description import Description
 from tb_featimp.service.entries import Entry, FilesGoneError
@@ -22,11 +22,11 @@ class SampleReader(Reader):
             if key in samples or not variable.counts_updates  # Format 1 kept no counter, and none is needed.
         }
 
-    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[Receipt]:
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
         visit(start, self._matrix(key)[start:stop])
         return ()
 
-    def verify(self, key: str, receipts: Sequence[Receipt]) -> None:
+    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
         """Does nothing, since the tensor was verified before it was stored."""
 
     def gather(self, key: str, rows: Array) -> Array:

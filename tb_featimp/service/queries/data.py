@@ -9,7 +9,7 @@ from tb_featimp.service.model import Model
 from tb_featimp.service.queries.inside import open_reader
 
 if TYPE_CHECKING:
-    from tb_featimp.attribution.whatif import Explorer
+    from tb_featimp.attribution.whatif import WhatIfPredictor
 
 
 def predict(model: Model, step: int | None) -> Predictions:
@@ -36,12 +36,12 @@ def dependence(
     return _explorer(model).dependence(_weights(model, step), column, row, changes, output)
 
 
-def _explorer(model: Model) -> "Explorer":
-    from tb_featimp.attribution.whatif import Explorer
+def _explorer(model: Model) -> "WhatIfPredictor":
+    from tb_featimp.attribution.whatif import WhatIfPredictor
 
     files_of(model.newest)  # The network is read from these.
     return model.keep(
-        "explorer", lambda: Explorer(model.description, model.files.rows(), model.files.data.label)
+        "explorer", lambda: WhatIfPredictor(model.description, model.files.rows(), model.files.data.label)
     )
 
 

@@ -13,7 +13,7 @@ import tb_featimp
 from tb_featimp.data.evidence.layer import layer_at
 from tb_featimp.data.evidence.moments import from_gradients
 from tb_featimp.data.evidence.slots import Slots
-from tb_featimp.data.simulation.numeric import ASSUMED, Moments
+from tb_featimp.data.simulation.numeric import ASSUMED, ColumnMoments
 from tb_featimp.errors import CannotRunError
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.mapping import starter
@@ -147,7 +147,7 @@ def test_a_long_tail_shows_in_the_optimizers_state(tmp_path):
     description = described(tmp_path, checkpoint(model, optimizer))
     with open_only(tmp_path) as reader:
         layer = layer_at(description.network, 5, Slots(description, reader), [reader])
-        found = from_gradients(layer, np.arange(4), [Moments(0, 1, ASSUMED)] * 4)
+        found = from_gradients(layer, np.arange(4), [ColumnMoments(0, 1, ASSUMED)] * 4)
     assert [moments.is_skewed for moments in found] == [True, True, False, False]
     drawn = found[0].values(np.random.default_rng(0).normal(size=100_000))
     assert (drawn.mean(), drawn.std(), drawn.min()) == pytest.approx((0, 1, -0.9), abs=0.05)

@@ -4,7 +4,7 @@ from tb_featimp.importers.errors import CrossesRowsError
 from tb_featimp.importers.graphdef.constants import scalar
 from tb_featimp.importers.graphdef.graph import Operation
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
-from tb_featimp.importers.graphdef.values import DEAD, Known, Value
+from tb_featimp.importers.graphdef.values import DEAD, GraphValue, Known
 
 _COPIES = (
     *("Identity", "RefIdentity", "ReadVariableOp", "Snapshot", "StopGradient", "PreventGradient"),
@@ -12,27 +12,29 @@ _COPIES = (
 )
 
 
-def copy(t: Interpreter, op: Operation, value: Value, *_: Value) -> Result:
+def copy(t: Interpreter, op: Operation, value: GraphValue, *_: GraphValue) -> Result:
     return value
 
 
-def switch(t: Interpreter, op: Operation, value: Value, condition: Value) -> Result:
+def switch(t: Interpreter, op: Operation, value: GraphValue, condition: GraphValue) -> Result:
     if not isinstance(condition, Known):
         return [value, value]
     return [DEAD, value] if scalar(condition) else [value, DEAD]
 
 
-def merge(t: Interpreter, op: Operation, *branches: Value) -> Result:
+def merge(t: Interpreter, op: Operation, *branches: GraphValue) -> Result:
     return _agreed([value for value in branches if value is not DEAD] or [DEAD])
 
 
-def choose(t: Interpreter, op: Operation, condition: Value, chosen: Value, other: Value) -> Result:
+def choose(
+    t: Interpreter, op: Operation, condition: GraphValue, chosen: GraphValue, other: GraphValue
+) -> Result:
     if isinstance(condition, Known):
         return chosen if scalar(condition) else other
     return _agreed([chosen, other])
 
 
-def _agreed(branches: list[Value]) -> Value:
+def _agreed(branches: list[GraphValue]) -> GraphValue:
     """Returns the value that every branch gives. Only then does a condition on the whole batch do no harm."""
     if any(value != branches[0] for value in branches):
         raise CrossesRowsError

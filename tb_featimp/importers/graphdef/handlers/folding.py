@@ -17,7 +17,7 @@ from tb_featimp.importers.graphdef.handlers.arithmetic import FUNCTIONS, OPERATO
 from tb_featimp.importers.graphdef.handlers.shapes import block_index, strided_index
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.protos import BOOL, kind_of
-from tb_featimp.importers.graphdef.values import Known, Traced, Unknown, Value
+from tb_featimp.importers.graphdef.values import GraphValue, Known, Traced, Unknown
 from tb_featimp.limits import MAX_CONSTANT_VALUES, MAX_FOLDED_VALUES
 from tb_featimp.network.ops import arithmetic
 
@@ -104,7 +104,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def fold(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+def fold(t: Interpreter, op: Operation, *inputs: GraphValue) -> Result:
     arrays = [value.value for value in inputs if isinstance(value, Known)]
     if len(arrays) < len(inputs):
         return None
@@ -133,7 +133,7 @@ def as_known(result: Any) -> Known:
     return known
 
 
-def measure(t: Interpreter, op: Operation, x: Value) -> Result:
+def measure(t: Interpreter, op: Operation, x: GraphValue) -> Result:
     if isinstance(x, Traced) and t.node(x).shape is None:
         return Unknown()
     shape = t.shape(x)

@@ -18,11 +18,11 @@ from tb_featimp.importers.graphdef.graph import Operation
 from tb_featimp.importers.graphdef.handlers.products import weights_key
 from tb_featimp.importers.graphdef.handlers.shapes import indexed, whole_variable
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
-from tb_featimp.importers.graphdef.values import Known, Positions, Shard, Traced, Unknown, Value
+from tb_featimp.importers.graphdef.values import GraphValue, Known, Positions, Shard, Traced, Unknown
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.limits import MAX_CONSTANT_VALUES
 from tb_featimp.network import ops
-from tb_featimp.network.builder import Blanks
+from tb_featimp.network.builder import PlaceholderWeights
 from tb_featimp.network.evaluation import Evaluation
 from tb_featimp.network.graph import Network
 from tb_featimp.network.ops.encodings import Combiner
@@ -32,7 +32,9 @@ _PROBED_IDS = 257
 _COMBINERS: dict[str, Combiner] = {"Sum": "sum", "Mean": "mean", "SqrtN": "sqrtn"}
 
 
-def gather(t: Interpreter, op: Operation, table: Value, ids: Value, axis: Value | None = None) -> Result:
+def gather(
+    t: Interpreter, op: Operation, table: GraphValue, ids: GraphValue, axis: GraphValue | None = None
+) -> Result:
     along = integer(axis) if axis else 0
     if op.attr("batch_dims"):
         return None
@@ -58,14 +60,14 @@ def gather(t: Interpreter, op: Operation, table: Value, ids: Value, axis: Value 
     return _embedded(t, key, t.entries(ids)) if key else None
 
 
-def partition(t: Interpreter, op: Operation, rows: Value, partitions: Value) -> Result:
+def partition(t: Interpreter, op: Operation, rows: GraphValue, partitions: GraphValue) -> Result:
     shard = (
         Shard(rows, partitions) if isinstance(rows, Traced) and isinstance(partitions, Traced) else Unknown()
     )
     return [shard] * min(op.required("num_partitions"), MAX_LISTED)
 
 
-def stitch(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+def stitch(t: Interpreter, op: Operation, *inputs: GraphValue) -> Result:
     """Ends a lookup in a partitioned table, which is one lookup in the whole table."""
     shards = [value for value in inputs[len(inputs) // 2 :] if isinstance(value, Shard)]
     table = whole_variable(t, [shard.weight or Unknown() for shard in shards])
@@ -85,14 +87,18 @@ def stitch(t: Interpreter, op: Operation, *inputs: Value) -> Result:
     return None
 
 
-def one_hot(t: Interpreter, op: Operation, ids: Value, depth: Value, on: Value, off: Value) -> Result:
+def one_hot(
+    t: Interpreter, op: Operation, ids: GraphValue, depth: GraphValue, on: GraphValue, off: GraphValue
+) -> Result:
     rows = t.entries(ids)
     if (scalar(on), scalar(off)) != (1, 0) or op.attr("axis", -1) not in (-1, len(t.shape(rows))):
         return None
     return Traced(t.emit(ops.OneHot(integer(depth)), rows.node), rows.lead)
 
 
-def count_ids(t: Interpreter, op: Operation, ids: Value, depth: Value, weights: Value) -> Result:
+def count_ids(
+    t: Interpreter, op: Operation, ids: GraphValue, depth: GraphValue, weights: GraphValue
+) -> Result:
     rows, limit = t.entries(ids), op.input(1).op
     if limit.type == "Minimum" and limit.input(1).op.type == "Maximum":
         # The batch's largest id, raised to a least length and cut to a greatest: here they are equal.
@@ -106,7 +112,9 @@ def count_ids(t: Interpreter, op: Operation, ids: Value, depth: Value, weights: 
     )
 
 
-def pool(t: Interpreter, op: Operation, vectors: Value, picks: Value, segments: Value) -> Result:
+def pool(
+    t: Interpreter, op: Operation, vectors: GraphValue, picks: GraphValue, segments: GraphValue
+) -> Result:
     """Sums or averages a row's vectors. Newer releases hand over the table and the ids themselves."""
     if not isinstance(segments, Positions):
         raise CrossesRowsError
@@ -115,7 +123,7 @@ def pool(t: Interpreter, op: Operation, vectors: Value, picks: Value, segments: 
     return _pooled(t, t.traced(vectors).node, _COMBINERS[op.type.removeprefix("SparseSegment")])
 
 
-def weighted_sum(t: Interpreter, op: Operation, terms: Value, segments: Value) -> Result:
+def weighted_sum(t: Interpreter, op: Operation, terms: GraphValue, segments: GraphValue) -> Result:
     if not isinstance(segments, Positions):
         raise CrossesRowsError
     rows = t.traced(terms)
@@ -125,7 +133,7 @@ def weighted_sum(t: Interpreter, op: Operation, terms: Value, segments: Value) -
     return _pooled(t, rows.node, "sum")
 
 
-def weighted_mean(t: Interpreter, op: Operation, total: Value, _: Value) -> Result:
+def weighted_mean(t: Interpreter, op: Operation, total: GraphValue, _: GraphValue) -> Result:
     """Matches a weighted sum divided by the sum of the weights, or by the root of their squares' sum."""
     embed = t.fuser.op_of(total.node, ops.Embed) if isinstance(total, Traced) else None
     divisor = op.input(1).op
@@ -137,7 +145,7 @@ def weighted_mean(t: Interpreter, op: Operation, total: Value, _: Value) -> Resu
     )
 
 
-def _without_zero_rows(t: Interpreter, table: Value) -> tuple[Value, int]:
+def _without_zero_rows(t: Interpreter, table: GraphValue) -> tuple[GraphValue, int]:
     """Returns a table less its rows of zeros, which ids outside it give too, and how many came first."""
     if not isinstance(table, Traced) or t.node(table).op != ops.Concat(0):
         return table, 0
@@ -170,7 +178,7 @@ def _rows_in_whole(t: Interpreter, shards: list[Shard], ids: Traced, probe: np.n
         for i in set(network.upstream(targets, [ids.node])) - {ids.node}
     ):
         raise UnsupportedError
-    partitions, rows = Evaluation(network, Blanks({}), {ids.node: feed}, targets=targets).output.T
+    partitions, rows = Evaluation(network, PlaceholderWeights({}), {ids.node: feed}, targets=targets).output.T
     starts = list(accumulate((t.shape(shard.weight or Unknown())[0] for shard in shards), initial=0))
     if partitions.dtype.kind != "i" or not np.isin(partitions, range(len(shards))).all():
         raise MalformedError("an id goes to a partition that there is not")

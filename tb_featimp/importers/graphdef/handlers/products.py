@@ -7,7 +7,7 @@ from string import ascii_letters
 from tb_featimp.importers.errors import CrossesRowsError, MalformedError, UnsupportedError
 from tb_featimp.importers.graphdef.graph import Operation, Tensor
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
-from tb_featimp.importers.graphdef.values import Known, Traced, Value
+from tb_featimp.importers.graphdef.values import GraphValue, Known, Traced
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.network import ops
 
@@ -15,7 +15,7 @@ _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 _OUTER_AXES = "abcdefgh"
 
 
-def matmul(t: Interpreter, op: Operation, a: Value, b: Value) -> Result:
+def matmul(t: Interpreter, op: Operation, a: GraphValue, b: GraphValue) -> Result:
     left = t.traced(a)
     flip_a, flip_b = (op.attr(f"transpose_{x}") or op.attr(f"adj_{y}") for x, y in ("ax", "by"))
     if not flip_a and not (isinstance(b, Traced) and b.lead) and len(t.shape(b)) == 2:
@@ -33,7 +33,7 @@ def matmul(t: Interpreter, op: Operation, a: Value, b: Value) -> Result:
     return _contracted(t, terms, f"{outer}ij", [left, right])
 
 
-def einsum(t: Interpreter, op: Operation, *values: Value) -> Result:
+def einsum(t: Interpreter, op: Operation, *values: GraphValue) -> Result:
     operands = [t.traced(value) for value in values]
     equation = op.required("equation").replace(" ", "")
     given, _, result = equation.partition("->")
@@ -51,7 +51,7 @@ def einsum(t: Interpreter, op: Operation, *values: Value) -> Result:
     return _contracted(t, terms, result, operands)
 
 
-def weights_key(t: Interpreter, tensor: Tensor, value: Value) -> str | None:
+def weights_key(t: Interpreter, tensor: Tensor, value: GraphValue) -> str | None:
     """Returns the key under which the network finds a table or kernel."""
     if isinstance(value, Weight):
         return None if value.extent else value.key

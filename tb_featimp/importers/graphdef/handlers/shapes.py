@@ -16,12 +16,12 @@ from tb_featimp.importers.graphdef.constants import (
 )
 from tb_featimp.importers.graphdef.graph import Operation, Tensor
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
-from tb_featimp.importers.graphdef.values import BATCH, Known, Size, Traced, Value
+from tb_featimp.importers.graphdef.values import BATCH, GraphValue, Known, Size, Traced
 from tb_featimp.importers.graphdef.variables import Weight
 from tb_featimp.network import ops
 
 
-def reshape(t: Interpreter, op: Operation, x: Value, shape: Value) -> Result:
+def reshape(t: Interpreter, op: Operation, x: GraphValue, shape: GraphValue) -> Result:
     if isinstance(shape, Known):
         target = size_list(shape)
     elif recorded := Tensor(op).shape:
@@ -35,23 +35,25 @@ def reshape(t: Interpreter, op: Operation, x: Value, shape: Value) -> Result:
     return t.reshape(x, target)
 
 
-def expand_dims(t: Interpreter, op: Operation, x: Value, axis: Value) -> Result:
+def expand_dims(t: Interpreter, op: Operation, x: GraphValue, axis: GraphValue) -> Result:
     return _expanded(t, x, integer(axis))
 
 
-def squeeze(t: Interpreter, op: Operation, x: Value) -> Result:
+def squeeze(t: Interpreter, op: Operation, x: GraphValue) -> Result:
     shape = t.shape(x)
     axes = {wrapped(axis, len(shape)) for axis in op.attr("squeeze_dims", ())}
     return t.reshape(x, [size for i, size in enumerate(shape) if (i not in axes if axes else size != 1)])
 
 
-def concat(t: Interpreter, op: Operation, first: Value, second: Value, *others: Value) -> Result:
+def concat(
+    t: Interpreter, op: Operation, first: GraphValue, second: GraphValue, *others: GraphValue
+) -> Result:
     inputs = first, second, *others
     axis, pieces = (inputs[0], inputs[1:]) if op.type == "Concat" else (inputs[-1], inputs[:-1])
     return whole_variable(t, pieces) or _joined(t, pieces, integer(axis))
 
 
-def whole_variable(t: Interpreter, pieces: Sequence[Value]) -> Weight | None:
+def whole_variable(t: Interpreter, pieces: Sequence[GraphValue]) -> Weight | None:
     """Returns the variable of which these are all the partitions, in order."""
     keys = {piece.key if isinstance(piece, Weight) else None for piece in pieces}
     extents = [piece.extent for piece in pieces if isinstance(piece, Weight) and piece.extent]
@@ -62,14 +64,14 @@ def whole_variable(t: Interpreter, pieces: Sequence[Value]) -> Weight | None:
     return Weight(key) if [*starts, t.shapes[key][extents[0][0]]] == [0, *stops] else None
 
 
-def pack(t: Interpreter, op: Operation, first: Value, *others: Value) -> Result:
+def pack(t: Interpreter, op: Operation, first: GraphValue, *others: GraphValue) -> Result:
     axis, pieces = op.attr("axis", 0), (first, *others)
     if axis == 0 and (transposed := _stacked_for_transpose(t, op, pieces)):
         return transposed
     return _joined(t, [_expanded(t, piece, axis) for piece in pieces], axis)
 
 
-def _stacked_for_transpose(t: Interpreter, op: Operation, pieces: Sequence[Value]) -> Value | None:
+def _stacked_for_transpose(t: Interpreter, op: Operation, pieces: Sequence[GraphValue]) -> GraphValue | None:
     """Returns the rows that `transpose(stack(columns))` makes, a step early, or None for another stack."""
     are_columns = all(isinstance(piece, Traced) and t.shape(piece) == [BATCH] for piece in pieces)
     users = {user.type for user in t.graph.consumers[op]} - {"Rank", "Shape"}
@@ -78,7 +80,7 @@ def _stacked_for_transpose(t: Interpreter, op: Operation, pieces: Sequence[Value
     return None
 
 
-def transpose(t: Interpreter, op: Operation, x: Value, order: Value) -> Result:
+def transpose(t: Interpreter, op: Operation, x: GraphValue, order: GraphValue) -> Result:
     axes, rows = integers(order), t.traced(x)
     if axes == sorted(axes):
         return x
@@ -93,16 +95,16 @@ def transpose(t: Interpreter, op: Operation, x: Value, order: Value) -> Result:
 
 
 def strided_slice(
-    t: Interpreter, op: Operation, x: Value, begin: Value, end: Value, strides: Value
+    t: Interpreter, op: Operation, x: GraphValue, begin: GraphValue, end: GraphValue, strides: GraphValue
 ) -> Result:
     return indexed(t, x, strided_index(op, begin, end, strides))
 
 
-def block(t: Interpreter, op: Operation, x: Value, begin: Value, size: Value) -> Result:
+def block(t: Interpreter, op: Operation, x: GraphValue, begin: GraphValue, size: GraphValue) -> Result:
     return indexed(t, x, block_index(begin, size))
 
 
-def split(t: Interpreter, op: Operation, axis: Value, x: Value) -> Result:
+def split(t: Interpreter, op: Operation, axis: GraphValue, x: GraphValue) -> Result:
     count = _fixed(op.required("num_split"))
     if count < 1:
         raise MalformedError("a tensor is split into no pieces")
@@ -110,7 +112,9 @@ def split(t: Interpreter, op: Operation, axis: Value, x: Value) -> Result:
     return split_by_sizes(t, op, x, Known(np.full(count, whole // count)), axis)
 
 
-def split_by_sizes(t: Interpreter, op: Operation, x: Value, given: Value, axis: Value) -> Result:
+def split_by_sizes(
+    t: Interpreter, op: Operation, x: GraphValue, given: GraphValue, axis: GraphValue
+) -> Result:
     along = wrapped(integer(axis), len(t.shape(x)))
     rest = _fixed(t.shape(x)[along]) - sum(integers(given)) - 1
     sizes = [rest if size < 0 else size for size in integers(given)]
@@ -118,12 +122,12 @@ def split_by_sizes(t: Interpreter, op: Operation, x: Value, given: Value, axis: 
     return [indexed(t, x, (*[slice(None)] * along, slice(start, stop))) for start, stop in ranges]
 
 
-def unpack(t: Interpreter, op: Operation, x: Value) -> Result:
+def unpack(t: Interpreter, op: Operation, x: GraphValue) -> Result:
     along = wrapped(op.attr("axis", 0), len(t.shape(x)))
     return [indexed(t, x, (*[slice(None)] * along, i)) for i in range(_fixed(op.required("num")))]
 
 
-def tile(t: Interpreter, op: Operation, x: Value, multiples: Value) -> Result:
+def tile(t: Interpreter, op: Operation, x: GraphValue, multiples: GraphValue) -> Result:
     repeats = size_list(multiples)
     if not repeats or len(repeats) != len(t.shape(x)):
         raise MalformedError("a tensor is tiled along other axes than it has")
@@ -135,7 +139,7 @@ def tile(t: Interpreter, op: Operation, x: Value, multiples: Value) -> Result:
     return _tiled(t, t.traced(x), repeats)
 
 
-def indexed(t: Interpreter, x: Value, index: tuple[Any, ...]) -> Value:
+def indexed(t: Interpreter, x: GraphValue, index: tuple[Any, ...]) -> GraphValue:
     rows = t.traced(x)
     if rows.lead and index and index[0] is not Ellipsis:
         first = index[0]
@@ -150,7 +154,7 @@ def indexed(t: Interpreter, x: Value, index: tuple[Any, ...]) -> Value:
     return Traced(t.emit(ops.Index(index), rows.node), rows.lead)
 
 
-def strided_index(op: Operation, begin: Value, end: Value, strides: Value) -> tuple[Any, ...]:
+def strided_index(op: Operation, begin: GraphValue, end: GraphValue, strides: GraphValue) -> tuple[Any, ...]:
     masks = [op.attr(f"{name}_mask", 0) for name in ("ellipsis", "new_axis", "shrink_axis", "begin", "end")]
     index: list[Any] = []
     for i, (start, stop, step) in enumerate(_by_axis(begin, end, strides)):
@@ -160,27 +164,27 @@ def strided_index(op: Operation, begin: Value, end: Value, strides: Value) -> tu
     return tuple(index)
 
 
-def block_index(begin: Value, size: Value) -> tuple[slice, ...]:
+def block_index(begin: GraphValue, size: GraphValue) -> tuple[slice, ...]:
     pairs = _by_axis(begin, size)
     if any(a != 0 and n != -1 and (isinstance(a, Size) or isinstance(n, Size)) for a, n in pairs):
         raise CrossesRowsError
     return tuple(slice(a, None if n == -1 else a + n if a else n) for a, n in pairs)
 
 
-def _by_axis(*bounds: Value) -> list[tuple[Any, ...]]:
+def _by_axis(*bounds: GraphValue) -> list[tuple[Any, ...]]:
     lists = [size_list(each) for each in bounds]
     if len({len(each) for each in lists}) > 1:
         raise MalformedError("the bounds of a slice differ in length")
     return list(zip(*lists, strict=True))
 
 
-def _expanded(t: Interpreter, x: Value, axis: int) -> Traced:
+def _expanded(t: Interpreter, x: GraphValue, axis: int) -> Traced:
     shape = t.shape(x)
     shape.insert(wrapped(axis, len(shape) + 1), 1)
     return t.reshape(x, shape)
 
 
-def _joined(t: Interpreter, pieces: Sequence[Value], axis: int) -> Traced:
+def _joined(t: Interpreter, pieces: Sequence[GraphValue], axis: int) -> Traced:
     operands = t.alike([t.traced(piece) for piece in pieces])
     if len(operands) == 1:
         return operands[0]
@@ -189,8 +193,8 @@ def _joined(t: Interpreter, pieces: Sequence[Value], axis: int) -> Traced:
     return Traced(t.emit(join, *(rows.node for rows in operands)), first.lead)
 
 
-def _tiled(t: Interpreter, rows: Traced, repeats: Sequence[Size | int]) -> Value:
-    result: Value = rows
+def _tiled(t: Interpreter, rows: Traced, repeats: Sequence[Size | int]) -> GraphValue:
+    result: GraphValue = rows
     for axis, count in enumerate(repeats):
         if count != 1:
             size = _fixed(t.shape(rows)[axis])

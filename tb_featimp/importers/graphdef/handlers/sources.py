@@ -17,7 +17,7 @@ from tb_featimp.importers.graphdef.graph import Operation, Tensor, in_position, 
 from tb_featimp.importers.graphdef.handlers.arithmetic import FUNCTIONS, OPERATORS
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.protos import BOOL, STRING, array_of, kind_of, shape_of
-from tb_featimp.importers.graphdef.values import BATCH, LENGTH, Known, Positions, Traced, Unknown, Value
+from tb_featimp.importers.graphdef.values import BATCH, LENGTH, GraphValue, Known, Positions, Traced, Unknown
 from tb_featimp.importers.graphdef.variables import VARIABLES, initializer
 from tb_featimp.network import ops
 
@@ -51,7 +51,7 @@ def variable(t: Interpreter, op: Operation) -> Result:
     return t.evaluate(first) if first and op.attr("dtype") == STRING else Unknown()
 
 
-def placeholder(t: Interpreter, op: Operation, default: Value | None = None) -> Result:
+def placeholder(t: Interpreter, op: Operation, default: GraphValue | None = None) -> Result:
     if op.name in t.assets:
         return Known(np.array(t.assets[op.name], object))
     if op in t.weights:
@@ -66,12 +66,12 @@ def placeholder(t: Interpreter, op: Operation, default: Value | None = None) -> 
     return _column(t, Tensor(op), op.attr("dtype"), shape or None, False)
 
 
-def source(t: Interpreter, op: Operation, default: Value | None = None) -> Result:
+def source(t: Interpreter, op: Operation, default: GraphValue | None = None) -> Result:
     shape = shape_of(op.attr("shape"))
     return _column(t, Tensor(op), op.attr("dtype"), shape, op.single or shape == (), default)
 
 
-def decode_csv(t: Interpreter, op: Operation, lines: Value, *defaults: Value) -> Result:
+def decode_csv(t: Interpreter, op: Operation, lines: GraphValue, *defaults: GraphValue) -> Result:
     shape = Tensor(op).shape
     single = shape == () or (shape is None and op.single) or (isinstance(lines, Traced) and not lines.lead)
     if shape is None and isinstance(lines, Traced):
@@ -83,7 +83,7 @@ def decode_csv(t: Interpreter, op: Operation, lines: Value, *defaults: Value) ->
     ]
 
 
-def python_loader(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+def python_loader(t: Interpreter, op: Operation, *inputs: GraphValue) -> Result:
     """Handles a Python function in a dataset that makes several columns of one line, file name or index."""
     types = op.attr("Tout", [])
     if not op.depth or len(types) < 2 or sum(isinstance(value, Traced) for value in inputs) != 1:
@@ -92,7 +92,7 @@ def python_loader(t: Interpreter, op: Operation, *inputs: Value) -> Result:
     return [_column(t, Tensor(op, i), each, Tensor(op, i).shape, op.single) for i, each in enumerate(types)]
 
 
-def parse_example(t: Interpreter, op: Operation, serialized: Value, *inputs: Value) -> Result:
+def parse_example(t: Interpreter, op: Operation, serialized: GraphValue, *inputs: GraphValue) -> Result:
     sparse, dense, defaults = _example_keys(op, inputs)
     lead = 0 if op.single or (isinstance(serialized, Traced) and not serialized.lead) else 1
     if (
@@ -106,7 +106,7 @@ def parse_example(t: Interpreter, op: Operation, serialized: Value, *inputs: Val
         _named(t, key, data_type, (None,))
         for key, data_type in _by_column(sparse, op.attr("sparse_types", []))
     ]
-    results: list[Value] = [Positions()] * len(sparse)
+    results: list[GraphValue] = [Positions()] * len(sparse)
     results += [Traced(node, 2 * lead, node) for node in lists]
     results += [Known(np.array([BATCH, LENGTH][1 - lead :], object))] * len(sparse)
     fields = _by_column(dense, op.attr("Tdense", []), op.attr("dense_shapes", []), defaults)
@@ -117,7 +117,7 @@ def parse_example(t: Interpreter, op: Operation, serialized: Value, *inputs: Val
     return results
 
 
-def batch(t: Interpreter, op: Operation, example: Value, padding: Value | None = None) -> Result:
+def batch(t: Interpreter, op: Operation, example: GraphValue, padding: GraphValue | None = None) -> Result:
     rows = t.traced(example)
     if rows.lead:
         raise UnsupportedError
@@ -127,7 +127,7 @@ def batch(t: Interpreter, op: Operation, example: Value, padding: Value | None =
     return _dense(t, entries, t.node(rows).shape or (), 1, _default(padding))
 
 
-def unbatch(t: Interpreter, op: Operation, examples: Value) -> Result:
+def unbatch(t: Interpreter, op: Operation, examples: GraphValue) -> Result:
     return replace(examples, lead=0) if isinstance(examples, Traced) and examples.lead == 1 else None
 
 
@@ -137,7 +137,9 @@ def _by_column(*lists: Sequence[Any]) -> list[tuple[Any, ...]]:
     return list(zip(*lists, strict=True))
 
 
-def _example_keys(op: Operation, inputs: tuple[Value, ...]) -> tuple[list[str], list[str], tuple[Value, ...]]:
+def _example_keys(
+    op: Operation, inputs: tuple[GraphValue, ...]
+) -> tuple[list[str], list[str], tuple[GraphValue, ...]]:
     """Returns the sparse keys, dense keys and dense defaults, which each version passes its own way."""
     if op.type == "ParseSingleExample":
         return op.attr("sparse_keys", []), op.attr("dense_keys", []), inputs
@@ -157,7 +159,7 @@ def _column(
     data_type: int,
     shape: ops.Shape | None,
     single: bool,
-    default: Value | None = None,
+    default: GraphValue | None = None,
 ) -> Traced:
     """Adds an input whose name has yet to be found. `shape` is the tensor's."""
     if shape and not single and shape[0]:
@@ -186,7 +188,7 @@ def _dense(t: Interpreter, node: int, shape: ops.Shape, lead: int, padding: Any)
     return Traced(t.emit(ops.Fill(padding), node), lead, node)
 
 
-def _default(value: Value | None) -> Any:
+def _default(value: GraphValue | None) -> Any:
     if not isinstance(value, Known) or not 0 < value.value.size < MAX_LISTED:
         return None
     first, *others = value.value.ravel().tolist()
@@ -206,7 +208,7 @@ def _implied_shape(t: Interpreter, origin: Tensor) -> ops.Shape | None:
     return None
 
 
-def _sparse_placeholder(t: Interpreter, op: Operation) -> Value | None:
+def _sparse_placeholder(t: Interpreter, op: Operation) -> GraphValue | None:
     """Traces one of the three placeholders that `tf.sparse_placeholder` makes, told apart by name."""
     scope, _, part = op.name.rpartition("/")
     if part not in ("indices", "values", "shape"):

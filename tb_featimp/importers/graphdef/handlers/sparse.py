@@ -14,12 +14,12 @@ from tb_featimp.importers.graphdef.values import (
     BATCH,
     EMPTY_ROWS,
     LENGTH,
+    GraphValue,
     Known,
     Positions,
     Size,
     Traced,
     Unknown,
-    Value,
     as_size,
     list_of,
 )
@@ -30,11 +30,13 @@ _SAME_ENTRIES = ("Add", "Cast", "Mul", "Reshape", "Squeeze", "StridedSlice", "Su
 _OTHER_ENTRIES = ("ConcatV2", "ExpandDims", "Gather", "GatherV2", "Pack", "Slice", "Tile", "Transpose")
 
 
-def where(t: Interpreter, op: Operation, condition: Value) -> Result:
+def where(t: Interpreter, op: Operation, condition: GraphValue) -> Result:
     return Positions(condition) if isinstance(condition, Traced) else None
 
 
-def open_range(t: Interpreter, op: Operation, start: Value, limit: Value, step: Value) -> Result:
+def open_range(
+    t: Interpreter, op: Operation, start: GraphValue, limit: GraphValue, step: GraphValue
+) -> Result:
     """Traces a range whose limit is known only at run time.
 
     A range up to the batch size numbers the rows. One up to a list's length starts a sequence mask.
@@ -49,7 +51,7 @@ def open_range(t: Interpreter, op: Operation, start: Value, limit: Value, step: 
     return Positions() if isinstance(limit, Known) and limit.is_symbolic else None
 
 
-def plumbing(t: Interpreter, op: Operation, first: Value, *others: Value) -> Result:
+def plumbing(t: Interpreter, op: Operation, first: GraphValue, *others: GraphValue) -> Result:
     if first is EMPTY_ROWS:
         return first
     if not isinstance(first, Positions):
@@ -63,7 +65,7 @@ def plumbing(t: Interpreter, op: Operation, first: Value, *others: Value) -> Res
     return Positions(column=varying[-1] if varying else first.column)
 
 
-def retain(t: Interpreter, op: Operation, x: Value, positions: Value, *_: Value) -> Result:
+def retain(t: Interpreter, op: Operation, x: GraphValue, positions: GraphValue, *_: GraphValue) -> Result:
     """Keeps the values that meet a condition: how dense becomes sparse, and how lookups prune."""
     if not isinstance(positions, Positions) or not isinstance(x, Traced):
         return None
@@ -84,7 +86,9 @@ def retain(t: Interpreter, op: Operation, x: Value, positions: Value, *_: Value)
     raise UnsupportedError
 
 
-def sparse_reshape(t: Interpreter, op: Operation, indices: Value, shape: Value, target: Value) -> Result:
+def sparse_reshape(
+    t: Interpreter, op: Operation, indices: GraphValue, shape: GraphValue, target: GraphValue
+) -> Result:
     before, sizes = size_list(shape), size_list(target)
     if not before or not sizes:
         raise MalformedError("a sparse tensor has no axes")
@@ -98,13 +102,15 @@ def sparse_reshape(t: Interpreter, op: Operation, indices: Value, shape: Value, 
 
 
 def fill_empty_rows(
-    t: Interpreter, op: Operation, indices: Value, values: Value, _: Value, default: Value
+    t: Interpreter, op: Operation, indices: GraphValue, values: GraphValue, _: GraphValue, default: GraphValue
 ) -> Result:
     rows, value = t.traced(values), scalar(default)
     return [indices, replace(rows, default=value) if isinstance(value, int) else rows, EMPTY_ROWS]
 
 
-def zero_empty_rows(t: Interpreter, op: Operation, condition: Value, zeros: Value, pooled: Value) -> Result:
+def zero_empty_rows(
+    t: Interpreter, op: Operation, condition: GraphValue, zeros: GraphValue, pooled: GraphValue
+) -> Result:
     if condition is not EMPTY_ROWS:
         return None
     rows = t.traced(pooled)
@@ -114,12 +120,17 @@ def zero_empty_rows(t: Interpreter, op: Operation, condition: Value, zeros: Valu
     return Traced(t.emit(replace(embed, default=None), *t.node(rows).inputs))
 
 
-def unique(t: Interpreter, op: Operation, values: Value) -> Result:
+def unique(t: Interpreter, op: Operation, values: GraphValue) -> Result:
     return [t.traced(values), Positions()]
 
 
 def reorder(
-    t: Interpreter, op: Operation, indices: Value, values: Value, shape: Value, *bounds: Value
+    t: Interpreter,
+    op: Operation,
+    indices: GraphValue,
+    values: GraphValue,
+    shape: GraphValue,
+    *bounds: GraphValue,
 ) -> Result:
     """Passes a sparse tensor on unchanged.
 
@@ -131,7 +142,12 @@ def reorder(
 
 
 def to_dense(
-    t: Interpreter, op: Operation, indices: Value, shape: Value, values: Value, default: Value
+    t: Interpreter,
+    op: Operation,
+    indices: GraphValue,
+    shape: GraphValue,
+    values: GraphValue,
+    default: GraphValue,
 ) -> Result:
     if not isinstance(indices, Positions) or indices.column or not isinstance(values, Traced):
         return None
@@ -142,7 +158,9 @@ def to_dense(
     return t.reshape(dense, size_list(shape)) if isinstance(shape, Known) and not varies else dense
 
 
-def weighted_counts(t: Interpreter, op: Operation, indices: Value, weights: Value, shape: Value) -> Result:
+def weighted_counts(
+    t: Interpreter, op: Operation, indices: GraphValue, weights: GraphValue, shape: GraphValue
+) -> Result:
     if not isinstance(indices, Positions) or indices.column is None:
         return None
     sizes = size_list(shape)
@@ -151,17 +169,19 @@ def weighted_counts(t: Interpreter, op: Operation, indices: Value, weights: Valu
     return Traced(t.emit(ops.OneHot(depth, "count"), t.entries(indices.column).node, t.entries(weights).node))
 
 
-def serialize(t: Interpreter, op: Operation, indices: Value, values: Value, shape: Value) -> Result:
+def serialize(
+    t: Interpreter, op: Operation, indices: GraphValue, values: GraphValue, shape: GraphValue
+) -> Result:
     """Datasets and queues pass a sparse tensor on as one value."""
     return replace(t.entries(values), lead=min(t.traced(values).lead, 1))
 
 
-def deserialize(t: Interpreter, op: Operation, packed: Value) -> Result:
+def deserialize(t: Interpreter, op: Operation, packed: GraphValue) -> Result:
     rows = t.entries(packed)
     return _sparse(t, rows.node, rows.lead)
 
 
-def split_strings(t: Interpreter, op: Operation, text: Value, separator: Value) -> Result:
+def split_strings(t: Interpreter, op: Operation, text: GraphValue, separator: GraphValue) -> Result:
     rows, cut = t.traced(text), scalar(separator, str)
     if op.type == "StringSplit" and cut:
         split = ops.Split(tuple(cut), not op.attr("skip_empty", True))
@@ -173,13 +193,13 @@ def split_strings(t: Interpreter, op: Operation, text: Value, separator: Value) 
     return results if rows.lead else [*results[:2], Known(np.array([1, LENGTH], object))]
 
 
-def ragged_to_sparse(t: Interpreter, op: Operation, splits: Value, values: Value) -> Result:
+def ragged_to_sparse(t: Interpreter, op: Operation, splits: GraphValue, values: GraphValue) -> Result:
     rows = t.entries(values)
     return _sparse(t, rows.node, rows.lead) if rows.lead == 2 else None
 
 
 def ragged_to_dense(
-    t: Interpreter, op: Operation, shape: Value, values: Value, default: Value, *_: Value
+    t: Interpreter, op: Operation, shape: GraphValue, values: GraphValue, default: GraphValue, *_: GraphValue
 ) -> Result:
     is_open = known(shape).ndim == 0 or (known(shape) == -1).all()
     return (
@@ -189,7 +209,7 @@ def ragged_to_dense(
     )
 
 
-def cross(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+def cross(t: Interpreter, op: Operation, *inputs: GraphValue) -> Result:
     if not op.attr("hashed_output"):
         return None
     count = op.attr("N", 0)
@@ -212,7 +232,7 @@ def _listed(t: Interpreter, node: int, lead: int) -> Traced:
     return Traced(flat, 2 if lead else 0, flat)
 
 
-def _sparse(t: Interpreter, node: int, lead: int) -> list[Value]:
+def _sparse(t: Interpreter, node: int, lead: int) -> list[GraphValue]:
     values = _listed(t, node, lead)
     length = (t.node(values).shape or (None,))[0] or LENGTH
     return [Positions(), values, Known(np.array([BATCH, length] if lead else [length], object))]

@@ -9,7 +9,7 @@ from tb_featimp.importers.graphdef.graph import Operation
 from tb_featimp.importers.graphdef.handlers.folding import as_known
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
 from tb_featimp.importers.graphdef.protos import kind_of, text
-from tb_featimp.importers.graphdef.values import LookupTable, Traced, Value
+from tb_featimp.importers.graphdef.values import GraphValue, LookupTable, Traced
 from tb_featimp.importers.trace import MISSING_VOCABULARY
 from tb_featimp.limits import MAX_VOCABULARY_WORDS
 from tb_featimp.network import ops
@@ -29,7 +29,9 @@ def table(t: Interpreter, op: Operation) -> Result:
     return LookupTable(None, None)
 
 
-def find(t: Interpreter, op: Operation, vocabulary: Value, keys: Value, default: Value) -> Result:
+def find(
+    t: Interpreter, op: Operation, vocabulary: GraphValue, keys: GraphValue, default: GraphValue
+) -> Result:
     if op.input(0).op.type == "Placeholder":  # A function's graph does not hold the tables it captures.
         vocabulary = LookupTable(None, None)
     if not isinstance(vocabulary, LookupTable):
@@ -41,15 +43,15 @@ def find(t: Interpreter, op: Operation, vocabulary: Value, keys: Value, default:
     return Traced(t.builder.opaque(missing, [rows.node], t.node(rows).shape, "int"), rows.lead, rows.entries)
 
 
-def size(t: Interpreter, op: Operation, vocabulary: Value) -> Result:
+def size(t: Interpreter, op: Operation, vocabulary: GraphValue) -> Result:
     return as_known(vocabulary.size or 0) if isinstance(vocabulary, LookupTable) else None
 
 
-def hashed(t: Interpreter, op: Operation, words: Value) -> Result:
+def hashed(t: Interpreter, op: Operation, words: GraphValue) -> Result:
     return t.elementwise(ops.Hash(op.required("num_buckets")), words)
 
 
-def bucketize(t: Interpreter, op: Operation, x: Value) -> Result:
+def bucketize(t: Interpreter, op: Operation, x: GraphValue) -> Result:
     return t.elementwise(ops.Bucketize(tuple(op.required("boundaries"))), x)
 
 

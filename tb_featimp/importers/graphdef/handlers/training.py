@@ -6,7 +6,7 @@ from tb_featimp.importers.errors import CrossesRowsError, UnsupportedError
 from tb_featimp.importers.graphdef.constants import integers
 from tb_featimp.importers.graphdef.graph import Operation, Tensor, in_position, reach
 from tb_featimp.importers.graphdef.interpreter import Interpreter, Result
-from tb_featimp.importers.graphdef.values import BATCH, DROPOUT_MASK, NOISE, Known, Traced, Value
+from tb_featimp.importers.graphdef.values import BATCH, DROPOUT_MASK, NOISE, GraphValue, Known, Traced
 from tb_featimp.importers.graphdef.variables import ASSIGNMENTS, Weight
 from tb_featimp.network import ops
 
@@ -28,24 +28,24 @@ _AVERAGING = {
 }
 
 
-def uniform(t: Interpreter, op: Operation, *_: Value) -> Result:
+def uniform(t: Interpreter, op: Operation, *_: GraphValue) -> Result:
     return NOISE
 
 
-def normal(t: Interpreter, op: Operation, *_: Value) -> Result:
+def normal(t: Interpreter, op: Operation, *_: GraphValue) -> Result:
     """Replaces noise by its mean."""
     return Known(np.array(0, np.float32))
 
 
-def shifted_noise(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+def shifted_noise(t: Interpreter, op: Operation, *inputs: GraphValue) -> Result:
     return NOISE if NOISE in inputs and not any(isinstance(value, Traced) for value in inputs) else None
 
 
-def threshold(t: Interpreter, op: Operation, first: Value, *_: Value) -> Result:
+def threshold(t: Interpreter, op: Operation, first: GraphValue, *_: GraphValue) -> Result:
     return DROPOUT_MASK if first is NOISE or (first is DROPOUT_MASK and op.type == "Cast") else None
 
 
-def dropout(t: Interpreter, op: Operation, *inputs: Value) -> Result:
+def dropout(t: Interpreter, op: Operation, *inputs: GraphValue) -> Result:
     """Returns what enters a dropout.
 
     Dropout masks its input after scaling it up, by a rate that may be a placeholder.
@@ -61,7 +61,7 @@ def dropout(t: Interpreter, op: Operation, *inputs: Value) -> Result:
     return data[0]
 
 
-def batch_moment(t: Interpreter, op: Operation, x: Value, axes: Value) -> Result:
+def batch_moment(t: Interpreter, op: Operation, x: GraphValue, axes: GraphValue) -> Result:
     if not isinstance(x, Traced) or not x.lead or 0 not in integers(axes):
         return None
     moving = _moving_average(t, Tensor(op))
@@ -71,7 +71,7 @@ def batch_moment(t: Interpreter, op: Operation, x: Value, axes: Value) -> Result
 
 
 def fused_batch_norm(
-    t: Interpreter, op: Operation, x: Value, gain: Value, offset: Value, *moments: Value
+    t: Interpreter, op: Operation, x: GraphValue, gain: GraphValue, offset: GraphValue, *moments: GraphValue
 ) -> Result:
     epsilon = op.attr("epsilon", 1e-4)
     if op.attr("data_format", "NHWC") != "NHWC":
@@ -82,7 +82,7 @@ def fused_batch_norm(
     return t.elementwise(ops.Combine("add"), t.elementwise(ops.Combine("multiply"), standard, gain), offset)
 
 
-def _layer_norm(t: Interpreter, op: Operation, epsilon: float) -> Value:
+def _layer_norm(t: Interpreter, op: Operation, epsilon: float) -> GraphValue:
     """Traces Keras 2's layer normalization.
 
     It makes each row a channel of one image, and reshapes the result back.

@@ -4,7 +4,7 @@ from typing import Any
 
 from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.keras.call import UNKNOWN_MASK, KerasTensor, LayerCall
-from tb_featimp.importers.keras.config import Count, typed
+from tb_featimp.importers.keras.config import PositiveInt, typed
 from tb_featimp.network import ops
 
 # What Keras puts in place of a masked score. The softmax of it is exactly zero in float32.
@@ -15,13 +15,16 @@ _TITLES = {"attention_output": "output"}
 def multi_head(call: LayerCall) -> list[KerasTensor] | KerasTensor:
     if call.setting("attention_axes", list[int], [1]) not in ([1], [-2]):
         raise UnsupportedError
-    heads, size = call.setting("num_heads", Count), call.setting("key_dim", Count)
-    return _with_heads(call, heads, heads, size, call.setting("value_dim", Count, size))
+    heads, size = call.setting("num_heads", PositiveInt), call.setting("key_dim", PositiveInt)
+    return _with_heads(call, heads, heads, size, call.setting("value_dim", PositiveInt, size))
 
 
 def grouped_query(call: LayerCall) -> list[KerasTensor] | KerasTensor:
-    heads, shared = call.setting("num_query_heads", Count), call.setting("num_key_value_heads", Count)
-    size = call.setting("head_dim", Count)
+    heads, shared = (
+        call.setting("num_query_heads", PositiveInt),
+        call.setting("num_key_value_heads", PositiveInt),
+    )
+    size = call.setting("head_dim", PositiveInt)
     return _with_heads(call, heads, shared, size, size)
 
 
@@ -120,7 +123,7 @@ def _head_weights(call: LayerCall, scores: int, sequences: list[KerasTensor], re
     ]
     if (given := call.keywords.get("attention_mask")) is not None:
         masks.append(given.node if isinstance(given, KerasTensor) else call.constant(given))
-    if window := call.setting("sliding_window", Count, None):
+    if window := call.setting("sliding_window", PositiveInt, None):
         distance = call.add(ops.Apply("abs"), _steps_back(call, query, value))
         masks.append(call.combine("less", distance, call.constant(window)))
     may_mask_all = any(mask is not None for mask in masks)

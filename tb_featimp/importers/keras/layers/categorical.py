@@ -9,7 +9,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.keras.call import LayerCall
 from tb_featimp.importers.keras.config import (
-    Count,
+    PositiveInt,
 )
 from tb_featimp.importers.keras.vocabulary import as_words, saved_words, words_in_file
 from tb_featimp.importers.trace import MISSING_VOCABULARY
@@ -38,7 +38,11 @@ def lookup(call: LayerCall) -> int:
     if size is None:
         raise UnsupportedError
     encoded = _encoded(call, ids, size)
-    spare = call.setting("max_tokens", Count) - size if call.setting("pad_to_max_tokens", bool, False) else 0
+    spare = (
+        call.setting("max_tokens", PositiveInt) - size
+        if call.setting("pad_to_max_tokens", bool, False)
+        else 0
+    )
     if spare > 0:
         *steps, _ = call.shape(encoded)
         zeros = np.zeros([*(size or 1 for size in steps), min(spare, MAX_ROW_WIDTH)], np.float32)
@@ -51,7 +55,7 @@ def lookup(call: LayerCall) -> int:
 
 
 def hashing(call: LayerCall) -> int:
-    buckets = call.setting("num_bins", Count)
+    buckets = call.setting("num_bins", PositiveInt)
     if call.setting("salt", object, None) in (None, _NO_SALT):
         ids = call.add(ops.Hash(buckets, call.setting("mask_value", str | int, None)), call.input)
     else:
@@ -66,10 +70,10 @@ def hashing(call: LayerCall) -> int:
 
 
 def hashed_crossing(call: LayerCall) -> int:
-    ids = call.add(ops.Cross(call.setting("num_bins", Count)), *call.inputs)
+    ids = call.add(ops.Cross(call.setting("num_bins", PositiveInt)), *call.inputs)
     if not call.shape(call.inputs[0]):
         ids = call.add(ops.Reshape(()), ids)
-    return _encoded(call, ids, call.setting("num_bins", Count))
+    return _encoded(call, ids, call.setting("num_bins", PositiveInt))
 
 
 def discretization(call: LayerCall) -> int:
@@ -80,7 +84,7 @@ def discretization(call: LayerCall) -> int:
         edges = call.values(call.variables("bins")["bins"])[:-1].tolist()
     elif state.variables(["summary"]):
         summary = call.values(call.variables("summary")["summary"])
-        edges = _adapted_edges(summary, call.setting("num_bins", Count)).tolist()
+        edges = _adapted_edges(summary, call.setting("num_bins", PositiveInt)).tolist()
     if not isinstance(edges, list):
         raise UnsupportedError
     buckets = ops.Bucketize(tuple(map(float, edges)), includes_upper=bool(stored))
@@ -90,7 +94,9 @@ def discretization(call: LayerCall) -> int:
 def category_encoding(call: LayerCall) -> int:
     if len(call.tensors) > 1:
         raise UnsupportedError
-    return _encoded(call, call.cast(call.input, "int"), _renamed(call, "num_tokens", "max_tokens", Count))
+    return _encoded(
+        call, call.cast(call.input, "int"), _renamed(call, "num_tokens", "max_tokens", PositiveInt)
+    )
 
 
 def _mode(call: LayerCall) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from tb_featimp.importers.errors import CrossesRowsError, UnsupportedError
 from tb_featimp.importers.keras.call import KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import (
-    Count,
+    PositiveInt,
     map_leaves,
 )
 from tb_featimp.importers.keras.layers.activations import activate
@@ -19,7 +19,7 @@ _EQUATION = re.compile(r"([a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*),([a-zA-Z]+)->([a-zA-Z]*
 
 
 def dense(call: LayerCall) -> int:
-    units, activation = call.setting("units", Count), call.setting("activation", object)
+    units, activation = call.setting("units", PositiveInt), call.setting("activation", object)
     own = call.variables("kernel", *(["bias"] if call.setting("use_bias", bool, True) else []))
     call.expect(own["kernel"], None, units)
     if "bias" in own:
@@ -50,7 +50,7 @@ def _for_one_row(equation: str, rank: int) -> str:
 
 
 def embedding(call: LayerCall) -> KerasTensor:
-    sizes = call.setting("input_dim", Count), call.setting("output_dim", Count)
+    sizes = call.setting("input_dim", PositiveInt), call.setting("output_dim", PositiveInt)
     table = call.variables("embeddings")["embeddings"]
     call.expect(table, *sizes)
     ids = call.cast(call.input, "int")
@@ -83,7 +83,7 @@ def permute(call: LayerCall) -> int:
 
 
 def repeat_vector(call: LayerCall) -> int:
-    count = call.setting("n", Count)
+    count = call.setting("n", PositiveInt)
     if count > _MAX_REPEATS:
         raise UnsupportedError
     return call.add(ops.Index(([0] * count,)), call.add(ops.Index((None,)), call.input))

@@ -7,7 +7,7 @@ import msgspec
 from tb_featimp.importers.errors import MalformedError, UnsupportedError
 from tb_featimp.importers.keras.call import KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import (
-    Count,
+    PositiveInt,
     checked_entry,
     dtype_named,
     typed,
@@ -25,7 +25,7 @@ class _FeatureSettings(msgspec.Struct):
 
 class _CrossSettings(msgspec.Struct):
     feature_names: list[str]
-    crossing_dim: Count
+    crossing_dim: PositiveInt
     output_mode: str
 
 
@@ -68,7 +68,7 @@ def _categories(call: LayerCall, ids: int, preprocessor: KerasLayer) -> int:
     A discretization gets as many columns as were asked for, even where fewer edges were found.
     """
     maker = call.context.builder.nodes[ids].op
-    categories = preprocessor.setting("num_bins", Count, None) or getattr(maker, "categories", None)
+    categories = preprocessor.setting("num_bins", PositiveInt, None) or getattr(maker, "categories", None)
     if categories is None:
         raise UnsupportedError
     return int(categories)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from tb_featimp.importers.errors import CrossesRowsError, UnsupportedError
 from tb_featimp.importers.keras.call import KerasTensor, LayerCall
 from tb_featimp.importers.keras.config import (
-    Count,
+    PositiveInt,
     dtype_named,
     snake_case,
     typed,
@@ -112,7 +112,7 @@ def _take(call: LayerCall) -> int:
 def _split(call: LayerCall) -> list[int]:
     axis = _axis(call, 2)
     length = call.shape(call.input)[axis]
-    parts = _argument(call, 1, "indices_or_sections", "num_or_size_splits", kind=Count | list[int])
+    parts = _argument(call, 1, "indices_or_sections", "num_or_size_splits", kind=PositiveInt | list[int])
     if length is None or (isinstance(parts, int) and parts > length):
         raise UnsupportedError
     if isinstance(parts, int):
@@ -203,7 +203,7 @@ def _one_hot(call: LayerCall) -> int:
     )
     if others != (None, None, -1):
         raise UnsupportedError
-    return call.add(ops.OneHot(_argument(call, 1, "num_classes", "depth", kind=Count)), call.input)
+    return call.add(ops.OneHot(_argument(call, 1, "num_classes", "depth", kind=PositiveInt)), call.input)
 
 
 def _gelu(call: LayerCall) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.keras.call import ColumnInputs, LayerCall
-from tb_featimp.importers.keras.config import Count, checked_entry, leaves
+from tb_featimp.importers.keras.config import PositiveInt, checked_entry, leaves
 from tb_featimp.importers.keras.layer import kind_of
 from tb_featimp.importers.keras.layers.activations import activate
 from tb_featimp.importers.keras.state import LayerState
@@ -19,7 +19,7 @@ def linear_model(call: LayerCall) -> int:
     inputs = list(leaves(call.given))
     term = {
         "class_name": "Dense",
-        "config": {"units": call.setting("units", Count), "use_bias": False, "activation": None},
+        "config": {"units": call.setting("units", PositiveInt), "use_bias": False, "activation": None},
     }
     members, state = [("Dense", str(i)) for i in range(len(inputs))], call.layer.state
     states = _filled(state.collection("dense_layers", members), state.layers(members))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tb_featimp.importers.keras.state.base import LayerState
-from tb_featimp.importers.saved import Saved
+from tb_featimp.importers.saved import SavedMetadata
 
 _OPTIMIZER = "optimizer_weights"
 
@@ -17,7 +17,7 @@ class ListedState(LayerState):
     """For the outermost model, the weights of each layer."""
 
     @classmethod
-    def of_model(cls, saved: Saved) -> "ListedState":
+    def of_model(cls, saved: SavedMetadata) -> "ListedState":
         groups = {
             path.removeprefix("model_weights/"): weights
             for path, weights in saved.listed.items()

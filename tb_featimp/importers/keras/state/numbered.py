@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tb_featimp.importers.keras.config import snake_case
 from tb_featimp.importers.keras.state.base import LayerState
-from tb_featimp.importers.saved import Saved
+from tb_featimp.importers.saved import SavedMetadata
 
 # Keras 2.13 and 2.14 walk this dict, which holds each layer with weights twice.
 _OLD_LAYERS = "_layer_checkpoint_dependencies"
@@ -17,7 +17,7 @@ _NOT_LAYERS = ("optimizer", "metrics", "_metrics", "_compile_metrics", "_loss_tr
 
 @dataclass(frozen=True)
 class NumberedState(LayerState):
-    saved: Saved
+    saved: SavedMetadata
     path: str
     saves_words_as_text = True
 
