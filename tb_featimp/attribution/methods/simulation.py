@@ -13,7 +13,9 @@ from tb_featimp.data.association import clusters
 from tb_featimp.data.simulation.result import Simulation
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
+from tb_featimp.network.description import Feature
 from tb_featimp.network.graph import Network
+from tb_featimp.phrases import listed
 from tb_featimp.results.importance import Method
 from tb_featimp.runtime.budget import affordable_repeats, affordable_rows, opaque_nodes
 from tb_featimp.runtime.rows import Rows
@@ -30,6 +32,9 @@ METHOD = Method(
 
 _LEAST_FINITE = 0.5  # Where most rows give no finite output, the rest say nothing about the model.
 _NEARLY_ALL = 0.99  # Leaving out more rows than the rest could bias a score.
+_EXTREME_ERROR = 0.08  # Of a score. Normal columns give 2%; this much means that a few rows make most of it.
+_USUAL_ROWS = 2000  # What that bar is for; fewer rows give larger errors.
+_MATTERS = 0.1  # Of the top score. The error of a smaller one changes no decision.
 _TIED = "correlation from the optimizer's state"
 _TIES = (
     "Columns that move together are ranked as a group, since shuffling one alone makes rows that never "
@@ -95,13 +100,39 @@ def _shuffled(
 
     scored = set(names)
     found = [estimate(feature.name) for feature in subject.description.features]
+    found, extremes = _with_extremes_doubted(subject.description.features, found, len(rows))
     groups = {
         tie: Estimate(own.shift.value, _TIED, "low", own.shift.error, own.per_output if outputs else None)
         for tie, own in together.items()
     }
     return Estimates(
-        found, (*_notes(simulation, finite_share), *[_TIES] * bool(groups)), outputs, groups=groups
+        found, (*_notes(simulation, finite_share), *extremes, *[_TIES] * bool(groups)), outputs, groups=groups
     )
+
+
+def _with_extremes_doubted(
+    features: Sequence[Feature], found: list[Estimate], rows: int
+) -> tuple[list[Estimate], list[str]]:
+    """Lowers the trust in every number if a few extreme rows decide the score of any that matters.
+
+    The real data then holds rarer extremes than these rows do, also in columns that seem tame here.
+    """
+    is_number = [any(part.kind == "numeric" for part in feature.parts) for feature in features]
+    least = _MATTERS * max((each.value for each in found if each.value and each.value > 0), default=0)
+    bar = _EXTREME_ERROR * max(1, math.sqrt(_USUAL_ROWS / rows))
+    extreme = [
+        feature.name
+        for feature, each, counts in zip(features, found, is_number, strict=True)
+        if counts and each.value and each.value > least and (each.error or 0) > bar * each.value
+    ]
+    if not extreme:
+        return found, []
+    note = (
+        f"A few extreme rows decide the effect of {listed(extreme, str)}. On data with rarer extremes, the "
+        "scores of numbers can be several times higher; measuring on all your rows tells."
+    )
+    pairs = zip(found, is_number, strict=True)
+    return [replace(e, trust=least_trust(e.trust, "medium")) if counts else e for e, counts in pairs], [note]
 
 
 def _first_layers(

@@ -65,6 +65,17 @@ def test_a_few_rows_with_nan_are_left_out_and_counted():
     assert "10.0% of the simulated rows" in ranking.notes[0]
 
 
+@pytest.mark.parametrize(("function", "trust"), [("tanh", "high"), ("exp", "medium")])
+def test_where_a_few_extreme_rows_decide_a_score_no_number_has_high_trust(function, trust):
+    model = Model({"first": [[2, 0], [0, 0.1]], "last": [[1], [1]]})
+    moments = model.constant(0.0), model.constant(1.0)
+    numbers = (model.add(ops.Standardize(), model.number(name), *moments) for name in "ab")
+    hidden = model.add(ops.Apply(function), model.dense("first", *numbers))
+    ranking = rank("simulation", model.subject(model.dense("last", hidden)))
+    assert [score.trust for score in ranking.scores] == [trust, trust]
+    assert any("extreme rows decide the effect of a." in note for note in ranking.notes) == (trust != "high")
+
+
 def test_a_very_wide_one_hot_is_never_built():
     kernel, slot = np.zeros((100_001, 1)), np.zeros((100_001, 1))
     kernel[[0, 7, 90_000], 0], slot[[7, 90_000], 0] = (2, 1, -3), (1, 1)
