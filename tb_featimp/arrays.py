@@ -29,6 +29,6 @@ def finite_means(rows: Array) -> Array:
 
 
 def finite_or_none(value: SupportsFloat) -> float | None:
-    """Results hold None, never NaN or an infinity, so that they are valid JSON."""
+    """Returns the value as a float, or None unless it is finite, so that results are valid JSON."""
     number = float(value)
     return number if math.isfinite(number) else None

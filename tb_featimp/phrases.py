@@ -10,7 +10,7 @@ RECORD_ADVICE = (
 
 
 def listed(items: Sequence[str], show: Callable[[str], str] = repr, limit: int = 8) -> str:
-    """Such as "a, b and 3 more"."""
+    """Returns a phrase such as "a, b and 3 more"."""
     shown = [show(item) for item in items[:limit]]
     if len(items) > limit:
         shown.append(f"{len(items) - limit:,} more")
@@ -18,7 +18,7 @@ def listed(items: Sequence[str], show: Callable[[str], str] = repr, limit: int =
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message about an unknown word; empty if nothing comes close."""
+    """Returns a sentence to append to a message about an unknown word; empty if nothing comes close."""
     folded = {name.casefold(): name for name in known}
     close = get_close_matches(word.casefold(), folded, n=1, cutoff=0.5)
     return f" The nearest is {folded[close[0]]!r}." if close else ""

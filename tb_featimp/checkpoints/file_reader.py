@@ -75,7 +75,7 @@ class FileReader(Reader):
         return None
 
     def check_on_opening(self) -> None:
-        """Checks that are too slow for discovery, but due before any value is read."""
+        """Runs the checks that are too slow for discovery, but due before any value is read."""
 
     def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
         if start < 0 or stop > self.tensors[key].rows:

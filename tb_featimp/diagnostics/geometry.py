@@ -145,7 +145,7 @@ class _Table:
         return self.usage.rows[np.argsort(-self.usage.frequency, kind="stable")[:count]]
 
     def visit(self, visitor: Callable[[Array, Array], None]) -> None:
-        """Calls with batches of rows and their vectors."""
+        """Calls the visitor with batches of rows and their vectors."""
         if self._listed:
             for start in range(0, len(self.usage.rows), self._rows_at_once):
                 rows = self.usage.rows[start : start + self._rows_at_once]

@@ -64,5 +64,8 @@ def _understood(network: Network, sources: Sources) -> set[str]:
 
 
 def _is_matrix(key: str, sources: Sources) -> bool:
-    """Vectors are left out, since an exporter may turn a layer's statistics into constants."""
+    """Returns whether a variable has several axes.
+
+    Vectors are left out, since an exporter may turn a layer's statistics into constants.
+    """
     return len(sources.shapes.get(key, ())) > 1

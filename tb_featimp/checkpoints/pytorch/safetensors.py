@@ -44,7 +44,10 @@ class _HeaderEntry(msgspec.Struct):
 
 
 def claim(listing: Listing) -> Iterator[Candidate]:
-    """Shards are named alike and say how many they are, so their index need not be read."""
+    """Yields a candidate for each file or set of shards.
+
+    Shards are named alike and say how many they are, so their index need not be read.
+    """
     shards: dict[tuple[str, str | None], list[FileInfo]] = {}
     for path, info in sorted(listing.items()):
         if path.endswith(".safetensors") and (match := _NAME.fullmatch(path)):

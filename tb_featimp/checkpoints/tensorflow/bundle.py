@@ -141,7 +141,10 @@ class BundleReader(TensorFlowReader):
         return result
 
     def _split(self, data: bytes, count: int, expected: int) -> list[bytes]:
-        """Strings are saved as their lengths, a checksum of those, and then their bytes."""
+        """Returns the strings of a tensor.
+
+        Strings are saved as their lengths, a checksum of those, and then their bytes.
+        """
         lengths, start = read_varints(data, count)
         as_summed = np.array(lengths, ">u4" if self._big_endian else "<u4").tobytes()
         crc = CRC32C.update(memoryview(data)[start:], CRC32C.update(memoryview(as_summed), 0))

@@ -50,7 +50,7 @@ class KindEvidence(NamedTuple):
     centred: Array
     """Whether the graph subtracts a constant from it."""
     disagreement: Array | None
-    """As in `Clues`, where there are enough units."""
+    """As in `ColumnEvidence`, where there are enough units."""
     in_step: Array | None
     """The cosine between its weights' momentum and the biases', which is about its mean over its size."""
 

@@ -39,7 +39,7 @@ class UsageFinder:
         self._first_updates = count_updates(description, readers[0])
 
     def usage(self, block: Block, limit: int) -> RowUsage | None:
-        """Lists at most `limit` rows. None where the files hold no trace of the lookups."""
+        """Lists at most `limit` rows, or returns None where the files hold no trace of the lookups."""
         info = self._newest.tensors.get(block.variable)
         if info is None or not info.size or not BlockReader(self._newest, block).rows:
             return None

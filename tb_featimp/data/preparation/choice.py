@@ -154,7 +154,10 @@ def _numeric_inputs(network: Network, ids: Iterable[int]) -> tuple[list[tuple[in
 def _for_named(
     network: Network, nodes: tuple[int, ...], pool: Sequence[Saved], stated: Sequence[Saved]
 ) -> list[PreparationCandidate]:
-    """Inputs that have names take the steps that make columns of those names, or a stated one in order."""
+    """Returns the candidates for inputs that have names.
+
+    They take the steps that make columns of those names, or a stated one in order.
+    """
     if not nodes:
         return []
     names = network.names_of(nodes)

@@ -142,7 +142,7 @@ class Table:
 
 
 def numbered(batches: Iterable[Mapping[str, Array]]) -> Iterator[Chunk]:
-    """Chunks of a source whose rows are simply counted."""
+    """Yields the chunks of a source whose rows are simply counted."""
     start = 1
     for columns in batches:
         rows = Chunk(columns, np.arange(start, start + len(next(iter(columns.values())))))

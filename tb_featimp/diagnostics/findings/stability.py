@@ -122,7 +122,7 @@ def _large_cases(
 def _blame(
     history: History, snapshot: Snapshot, keys: Sequence[str], badness: Callable[[Statistics], float]
 ) -> list[tuple[str | None, str, Statistics]]:
-    """Features whose own weights in these variables are bad, worst first; then the other bad variables."""
+    """Lists the features with bad weights in these variables, worst first, then the other bad variables."""
     known = snapshot.statistics
     bad = {key: known[Block(key)] for key in keys if Block(key) in known and badness(known[Block(key)])}
     if not bad:

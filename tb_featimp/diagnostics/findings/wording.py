@@ -36,7 +36,10 @@ def merge(
     many: str | None = None,
     then: str = "",
 ) -> Finding | None:
-    """Cases come worst first, and the finding links to the first. `{}` in a sentence takes their names."""
+    """Makes one finding of a rule's cases.
+
+    Cases come worst first, and the finding links to the first. `{}` in a sentence takes their names.
+    """
     if not cases:
         return None
     names = list(dict.fromkeys(case.name for case in cases))

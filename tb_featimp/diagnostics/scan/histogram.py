@@ -108,7 +108,10 @@ def _edges(low: float, high: float, width: float, least: float, most: float, anc
 
 
 def _wide_edges(start: float, stop: float, width: float, anchor: float) -> list[float]:
-    """Edges after `start` up to `stop`, a power of two from `anchor`, for bins of at least twice `width`."""
+    """Returns edges after `start` up to `stop`, for bins of at least twice `width`.
+
+    The inner ones lie a power of two from `anchor`.
+    """
     near = math.frexp(max(start - anchor + 2 * width, width))[1]
     far = math.frexp(min(stop - anchor, _LARGEST))[1] - 1
     stride = max(math.ceil((far - near + 1) / (_MAX_WIDE_BINS - 1)), 1)

@@ -135,7 +135,10 @@ def call_saved_function(graph: Graph, meta: Any, variables: Mapping[int, Operati
 
 
 def _bound_objects(graph: Graph, meta: Any) -> Iterator[tuple[int, Tensor]]:
-    """Constants name their operation; a table shows its own where the main graph calls its initializer."""
+    """Yields the numbers of saved objects with their tensors.
+
+    Constants name their operation; a table shows its own where the main graph calls its initializer.
+    """
     objects = meta.object_graph_def
     for i, node in enumerate(objects.nodes):
         if node.HasField("constant"):

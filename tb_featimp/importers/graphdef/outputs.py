@@ -177,7 +177,10 @@ def _decides(op: Operation) -> bool:
 
 
 def _adds_zero_logit(op: Operation) -> bool:
-    """Estimators turn one logit into two classes' by putting a zero before it."""
+    """Returns whether an operation joins zeros to a tensor.
+
+    Estimators turn one logit into two classes' by putting a zero before it.
+    """
     return op.type.startswith("Concat") and any(tensor.op.type == "ZerosLike" for tensor in op.inputs)
 
 

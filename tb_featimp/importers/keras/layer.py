@@ -130,7 +130,10 @@ def kind_of(entry: dict[str, Json]) -> str:
 
 
 def _shared_state(layer: KerasLayer, namesakes: list[KerasLayer]) -> LayerState:
-    """Names are unique only within one model, so several saved layers may have this one's."""
+    """Returns the saved state of a shared layer.
+
+    Names are unique only within one model, so several saved layers may have this one's.
+    """
     wanted = _without_ids(layer.entry["config"])
     same = [other for other in namesakes if _without_ids(other.entry["config"]) == wanted] or namesakes
     if len({tuple(other.state.all_variables()) for other in same}) > 1:

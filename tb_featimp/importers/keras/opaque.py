@@ -53,7 +53,10 @@ def _may_make_mask(layer: KerasLayer) -> bool:
 
 
 def _in_keras_order(layer: KerasLayer) -> list[str]:
-    """Files sort the layers of a wrapped model by class or by trainability; Keras takes them in order."""
+    """Returns the keys of a layer's variables in the order in which Keras takes them.
+
+    Files sort the layers of a wrapped model by class or by trainability instead.
+    """
     inner = layer.entry["config"].get("layer")
     if layer.kind == "TimeDistributed" and layer.is_builtin and isinstance(inner, dict):
         wrapped = KerasLayer(checked_entry(inner), layer.state.wrapped(), layer)

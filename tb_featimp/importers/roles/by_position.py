@@ -125,7 +125,10 @@ def _follows_weights(reading: _Reading, weights: Sequence[str | None], reader: R
 
 
 def _values_agree(reading: _Reading, reader: Reader) -> bool:
-    """Squares are never negative, means of many gradients are, and a mean cannot exceed a maximum."""
+    """Returns whether the slots' values fit a reading.
+
+    Squares are never negative, means of many gradients are, and a mean cannot exceed a maximum.
+    """
     largest = max(range(len(reading.shapes)), key=lambda i: min(np.prod(reading.shapes[i]), _SAMPLED_VALUES))
     try:
         values = {word: _sample(reader, keys[largest]) for word, keys in reading.lists.items()}

@@ -41,7 +41,7 @@ def last_word(name: str) -> str:
 
 
 def _words(layer: str, tensors: Sequence[TensorInfo]) -> Sequence[str]:
-    """Names for a layer's numbered variables, from what it is called and their shapes."""
+    """Returns names for a layer's numbered variables, from what it is called and their shapes."""
     ranks = [len(tensor.shape) for tensor in tensors]
     if len(ranks) == 3 and ranks[2] == 0 and "int" in tensors[2].dtype and ranks[0] == ranks[1]:
         return "mean", "variance", "count"

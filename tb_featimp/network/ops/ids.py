@@ -29,7 +29,7 @@ class Categorize(Op):
     def categories(self) -> int: ...
 
     def labels(self) -> Mapping[int, str]:
-        """Names for the ids that have one."""
+        """Returns names for the ids that have one."""
         return {}
 
 

@@ -126,7 +126,10 @@ def _is_new(result: Array, inputs: list[Array]) -> bool:
 
 
 def as_known(result: Any) -> Known:
-    """Sizes that have all turned out to be plain numbers become an integer array again."""
+    """Returns a folded result as a constant.
+
+    Sizes that have all turned out to be plain numbers become an integer array again.
+    """
     known = Known(np.asarray(result, object if isinstance(result, str) else None))
     if known.is_symbolic and all(isinstance(size, int | np.integer) for size in known.value.flat):
         return Known(known.value.astype(np.int64))

@@ -172,7 +172,7 @@ def weighted_counts(
 def serialize(
     t: Interpreter, op: Operation, indices: GraphValue, values: GraphValue, shape: GraphValue
 ) -> Result:
-    """Datasets and queues pass a sparse tensor on as one value."""
+    """Returns a sparse tensor as the one value that datasets and queues pass on."""
     return replace(t.entries(values), lead=min(t.traced(values).lead, 1))
 
 

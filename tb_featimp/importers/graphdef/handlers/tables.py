@@ -56,7 +56,10 @@ def bucketize(t: Interpreter, op: Operation, x: GraphValue) -> Result:
 
 
 def _initializers(t: Interpreter, table: Operation) -> list[Operation]:
-    """Tables with one shared name are one table, and any of them may be the one that is filled."""
+    """Returns the operations that fill a table.
+
+    Tables with one shared name are one table, and any of them may be the one that is filled.
+    """
     name = table.attr("shared_name")
     fills = [op for op in t.graph.consumers[table] if op.type in _FILLS]
     if fills or not name:
