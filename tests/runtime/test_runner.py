@@ -1,5 +1,7 @@
 """One runner serves every question, on any rows and with anything behind it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -81,7 +83,10 @@ def test_the_standard_error_is_the_spread_over_fresh_rows(repeats):
         permutation = Permutation(*as_network(normal_rows(300, seed)), repeats)
         # The labels are noise, so shuffling changes this loss by chance alone.
         labels = np.random.default_rng([1, seed]).normal(size=300)
-        (effect,) = permutation.effects([("b",)], lambda rows, y=labels: lambda out: out[:, 0] * y[rows])
+        loss = SimpleNamespace(
+            needs_all_rows=False, at=lambda rows, y=labels: lambda out: out[:, 0] * y[rows]
+        )
+        (effect,) = permutation.effects([("b",)], loss)
         shifts.append(effect.shift)
         losses.append(effect.loss)
     for means in (shifts, losses):

@@ -86,7 +86,13 @@ def test_a_run_with_the_same_start_does_not_take_on_what_a_deleted_one_did_later
 def test_names_from_a_mapping_or_a_header_keep_the_history(large):
     before = read_then_delete(large, 1, 2)
     renamed = only_model(large / "logs", features=write_mapping(large, NAMES))
-    assert (early(curves(renamed)), noted(renamed, "gone")) == (early(before), False)
+    assert early(curves(renamed)) == early(before)
+    # Deleting checkpoints can change the evidence, which is noted; renaming adds no caveat to that.
+    caveats = [
+        [note for note in each.notes if "gone" in note] for each in (renamed, only_model(large / "logs"))
+    ]
+    assert caveats[0] == caveats[1]
+    assert not noted(renamed, "otherwise")
     with workspace(large, "rows.csv") as opened:
         series = importance.importance_series(opened.indexed("saved/epoch", Goal()), None)
     assert [(f.name, f.values[:2]) for f in series.features] == [

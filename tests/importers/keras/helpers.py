@@ -43,7 +43,7 @@ def outputs(description, reader, rows, run_opaque=None):
             values = np.asarray(rows[name])
         else:
             matrix = np.asarray(rows[node.op.matrix])
-            values = matrix.reshape(len(matrix), -1)[:, int(name.rpartition("[")[2][:-1])]
+            values = matrix.reshape(len(matrix), -1)[:, node.op.cells or int(name.rpartition("[")[2][:-1])]
         shape = [-1 if size is None else size for size in node.shape]
         feeds[i] = values.astype(NUMPY_TYPES[node.dtype]).reshape(len(values), *shape)
     return Evaluation(
