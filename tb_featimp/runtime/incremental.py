@@ -119,6 +119,8 @@ class _Rerun:
             for columns, piece in patch.pieces
         ]
         rows = np.concatenate([kernel[columns] for columns, _ in patch.pieces])
+        if len(rows) == 1:  # BLAS multiplies by two rows in half the time that it takes for one.
+            rows, steps = np.concatenate([rows, np.zeros_like(rows)]), steps * 2
         result: Array = np.dot(np.concatenate(steps, axis=2).reshape(-1, len(rows)), rows)
         versions = result.reshape(-1, *after.shape)
         versions += after

@@ -23,9 +23,8 @@ T = TypeVar("T")
 
 _MOST_BLOCK_ROWS = 8192  # Enough for NumPy's cost per call to vanish.
 _MOST_BLOCK_VALUES = 1 << 24  # 64 MB for the values of all nodes together.
-_CACHED_VALUES = (
-    1 << 19
-)  # A hidden layer of up to 2 MB stays in the processor's cache, which halves the time.
+# A hidden layer of up to 2 MB stays in the processor's cache, which halves the time.
+_CACHED_VALUES = 1 << 19
 _TYPICAL_LIST = 50  # Stands in for a length that varies, in sizing blocks.
 
 

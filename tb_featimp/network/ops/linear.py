@@ -10,6 +10,8 @@ import numpy as np
 from tb_featimp.arrays import Array, as_rows
 from tb_featimp.network.ops.base import Op, WeightSource
 
+_LONG_ROW = 2048  # From about here on, a row's values cost more than starting the loop.
+
 
 @dataclass(frozen=True)
 class Linear(Op):
@@ -51,7 +53,7 @@ class Dense(Linear):
         # One product over all tokens is far faster than NumPy's loop of one for each row.
         result: Array = values.reshape(math.prod(values.shape[:-1]), values.shape[-1]) @ matrix
         if self.bias:
-            result += weights.read(self.bias).ravel()
+            _add_to_rows(result, weights.read(self.bias).ravel())
         return result.reshape(*values.shape[:-1], matrix.shape[1])
 
 
@@ -72,3 +74,13 @@ class Einsum(Linear):
         equation = f"...{self.equation.replace('->', '->...')}"
         values = inputs[0].astype(np.float32, copy=False)
         return np.asarray(np.einsum(equation, values, weights.read(self.kernel), optimize=True))
+
+
+def _add_to_rows(matrix: Array, vector: Array) -> None:
+    """Adds in place, many rows at a time, since NumPy's loop starts afresh for every short row."""
+    together = _LONG_ROW // max(len(vector), 1)
+    whole = len(matrix) - len(matrix) % together if 1 < together < len(matrix) // 4 else 0
+    if whole:
+        runs = matrix[:whole].reshape(-1, together * len(vector))
+        runs += np.repeat(vector[None], together, axis=0).ravel()
+    matrix[whole:] += vector
