@@ -14,7 +14,10 @@ from tb_featimp.training.logger import Recorder, never_failing
 
 
 def _callback_class() -> Any:
-    """Lightning goes by two names, and a trainer takes only the callbacks of its own."""
+    """Returns the class to derive the callback from.
+
+    Lightning goes by two names, and a trainer takes only the callbacks of its own.
+    """
     if "pytorch_lightning" in sys.modules and "lightning.pytorch" not in sys.modules:
         return sys.modules["pytorch_lightning"].Callback
     for package, module in (("lightning", "lightning.pytorch"), ("pytorch_lightning", "pytorch_lightning")):

@@ -86,7 +86,10 @@ def _fits(recording: Checkpoint, checkpoint: Checkpoint) -> bool:
 
 
 def _is_near(export: Checkpoint, checkpoint: Checkpoint) -> bool:
-    """An export from another run's folder may be of another model with the same weights' names."""
+    """Returns whether an export lies close enough to a checkpoint to be of its model.
+
+    An export from another run's folder may be of another model with the same weights' names.
+    """
     own, other = _folder(export), _folder(checkpoint)
     is_named_for_it = "onnx" in posixpath.basename(own).lower() or "export" in posixpath.basename(own).lower()
     home = posixpath.dirname(own) if is_named_for_it else own

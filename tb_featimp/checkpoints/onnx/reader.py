@@ -87,7 +87,10 @@ class OnnxReader(FileReader):
         return self._files[path]
 
     def _links_out(self, path: str) -> bool:
-        """A link may lead only to where the logdir or the model really lies, as in a download cache."""
+        """Returns whether a path leads out of bounds through a link.
+
+        A link may lead only to where the logdir or the model really lies, as in a download cache.
+        """
         if self.folder.remote:
             return False
         root = self.folder.location

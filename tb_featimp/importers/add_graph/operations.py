@@ -21,7 +21,7 @@ _SCALAR_TYPES = {3: "int32", 4: "int64", 6: "float32", 7: "float64", 11: "bool"}
 _UNCHANGED = (
     "alpha_dropout clone contiguous detach dropout feature_dropout Int ScalarImplicit prim::NumToTensor"
 )
-_END = 2**62
+_END = 2**62  # Past the end of any axis, which ONNX's Slice clamps.
 
 VIEWS = {"expand", "flatten", "permute", "reshape", "select", "slice", "squeeze", "t", "transpose"}
 VIEWS |= {"unflatten", "unsqueeze", "view", "prim::ListUnpack"}
@@ -77,7 +77,7 @@ def _scale_and_shift(call: Call, position: int, shape: tuple[int, ...]) -> list[
 
 
 def _reshaped(call: Call) -> str:
-    """The graph is run at the size of batch that it was traced with, so the logged shape holds."""
+    """Reshapes to the logged shape, which holds since the graph is run at its traced size of batch."""
     return call.add("Reshape", call[0], call.constant(call.node.shape))
 
 

@@ -16,6 +16,7 @@ from tb_featimp.importers.trace import Sources, Trace
 from tb_featimp.phrases import RECORD_ADVICE, listed
 
 _SOURCE = "From the graph that add_graph logged."
+# The log rounds constants; an error this small does not stop the model from running.
 _HARMLESS_ROUNDING = 1e-3
 # Which argument is the weight, and which of that one's axes is as long as the result is wide.
 _WIDTHS = {"aten::embedding": (0, 1), "aten::linear": (1, 0)}
@@ -95,7 +96,7 @@ def _require_whole(writer: Writer, outputs: Iterable[LoggedNode], given: set[str
 
 
 def _weights(attributes: list[LoggedNode], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Weight]:
-    """The log gives no shapes of weights, so they are matched by name."""
+    """Returns the weight of each attribute node, matched by name since the log gives no shapes."""
     names = {node.name: attribute_key(node) for node in attributes}
     keys = match_keys(dict.fromkeys(names.values(), ()), dict.fromkeys(shapes, ()))
     if lacking := [key for key, shape in shapes.items() if len(shape) > 1 and key not in keys.values()]:
@@ -139,7 +140,10 @@ def _id_inputs(nodes: Mapping[str, LoggedNode]) -> set[str]:
 
 
 def _refuse_hidden_writes(nodes: Mapping[str, LoggedNode], needed: set[str]) -> None:
-    """Writing into a view changes the tensor behind it, which the log's edges do not show."""
+    """Raises if the graph changes part of a tensor in place.
+
+    Writing into a view changes the tensor behind it, which the log's edges do not show.
+    """
     for node in nodes.values():
         if node.op.endswith("_") and not node.op.endswith("__") and node.inputs:
             target = nodes.get(node.inputs[0])

@@ -166,5 +166,5 @@ def cast(call: Call) -> Value:
 
 
 def identity(call: Call) -> Value:
-    """Also serves for dropout, which does nothing once training is over."""
+    """Returns the input. This also serves for dropout, which does nothing once training is over."""
     return call[0]

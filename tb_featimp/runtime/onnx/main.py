@@ -17,7 +17,7 @@ from tb_featimp.runtime.worker.serving import failure, serve
 from tb_featimp.runtime.worker.wire import PackedArray, WorkerReply, WorkerRequest
 from tb_featimp.threads import thread_count
 
-_KEPT_SESSIONS = 16
+_KEPT_SESSIONS = 16  # Each holds its weights in memory, but is slow to make again.
 _BLOCK_ROWS = 512  # Bounds the memory of attention over many features, and is no slower than more.
 _ROW_TOLERANCE = 1e-3  # Well above what float32 loses when a product is summed in another order.
 _ORPHAN_SECONDS = 300  # The parent stops a runaway much sooner, unless it was killed itself.

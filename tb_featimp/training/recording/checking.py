@@ -17,9 +17,9 @@ from tb_featimp.runtime.runner import Runner
 from tb_featimp.training.recording.live import ExportError, LiveModel, LiveWeight
 from tb_featimp.training.recording.rows import Batch
 
-_FEW_ROWS, _MANY_ROWS = 3, 256
+_FEW_ROWS, _MANY_ROWS = 3, 256  # Two sizes of batch, to catch a graph that works at only one.
 _MOST_CHANGED_VALUES = 1 << 20  # A larger table is not copied for the sake of a check.
-_CHANGE = 0.05
+_CHANGE = 0.05  # Enough to move the outputs, which exposes a weight that was folded into the graph.
 _TOLERANCE = 2e-3  # Of the outputs' size: above what float32 loses in a deep network, and below what matters.
 _HALF_TOLERANCE = 3e-2  # The model itself then keeps only two or three digits.
 

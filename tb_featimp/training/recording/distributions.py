@@ -13,8 +13,8 @@ from tb_featimp.network.ops import Distribution
 
 _MOST_CELLS = 2000  # Bounds the file, and the matrix of correlations. An image has more, and gets none.
 _MOST_VALUES = 200_000  # In all distributions together: some 2 MB of JSON.
-_NUMBER_BINS, _CATEGORY_BINS = 128, 2000
-_FACTORS = 48
+_NUMBER_BINS, _CATEGORY_BINS = 128, 2000  # Close numbers can share a bin with less loss than ids can.
+_FACTORS = 48  # The strongest only, so that the record grows with the columns and not with their square.
 _TAIL = 3.5  # Bins are even in standard deviations out to here, since a shift's square weighs the tails.
 _ROWS_PER_ORDERED_CATEGORY = 10  # With fewer, a category's place in the order would be chance.
 

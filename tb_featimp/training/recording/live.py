@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 EXPORTED_ROWS = 5
 """A size that the checks do not use, so that they catch a graph which has kept it."""
-_MAX_ERROR_CHARACTERS = 300
+_MAX_ERROR_CHARACTERS = 300  # An exporter's error can run to pages.
 
 
 class ExportError(FeatimpError):

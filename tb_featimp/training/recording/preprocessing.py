@@ -62,6 +62,6 @@ class Preprocessing:
 
 
 def _without_paths(transformer: Any) -> Any:
-    """A pipeline may name a folder to cache in."""
+    """Returns the transformer without the folders that a pipeline may name to cache in."""
     caches = {name: None for name in transformer.get_params() if name.rpartition("__")[2] == "memory"}
     return copy.deepcopy(transformer).set_params(**caches) if caches else transformer

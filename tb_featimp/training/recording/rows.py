@@ -11,7 +11,7 @@ from tb_featimp.errors import UsageError
 from tb_featimp.training.recording.live import as_array
 
 _MOST_ROWS = 10_000  # More would not change a distribution that 2,000 rows are drawn from.
-_FEWEST_ROWS = 2
+_FEWEST_ROWS = 2  # One row has no spread.
 
 
 @dataclass(frozen=True)

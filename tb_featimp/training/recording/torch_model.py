@@ -89,7 +89,10 @@ class TorchModel:
         return {name: as_array(value) for name, value in scored_outputs(result, len(batch)).items()}
 
     def exporters(self) -> dict[str, Callable[[Batch], bytes]]:
-        """The older goes first, since it takes a tenth of the time. Each fails on some models."""
+        """Returns the exporters in the order to try them.
+
+        The older goes first, since it takes a tenth of the time. Each fails on some models.
+        """
         return {"PyTorch's older exporter": self._traced, "PyTorch's newer exporter": self._exported}
 
     def _traced(self, batch: Batch) -> bytes:
