@@ -7,7 +7,7 @@ from typing import TypeAlias
 from tb_featimp.errors import UnreadableError
 from tb_featimp.files.folder import FileInfo
 
-Listing: TypeAlias = Mapping[str, FileInfo]
+FilesByPath: TypeAlias = Mapping[str, FileInfo]
 """A logdir's files by path."""
 
 

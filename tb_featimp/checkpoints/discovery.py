@@ -13,7 +13,7 @@ from itertools import groupby
 
 import numpy as np
 
-from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath, NoModelError
 from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
 from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.fingerprints import digest
@@ -88,7 +88,7 @@ class Finder:
     def _wants(self, candidate: Candidate) -> bool:
         return self._only in (None, candidate.path, *(info.path for info in candidate.files))
 
-    def _list(self, problems: list[Problem]) -> Listing:
+    def _list(self, problems: list[Problem]) -> FilesByPath:
         listing = {}
         try:
             for info in self._folder.walk(problems.append):
@@ -186,7 +186,7 @@ def has_checkpoints(folder: Folder, seconds: float) -> bool | None:
     return False
 
 
-def _claim(listing: Listing, problems: list[Problem]) -> Iterator[tuple[Candidate, str]]:
+def _claim(listing: FilesByPath, problems: list[Problem]) -> Iterator[tuple[Candidate, str]]:
     unclaimed = dict(listing)
     for name, file_format in FORMATS.items():
         for found in list(file_format.claim(unclaimed)):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.keras import archive, sharded, single_file, unzipped
@@ -19,7 +19,7 @@ from tb_featimp.results.problems import Problem
 
 @dataclass(frozen=True)
 class Format:
-    claim: Callable[[Listing], Iterable[Candidate | Problem]]
+    claim: Callable[[FilesByPath], Iterable[Candidate | Problem]]
     """Picks its files by name, from those that no earlier format took."""
     open: Callable[[Folder, str, Sequence[str]], FileReader]
     otherwise: str | None = None

@@ -15,7 +15,7 @@ from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Description
 from tb_featimp.network.ops import DType
 from tb_featimp.network.ops.base import present
-from tb_featimp.training.black_box import BlackBox, Column
+from tb_featimp.training.black_box import BlackBox, InputPosition
 from tb_featimp.training.keras_outputs import KerasOutputs
 
 
@@ -121,9 +121,9 @@ def _widths_that_fit(
     return next((way for way in ways if len(names or ()) == sum(n or 1 for n in way.values())), widths)
 
 
-def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[str, Column]:
+def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[str, InputPosition]:
     """Locates the features. An input with a width is a matrix, and each of its columns is one."""
-    places: dict[str, Column] = {}
+    places: dict[str, InputPosition] = {}
     for key, width in widths.items():
         places |= {f"{key}[{i}]": (key, i) for i in range(width)} if width else {key: (key, None)}
     if names is None:
@@ -133,7 +133,7 @@ def _features(widths: Mapping[str, int], names: Sequence[str] | None) -> dict[st
     return dict(zip(map(str, names), places.values(), strict=True))
 
 
-def _renamed(description: Description, features: Mapping[str, Column]) -> Description | None:
+def _renamed(description: Description, features: Mapping[str, InputPosition]) -> Description | None:
     """Gives the description the features' names, or returns None where it has other inputs."""
     if description.network is None:
         return None

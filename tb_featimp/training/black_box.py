@@ -31,7 +31,7 @@ from tb_featimp.runtime.function import function_network
 from tb_featimp.runtime.rows import Location, Rows
 from tb_featimp.runtime.runner import Runner
 
-Column: TypeAlias = tuple[str, int | None]
+InputPosition: TypeAlias = tuple[str, int | None]
 """A feature's input and, in a matrix or a series, its position."""
 
 _PROBED_ROWS = 4096  # Enough to see whether outputs are probabilities.
@@ -54,7 +54,7 @@ class BlackBox:
     """Puts inputs into the form that `predict` takes."""
     predict: Callable[[Any], Any]
     inputs: Mapping[str, Array]
-    features: Mapping[str, Column]
+    features: Mapping[str, InputPosition]
     description: Description | None = None
     """Where the model's structure is known, under the names of `features`."""
     training: Any = None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath
 from tb_featimp.checkpoints.fingerprints import digest
 from tb_featimp.checkpoints.keras.base import starts_with
 from tb_featimp.checkpoints.keras.single_file import SingleFileReader
@@ -19,7 +19,7 @@ WEIGHTS, CONFIG, METADATA = "model.weights.h5", "config.json", "metadata.json"
 CHECKED_ON_OPENING_BYTES = 32 << 20
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     for path, info in listing.items():
         if path.endswith(".keras"):
             yield Candidate(path, path.removesuffix(".keras"), (info,))

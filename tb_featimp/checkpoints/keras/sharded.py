@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath, NoModelError
 from tb_featimp.checkpoints.damage import parsing
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
 from tb_featimp.checkpoints.keras.base import KerasReader
@@ -17,7 +17,7 @@ _SHARD = re.compile(r"_\d{5}\.weights\.h5$")
 _MAP = ".weights.json"
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     shards: dict[str, list[FileInfo]] = {}
     for path, info in listing.items():
         if match := _SHARD.search(path):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
 from tb_featimp.checkpoints.keras.base import KerasReader
 from tb_featimp.checkpoints.reader import RecordName
@@ -14,7 +14,7 @@ from tb_featimp.files.source import Source
 _EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|h5py|hd5)$", re.IGNORECASE)
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     for path, info in listing.items():
         if match := _EXTENSION.search(path):
             stem = path[: match.start()]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
 from tb_featimp.checkpoints.keras.archive import CONFIG, METADATA, WEIGHTS
 from tb_featimp.checkpoints.keras.base import KerasReader
 from tb_featimp.checkpoints.reader import RecordName
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     for path, info in listing.items():
         if path == WEIGHTS or path.endswith(f"/{WEIGHTS}"):
             root = path.removesuffix(WEIGHTS)

@@ -20,7 +20,7 @@ _FIELDS_PER_NODE = 4  # A node, its declared shape, and a share of the initializ
 
 
 @dataclass(frozen=True)
-class Outline:
+class ModelOutline:
     model: Any
     """The ModelProto, whose initializers lack the values that are in `values`."""
     values: dict[int, Source]
@@ -35,16 +35,16 @@ class _Field(NamedTuple):
     stop: int
 
 
-def read_outline(source: Source) -> Outline:
-    return _Skimmer(source).outline()
+def read_outline(source: Source) -> ModelOutline:
+    return _OutlineReader(source).outline()
 
 
-class _Skimmer:
+class _OutlineReader:
     def __init__(self, source: Source) -> None:
         self._source, self._paged, self._name = source, Paged(source), source.name
         self._fields = self._kept_bytes = 0
 
-    def outline(self) -> Outline:
+    def outline(self) -> ModelOutline:
         model, graph, initializers, values = [], [], list[Any](), dict[int, Source]()
         for field in self._within(0, self._source.size):
             if field.number != _GRAPH or field.content is None:
@@ -62,7 +62,7 @@ class _Skimmer:
         parsed.graph.initializer.extend(initializers)
         if not (parsed.opset_import and parsed.graph.output):
             raise damaged(self._name, "it lacks the graph or the operator set that every ONNX file has")
-        return Outline(parsed, values)
+        return ModelOutline(parsed, values)
 
     def _initializer(self, start: int, stop: int) -> tuple[Any, Source | None]:
         fields = list(self._within(start, stop))

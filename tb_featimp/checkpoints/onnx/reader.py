@@ -11,7 +11,7 @@ from typing import Any
 
 from tb_featimp import limits
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath
 from tb_featimp.checkpoints.damage import damaged, parsing, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import FileReader, check_tensor_count, checked_shape, numpy_dtype
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
@@ -28,7 +28,7 @@ _EXTENSION = ".onnx"
 _USUAL_DATA_ENDINGS = (".data", "_data")
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     for path, info in listing.items():
         if path.lower().endswith(_EXTENSION):
             data = (listing[path + ending] for ending in _USUAL_DATA_ENDINGS if path + ending in listing)

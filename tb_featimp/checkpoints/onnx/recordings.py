@@ -37,7 +37,7 @@ class Header(msgspec.Struct, frozen=True):
     """True where the weights' values were left out for their size."""
 
 
-class _Versioned(msgspec.Struct):
+class _RecordingVersion(msgspec.Struct):
     version: int
 
 
@@ -55,7 +55,7 @@ def entry_of(model: Any, key: str, kind: type[T], path: str) -> T | None:
 
 def header_of(model: Any, path: str) -> Header | None:
     """Returns None for an ONNX file that is no recording."""
-    versioned = entry_of(model, HEADER_KEY, _Versioned, path)
+    versioned = entry_of(model, HEADER_KEY, _RecordingVersion, path)
     if versioned and versioned.version > VERSION:
         raise UnreadableError(
             f"{path} is a recording of version {versioned.version}, and this release reads up to {VERSION}. "

@@ -11,7 +11,7 @@ import msgspec
 
 from tb_featimp import limits
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath
 from tb_featimp.checkpoints.damage import damaged, parsing, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import FileReader, check_tensor_count, numpy_dtype
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
@@ -43,7 +43,7 @@ class _HeaderEntry(msgspec.Struct):
     data_offsets: tuple[int, int]
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     """Yields a candidate for each file or set of shards.
 
     Shards are named alike and say how many they are, so their index need not be read.

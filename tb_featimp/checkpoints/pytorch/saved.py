@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath, NoModelError
 from tb_featimp.checkpoints.checkpoint import TrainingProgress
 from tb_featimp.checkpoints.damage import damaged, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import FileReader
@@ -41,7 +41,7 @@ _MAX_EXTRA_VALUES = 1 << 16  # Extras are read whole, so a large tensor among th
 _NAMES_LISTED = 4  # Enough to recognise the file by in a message.
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     for path, info in listing.items():
         if match := _USUAL_EXTENSION.search(path):
             yield Candidate(path, path[: match.start()], (info,))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tb_featimp import limits
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath, NoModelError
 from tb_featimp.checkpoints.checksums import CRC32C, unmask
 from tb_featimp.checkpoints.damage import damaged, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import check_tensor_count
@@ -36,7 +36,7 @@ _DATA = re.compile(r"(.*)\.data-\d{5}-of-\d{5}", re.DOTALL)
 _BUNDLE_VERSION = 1
 
 
-def claim(listing: Listing) -> Iterator[Candidate | Problem]:
+def claim(listing: FilesByPath) -> Iterator[Candidate | Problem]:
     shards: dict[str, list[FileInfo]] = {}
     for path, info in listing.items():
         if path.endswith(".index"):

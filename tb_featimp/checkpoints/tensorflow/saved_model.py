@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tb_featimp import limits
-from tb_featimp.checkpoints.candidate import Candidate, Listing
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath
 from tb_featimp.checkpoints.damage import parsing
 from tb_featimp.checkpoints.reader import RecordName
 from tb_featimp.checkpoints.tensorflow import bundle
@@ -22,7 +22,7 @@ _NO_VARIABLES = (
 )
 
 
-def claim(listing: Listing) -> Iterator[Candidate | Problem]:
+def claim(listing: FilesByPath) -> Iterator[Candidate | Problem]:
     variables = {path: info for path, info in listing.items() if f"/{_PREFIX}." in f"/{path}"}
     roots = set()
     for found in bundle.claim(variables):

@@ -9,7 +9,7 @@ import numpy as np
 
 from tb_featimp import limits
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.candidate import Candidate, Listing, NoModelError
+from tb_featimp.checkpoints.candidate import Candidate, FilesByPath, NoModelError
 from tb_featimp.checkpoints.damage import damaged, refuse_stand_in
 from tb_featimp.checkpoints.file_reader import check_tensor_count
 from tb_featimp.checkpoints.fingerprints import digest, file_fingerprint
@@ -35,7 +35,7 @@ _PACKED_FIELDS = {"float32": 5, "float64": 6, "complex64": 9, "complex128": 12}
 _OWN_FIELDS = frozenset({"int64", "bool", "float16", "uint32", "uint64"})
 
 
-def claim(listing: Listing) -> Iterator[Candidate]:
+def claim(listing: FilesByPath) -> Iterator[Candidate]:
     """Yields the candidates of this format.
 
     These files have no extension, so they are known by their name or by the files beside them.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from tb_featimp.checkpoints.onnx import messages
-from tb_featimp.importers.add_graph.writer import Call, is_number
+from tb_featimp.importers.add_graph.writer import LoggedCall, is_number
 from tb_featimp.importers.onnx.values import require
 
 _SAME_NAME = "Abs Ceil Cos Erf Exp Floor Log Mish Neg Reciprocal Relu Selu Sigmoid Sign Sin Sqrt Tanh"
@@ -28,7 +28,7 @@ VIEWS |= {"unflatten", "unsqueeze", "view", "prim::ListUnpack"}
 """Their results may share memory with their inputs."""
 
 
-def _constant(call: Call) -> str:
+def _constant(call: LoggedCall) -> str:
     text = call.node.printed or ""
     if text.startswith("tensor("):
         return call.writer.printed_tensor(text)
@@ -37,7 +37,7 @@ def _constant(call: Call) -> str:
     return call.constant(int(text)) if is_whole else call.constant(float(text), np.float32)
 
 
-def _arithmetic(call: Call) -> str:
+def _arithmetic(call: LoggedCall) -> str:
     """Works in floats unless both sides are whole, as sizes and ids with offsets are."""
     if call.kind == "div" or not all(call[i] in call.writer.integral for i in (0, 1)):
         first, second = (call.add("Cast", call[i], to=messages.TYPE_NUMBERS["float32"]) for i in (0, 1))
@@ -50,24 +50,24 @@ def _arithmetic(call: Call) -> str:
     return call.add((_OPERATORS | _COMPARISONS)[call.kind], first, second)
 
 
-def _linear(call: Call) -> str:
+def _linear(call: LoggedCall) -> str:
     product = call.add("MatMul", call[0], call.add("Transpose", call[1], perm=[1, 0]))
     return call.add("Add", product, call[2]) if call.has(2) else product
 
 
-def _batch_norm(call: Call) -> str:
+def _batch_norm(call: LoggedCall) -> str:
     require(call.has(3) and not call.integer(5))
     scale, shift = _scale_and_shift(call, 1, call.node.shape[1:2])
     return call.add("BatchNormalization", call[0], scale, shift, call[3], call[4], epsilon=call.number(7))
 
 
-def _layer_norm(call: Call) -> str:
+def _layer_norm(call: LoggedCall) -> str:
     axis = -len(call.items(1).node.inputs)
     scale, shift = _scale_and_shift(call, 2, call.node.shape[axis:])
     return call.add("LayerNormalization", call[0], scale, shift, axis=axis, epsilon=call.number(4))
 
 
-def _scale_and_shift(call: Call, position: int, shape: tuple[int, ...]) -> list[str]:
+def _scale_and_shift(call: LoggedCall, position: int, shape: tuple[int, ...]) -> list[str]:
     return [
         call[at]
         if call.has(at)
@@ -76,23 +76,23 @@ def _scale_and_shift(call: Call, position: int, shape: tuple[int, ...]) -> list[
     ]
 
 
-def _reshaped(call: Call) -> str:
+def _reshaped(call: LoggedCall) -> str:
     """Reshapes to the logged shape, which holds since the graph is run at its traced size of batch."""
     return call.add("Reshape", call[0], call.constant(call.node.shape))
 
 
-def _sliced(call: Call, source: str, axis: int, start: int, stop: int, step: int = 1) -> str:
+def _sliced(call: LoggedCall, source: str, axis: int, start: int, stop: int, step: int = 1) -> str:
     return call.add("Slice", source, *(call.constant([number]) for number in (start, stop, axis, step)))
 
 
-def _slice(call: Call) -> str:
+def _slice(call: LoggedCall) -> str:
     start, stop = (call.integer(at) if call.has(at) else usual for at, usual in ((2, 0), (3, _END)))
     return _sliced(call, call[0], call.integer(1), start, stop, call.integer(4))
 
 
-def _unpack(call: Call) -> str:
+def _unpack(call: LoggedCall) -> str:
     """Gives one piece of a `split`, `chunk` or `unbind`, whose pieces follow each other along an axis."""
-    maker = Call(call.writer, call.argument(0))
+    maker = LoggedCall(call.writer, call.argument(0))
     require(maker.kind in ("split", "split_with_sizes", "chunk", "unbind"))
     if maker.kind == "unbind":
         return call.add("Gather", maker[0], call.constant(call.node.output), axis=maker.integer(1))
@@ -102,14 +102,14 @@ def _unpack(call: Call) -> str:
     return _sliced(call, maker[0], axis, start, start + call.node.shape[axis])
 
 
-def _index(call: Call) -> str:
+def _index(call: LoggedCall) -> str:
     items = call.items(1)
     given = [i for i in range(len(items.node.inputs)) if items.has(i)]
     require(len(given) == 1)
     return call.add("Gather", call[0], items[given[0]], axis=given[0])
 
 
-def _transpose(call: Call) -> str:
+def _transpose(call: LoggedCall) -> str:
     order = list(range(len(call.node.shape)))
     first, second = (0, -1) if call.kind == "t" else (call.integer(1), call.integer(2))
     require(all(-len(order) <= axis < len(order) for axis in (first, second)))
@@ -117,7 +117,7 @@ def _transpose(call: Call) -> str:
     return call.add("Transpose", call[0], perm=order)
 
 
-def _join(call: Call) -> str:
+def _join(call: LoggedCall) -> str:
     pieces, axis = list(call.items(0).node.inputs), call.integer(1)
     if not call.writer.integral.issuperset(pieces):
         pieces = [call.add("Cast", piece, to=messages.TYPE_NUMBERS["float32"]) for piece in pieces]
@@ -126,14 +126,14 @@ def _join(call: Call) -> str:
     return call.add("Concat", *pieces, axis=axis)
 
 
-def _reduce(call: Call) -> str:
+def _reduce(call: LoggedCall) -> str:
     source = call.add(
         "Cast", call[0], to=messages.TYPE_NUMBERS["int64" if call[0] in call.writer.integral else "float32"]
     )
     return call.add(_REDUCTIONS[call.kind], source, call.constant(call.integers(1)), keepdims=call.integer(2))
 
 
-def _to(call: Call) -> str:
+def _to(call: LoggedCall) -> str:
     at = 2 if len(call.node.inputs) == 6 else 1  # The type comes after the device, where both are given.
     if not call.has(at):
         return call[0]
@@ -141,36 +141,36 @@ def _to(call: Call) -> str:
     return call.add("Cast", call[0], to=messages.TYPE_NUMBERS[_SCALAR_TYPES[call.integer(at)]])
 
 
-def _clamp(call: Call) -> str:
+def _clamp(call: LoggedCall) -> str:
     return call.add("Clip", call[0], *(call.like(at, call[0]) if call.has(at) else "" for at in (1, 2)))
 
 
-def _gelu(call: Call) -> str:
+def _gelu(call: LoggedCall) -> str:
     is_rough = call.has(1) and call.argument(1).printed == "tanh"
     return call.add("Gelu", call[0], approximate="tanh" if is_rough else "none")
 
 
-def _elu(call: Call) -> str:
+def _elu(call: LoggedCall) -> str:
     require(call.number(2) == call.number(3) == 1)
     return call.add("Elu", call[0], alpha=call.number(1))
 
 
-def _softplus(call: Call) -> str:
+def _softplus(call: LoggedCall) -> str:
     require(call.number(1) == 1 and call.number(2) >= 20)  # From there on it equals its input in float32.
     return call.add("Softplus", call[0])
 
 
-def _prelu(call: Call) -> str:
+def _prelu(call: LoggedCall) -> str:
     along = call.constant([-1, *[1] * (len(call.node.shape) - 2)])
     return call.add("PRelu", call[0], call.add("Reshape", call[1], along))
 
 
-def _unchanged(call: Call) -> str:
+def _unchanged(call: LoggedCall) -> str:
     require("dropout" not in call.kind or not call.integer(2))
     return call[0]
 
 
-HANDLERS: Mapping[str, Callable[[Call], str]] = {
+HANDLERS: Mapping[str, Callable[[LoggedCall], str]] = {
     **dict.fromkeys(_FUNCTIONS, lambda call: call.add(_FUNCTIONS[call.kind], call[0])),
     **dict.fromkeys([*_OPERATORS, *_COMPARISONS, "ne"], _arithmetic),
     **dict.fromkeys(_REDUCTIONS, _reduce),

@@ -7,11 +7,12 @@ from tb_featimp.checkpoints.onnx.keys import match_keys
 from tb_featimp.errors import UnreadableError
 from tb_featimp.importers.add_graph.logged import INPUT_OR_OUTPUT, LoggedNode, attribute_key, logged_nodes
 from tb_featimp.importers.add_graph.operations import HANDLERS, VIEWS
-from tb_featimp.importers.add_graph.writer import Call, Writer
+from tb_featimp.importers.add_graph.writer import LoggedCall, Writer
 from tb_featimp.importers.coverage import best_trace, until_complete
+from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.onnx.tracer import state_dict_shapes
 from tb_featimp.importers.onnx.translation import translate
-from tb_featimp.importers.onnx.values import UnsupportedError, Weight
+from tb_featimp.importers.onnx.values import OnnxWeight
 from tb_featimp.importers.trace import Sources, Trace
 from tb_featimp.phrases import RECORD_ADVICE, listed
 
@@ -58,7 +59,7 @@ def _trace(nodes: dict[str, LoggedNode], shapes: Mapping[str, tuple[int, ...]]) 
     written = {node.name for node in ends} | weights.keys()
     for node in nodes.values():
         if node.name in needed and node.name not in written:
-            _write(Call(writer, node))
+            _write(LoggedCall(writer, node))
     _require_whole(writer, outputs, written)
     for number, node in enumerate(outputs, 1):
         name = f"output {number}" if len(outputs) > 1 else "output"
@@ -75,7 +76,7 @@ def _trace(nodes: dict[str, LoggedNode], shapes: Mapping[str, tuple[int, ...]]) 
     return Trace(network, _SOURCE, (rounded,), cannot_run=rounded)
 
 
-def _write(call: Call) -> None:
+def _write(call: LoggedCall) -> None:
     """Leaves out what is not understood. Lists and options are read where they are used."""
     try:
         if handler := HANDLERS.get(call.kind):
@@ -95,20 +96,20 @@ def _require_whole(writer: Writer, outputs: Iterable[LoggedNode], given: set[str
         )
 
 
-def _weights(attributes: list[LoggedNode], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Weight]:
+def _weights(attributes: list[LoggedNode], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, OnnxWeight]:
     """Returns the weight of each attribute node, matched by name since the log gives no shapes."""
     names = {node.name: attribute_key(node) for node in attributes}
     keys = match_keys(dict.fromkeys(names.values(), ()), dict.fromkeys(shapes, ()))
     if lacking := [key for key, shape in shapes.items() if len(shape) > 1 and key not in keys.values()]:
         raise UnreadableError(f"it does not use {listed(lacking)}, so it may be of another model")
     return {
-        node: Weight(keys[name], "float32", shapes[keys[name]])
+        node: OnnxWeight(keys[name], "float32", shapes[keys[name]])
         for node, name in names.items()
         if name in keys
     }
 
 
-def _check_widths(nodes: Mapping[str, LoggedNode], weights: Mapping[str, Weight]) -> None:
+def _check_widths(nodes: Mapping[str, LoggedNode], weights: Mapping[str, OnnxWeight]) -> None:
     for node in (node for node in nodes.values() if node.op in _WIDTHS):
         position, axis = _WIDTHS[node.op]
         for weight in (weights[name] for name in node.inputs[position : position + 1] if name in weights):

@@ -9,8 +9,9 @@ import numpy as np
 
 from tb_featimp.checkpoints.onnx import messages
 from tb_featimp.importers.add_graph.logged import LoggedNode
+from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.onnx.arithmetic import COMPARISONS
-from tb_featimp.importers.onnx.values import UnsupportedError, require
+from tb_featimp.importers.onnx.values import require
 
 OPSET = 20  # The first with Gelu.
 _PRINTED_STEP = 1e-4  # PyTorch prints a tensor's values with four decimals.
@@ -64,7 +65,7 @@ class Writer:
         return self.constant(values, np.float32 if values.dtype.kind == "f" else values.dtype.type)
 
 
-class Call:
+class LoggedCall:
     """One logged operation, whose arguments come in the order of its schema."""
 
     def __init__(self, writer: Writer, node: LoggedNode) -> None:
@@ -85,10 +86,10 @@ class Call:
             return False
         return self.argument(position).op != "prim::Constant" or self.argument(position).printed is not None
 
-    def items(self, position: int) -> "Call":
+    def items(self, position: int) -> "LoggedCall":
         """Returns a list as a call whose arguments are its items."""
         require(self.argument(position).op == "prim::ListConstruct")
-        return Call(self.writer, self.argument(position))
+        return LoggedCall(self.writer, self.argument(position))
 
     def number(self, position: int) -> float:
         argument = self.argument(position)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from tb_featimp.importers.onnx import arithmetic, layers, moves
-from tb_featimp.importers.onnx.values import Call, Value
+from tb_featimp.importers.onnx.values import Call, OnnxValue
 
-Handler: TypeAlias = Callable[[Call], Value | Sequence[Value]]
+NodeHandler: TypeAlias = Callable[[Call], OnnxValue | Sequence[OnnxValue]]
 """Returns a node's first outputs, or raises `UnsupportedError`."""
 
-_STANDARD: Mapping[str, Handler] = {
+_STANDARD: Mapping[str, NodeHandler] = {
     **dict.fromkeys(moves.MOVES, moves.move),
     **dict.fromkeys(arithmetic.FUNCTIONS, arithmetic.function),
     **dict.fromkeys(arithmetic.WITH_ALPHA, arithmetic.function_with_alpha),
@@ -40,7 +40,7 @@ _STANDARD: Mapping[str, Handler] = {
     "Where": arithmetic.where,
 }
 
-HANDLERS: Mapping[str, Mapping[str, Handler]] = {
+HANDLERS: Mapping[str, Mapping[str, NodeHandler]] = {
     "": _STANDARD,
     "ai.onnx": _STANDARD,
     "ai.onnx.contrib": {"Bucketize": layers.bucketize, "StringToHashBucketFast": layers.hash_bucket},

@@ -13,15 +13,15 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.onnx import messages
+from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.onnx.values import (
     Batched,
     Call,
     Context,
-    Known,
+    OnnxValue,
+    OnnxWeight,
     Shared,
-    UnsupportedError,
-    Value,
-    Weight,
+    Static,
     require,
     same,
 )
@@ -90,19 +90,19 @@ MOVES: dict[str, Move] = {
 }
 
 
-def move(call: Call) -> Sequence[Value]:
+def move(call: Call) -> Sequence[OnnxValue]:
     context, source = call.context, call[0]
-    if call.op_type == "Transpose" and isinstance(source, Weight) and len(source.shape) == 2:
+    if call.op_type == "Transpose" and isinstance(source, OnnxWeight) and len(source.shape) == 2:
         flipped = replace(source, shape=source.shape[::-1], is_transposed=not source.is_transposed)
         return [source if call.get("perm", []) == [0, 1] else flipped]
-    arrays = source.arrays if isinstance(source, Known) else _positions(context, source)
+    arrays = source.arrays if isinstance(source, Static) else _positions(context, source)
     results = [_moved(call, array, size) for size, array in enumerate(arrays)]
-    if isinstance(source, Known):
-        return [Known(own) for own in zip(*results, strict=True)]
+    if isinstance(source, Static):
+        return [Static(own) for own in zip(*results, strict=True)]
     return [_taken(context, source, own) for own in zip(*results, strict=True)]
 
 
-def _positions(context: Context, value: Value) -> list[Array]:
+def _positions(context: Context, value: OnnxValue) -> list[Array]:
     for shape in context.shapes(value):
         context.afford(shape)
     return [np.arange(math.prod(shape)).reshape(shape) for shape in context.shapes(value)]
@@ -112,7 +112,7 @@ def _moved(call: Call, array: Array, size: int) -> list[Array]:
     """Returns the operator's outputs at one size of batch."""
     arguments = {}
     for position, name in enumerate(_ARGUMENTS.get(call.op_type, ()), 1):
-        if isinstance(given := call.optional(position), Known):
+        if isinstance(given := call.optional(position), Static):
             arguments[name] = given.arrays[size]
         elif given is not None:
             raise UnsupportedError
@@ -126,7 +126,7 @@ def _moved(call: Call, array: Array, size: int) -> list[Array]:
     return result if isinstance(result, list) else [np.asarray(result, array.dtype)]
 
 
-def _taken(context: Context, source: Value, positions: Sequence[Array]) -> Value:
+def _taken(context: Context, source: OnnxValue, positions: Sequence[Array]) -> OnnxValue:
     """Returns the tensor that holds the values from some positions of another."""
     if isinstance(source, Batched):
         width, within = context.builder.nodes[source.node].width, []
@@ -142,7 +142,7 @@ def _taken(context: Context, source: Value, positions: Sequence[Array]) -> Value
         joined = context.builder.add(ops.Concat(), *columns.tolist()) if row.size > 1 else int(columns[0])
         return Batched(_reshaped(context, joined, row.shape), source.dtype, columns)
     if all(same(positions[0], other) for other in positions[1:]):
-        if isinstance(source, Weight) and positions[0].shape == source.shape and _is_run(positions[0]):
+        if isinstance(source, OnnxWeight) and positions[0].shape == source.shape and _is_run(positions[0]):
             return source
         return Shared(_picked(context, context.whole(source), positions[0]), source.dtype)
     return Batched(_picked(context, context.whole(source), context.repeated_row(positions)), source.dtype)
@@ -168,16 +168,16 @@ def _reshaped(context: Context, node: int, shape: tuple[int, ...]) -> int:
     return node if nodes[node].shape == shape else context.builder.add(ops.Reshape(shape), node)
 
 
-def concat(call: Call) -> Value:
+def concat(call: Call) -> OnnxValue:
     context, axis = call.context, call.get("axis", 0)
     values = [call[i] for i in range(len(call.inputs))]
     rank, dtype = context.rank(call[0]), call[0].dtype
     require(-rank <= axis < rank and all((context.rank(v), v.dtype) == (rank, dtype) for v in values))
-    if all(isinstance(value, Known) for value in values):
+    if all(isinstance(value, Static) for value in values):
         context.afford([sum(math.prod(context.shapes(value)[-1]) for value in values)])
-        pieces = zip(*(value.arrays for value in values if isinstance(value, Known)), strict=True)
+        pieces = zip(*(value.arrays for value in values if isinstance(value, Static)), strict=True)
         try:
-            return Known(tuple(np.concatenate(own, axis) for own in pieces))
+            return Static(tuple(np.concatenate(own, axis) for own in pieces))
         except ValueError as error:
             raise UnsupportedError from error
     values = [value for value in values if math.prod(context.shapes(value)[0])]
@@ -189,12 +189,12 @@ def concat(call: Call) -> Value:
     return Batched(call.add(ops.Concat(call.row_axis(axis, values[0])), *rows), dtype)
 
 
-def shape(call: Call) -> Value:
+def shape(call: Call) -> OnnxValue:
     wanted = slice(call.get("start", 0), call.get("end", call.context.rank(call[0])))
-    return Known(tuple(np.array(own[wanted], np.int64) for own in call.context.shapes(call[0])))
+    return Static(tuple(np.array(own[wanted], np.int64) for own in call.context.shapes(call[0])))
 
 
-def constant(call: Call) -> Value:
+def constant(call: Call) -> OnnxValue:
     require(len(call.attributes) == 1)
     ((name, value),) = call.attributes.items()
     if isinstance(value, messages.Tensor):
@@ -204,19 +204,19 @@ def constant(call: Call) -> Value:
     return call.context.known(np.array(value, np.float32 if "float" in name else np.int64))
 
 
-def constant_of_shape(call: Call) -> Value:
+def constant_of_shape(call: Call) -> OnnxValue:
     shapes, given = call[0], call.get("value", messages.tensor_of(np.zeros(1, np.float32)))
-    if not isinstance(shapes, Known) or messages.is_external(given):
+    if not isinstance(shapes, Static) or messages.is_external(given):
         raise UnsupportedError
     filling = messages.values_of(given)
     for own in shapes.arrays:
         require(own.ndim == 1 and own.dtype.kind == "i" and (own >= 0).all() and len(own) < 32)
         call.context.afford(own.tolist())
     require(filling.size == 1)
-    return Known(tuple(np.broadcast_to(filling.reshape(()), own.tolist()) for own in shapes.arrays))
+    return Static(tuple(np.broadcast_to(filling.reshape(()), own.tolist()) for own in shapes.arrays))
 
 
-def number_range(call: Call) -> Value:
+def number_range(call: Call) -> OnnxValue:
     bounds = [call.constant(i) for i in range(3)]
     require(all(bound.size == 1 and bound.dtype.kind == "i" for bound in bounds) and bounds[2].item())
     start, stop, step = (bound.item() for bound in bounds)

@@ -16,7 +16,7 @@ from tb_featimp.errors import UnreadableError
 from tb_featimp.files.pickles import read_next
 from tb_featimp.importers.onnx.inputs import declared_inputs
 from tb_featimp.importers.onnx.translation import translate
-from tb_featimp.importers.onnx.values import Weight
+from tb_featimp.importers.onnx.values import OnnxWeight
 from tb_featimp.importers.preprocessors.columns import Preparation
 from tb_featimp.importers.preprocessors.scikit import preparation_of
 from tb_featimp.importers.preprocessors.splice import Placement, with_preprocessing
@@ -55,7 +55,7 @@ class Preprocessor(msgspec.Struct, frozen=True):
         return Preparation(tuple(names.get(source, source) for source in found.sources), tuple(columns))
 
 
-class Columns(msgspec.Struct, frozen=True, omit_defaults=True):
+class RecordedColumns(msgspec.Struct, frozen=True, omit_defaults=True):
     inputs: list[RecordedInput]
     distributions: dict[str, tuple[ops.Distribution, ...]] = {}
     """By feature, one for each of its values in a row."""
@@ -68,7 +68,7 @@ class Recording:
     path: str
     model: Any
     header: recordings.Header
-    columns: Columns
+    columns: RecordedColumns
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -79,7 +79,7 @@ class Recording:
         record = reader.record("onnx_model")
         model = messages.parse(messages.Model, record or b"", path)
         header = recordings.header_of(model, path)
-        columns = recordings.entry_of(model, COLUMNS_KEY, Columns, path)
+        columns = recordings.entry_of(model, COLUMNS_KEY, RecordedColumns, path)
         return cls(path, model, header, columns) if header and columns else None
 
 
@@ -123,7 +123,7 @@ def network_of(
     """Returns the recorded network, over the weights that a checkpoint of these shapes has under `keys`."""
     model, columns = recording.model, recording.columns
     weights = {
-        name: Weight(keys[name], weight.dtype, shapes[keys[name]])
+        name: OnnxWeight(keys[name], weight.dtype, shapes[keys[name]])
         for name, weight in recording.header.weights.items()
         if name in keys and "float" in weight.dtype and weight.dtype in messages.TYPE_NUMBERS
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 from tb_featimp.checkpoints.onnx import messages
 from tb_featimp.errors import UnreadableError
-from tb_featimp.importers.onnx.values import Batched, Context, Value, Weight
+from tb_featimp.importers.onnx.values import Batched, Context, OnnxValue, OnnxWeight
 from tb_featimp.network import ops
 
 _IR_VERSION = 10  # Holds every type that we read, and every ONNX Runtime since 1.18 takes it.
@@ -25,8 +25,8 @@ def reads(node: Any) -> list[str]:
 def remainder(
     context: Context,
     model: Any,
-    values: Mapping[str, Value],
-    weights: Mapping[str, Weight],
+    values: Mapping[str, OnnxValue],
+    weights: Mapping[str, OnnxWeight],
     output: str,
     width: int | None,
 ) -> int:

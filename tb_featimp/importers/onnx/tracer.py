@@ -18,7 +18,7 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.errors import UnreadableError
 from tb_featimp.importers.coverage import best_trace, until_complete
 from tb_featimp.importers.onnx.translation import translate
-from tb_featimp.importers.onnx.values import Weight
+from tb_featimp.importers.onnx.values import OnnxWeight
 from tb_featimp.importers.trace import Fact, Sources, Trace
 from tb_featimp.phrases import listed
 
@@ -34,7 +34,9 @@ def trace_onnx(sources: Sources) -> Trace | None:
         model = messages.parse(messages.Model, record, "The ONNX file")
         if recordings.header_of(model, "The ONNX file"):
             return None
-        weights = {key: Weight(key, info.dtype, info.shape) for key, info in sources.reader.tensors.items()}
+        weights = {
+            key: OnnxWeight(key, info.dtype, info.shape) for key, info in sources.reader.tensors.items()
+        }
         facts = _facts(model, weights)
         try:
             return Trace(translate(model, weights, sources.shapes), "From the ONNX graph.", facts=facts)
@@ -45,7 +47,7 @@ def trace_onnx(sources: Sources) -> Trace | None:
     return best_trace(until_complete(_of_neighbours(sources), sources), sources)
 
 
-def _facts(model: Any, weights: Mapping[str, Weight]) -> dict[str, Fact]:
+def _facts(model: Any, weights: Mapping[str, OnnxWeight]) -> dict[str, Fact]:
     facts = {key: _CONSTANT for key, weight in weights.items() if not weight.shape}
     for node in model.graph.node:
         if node.op_type == "BatchNormalization":
@@ -74,16 +76,18 @@ def _of_export(export: Checkpoint, sources: Sources) -> Trace:
     return Trace(translate(model, weights, sources.shapes), source)
 
 
-def _tied(model: Any, export: Reader, sources: Sources) -> dict[str, Weight]:
+def _tied(model: Any, export: Reader, sources: Sources) -> dict[str, OnnxWeight]:
     """Returns the variable for each of the export's weights. All of the checkpoint's must be among them."""
     own = state_dict_shapes(sources)
     keys = match_keys({name: info.shape for name, info in export.tensors.items()}, own)
-    weights = {name: Weight(key, export.tensors[name].dtype, own[key]) for name, key in keys.items()}
+    weights = {name: OnnxWeight(key, export.tensors[name].dtype, own[key]) for name, key in keys.items()}
     spare = {key: shape for key, shape in own.items() if key not in keys.values()}
     for node in model.graph.node:
         name = node.input[1] if node.op_type == "MatMul" and len(node.input) == 2 else ""
         if name in export.tensors and name not in weights and (key := _transposed(node, export, spare)):
-            weights[name] = Weight(key, export.tensors[name].dtype, spare.pop(key)[::-1], is_transposed=True)
+            weights[name] = OnnxWeight(
+                key, export.tensors[name].dtype, spare.pop(key)[::-1], is_transposed=True
+            )
     # The exporter has folded such a weight into others, or it is another model.
     if lacking := [key for key, shape in spare.items() if math.prod(shape) > 1 or key.endswith("bias")]:
         raise UnreadableError(f"it has no weight for {listed(lacking)}")

@@ -8,10 +8,11 @@ from typing import Any
 
 from tb_featimp.checkpoints.onnx import messages
 from tb_featimp.errors import UnreadableError
+from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.importers.onnx.handlers import HANDLERS
 from tb_featimp.importers.onnx.inputs import Declared, declared_inputs, make_input
 from tb_featimp.importers.onnx.remainder import reads, remainder
-from tb_featimp.importers.onnx.values import Batched, Call, Context, UnsupportedError, Value, Weight
+from tb_featimp.importers.onnx.values import Batched, Call, Context, OnnxValue, OnnxWeight
 from tb_featimp.network.builder import MismatchError, NetworkBuilder
 from tb_featimp.network.graph import Link, Network, Output
 
@@ -20,7 +21,7 @@ _KEEP_THE_ORDER = ("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 
 def translate(
     model: Any,
-    weights: Mapping[str, Weight],
+    weights: Mapping[str, OnnxWeight],
     shapes: Mapping[str, tuple[int, ...]],
     inputs: Sequence[tuple[Declared, Sequence[str] | None]] | None = None,
 ) -> Network:
@@ -37,7 +38,7 @@ def translate(
         raise UnreadableError("its inputs do not have the batch as their first axis")
     opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), 0)
     context = Context(NetworkBuilder(shapes), batches.pop(), opset)
-    values: dict[str, Value] = {one.key: make_input(context.builder, one, names) for one, names in inputs}
+    values: dict[str, OnnxValue] = {one.key: make_input(context.builder, one, names) for one, names in inputs}
     values |= weights
     for name, tensor in constants.items():
         if tensor.data_type in messages.TYPES:
@@ -65,7 +66,7 @@ def _check_names(graph: Any) -> None:
         raise UnreadableError("a name in it is not text")
 
 
-def _outputs_of(context: Context, node: Any, values: Mapping[str, Value]) -> dict[str, Value]:
+def _outputs_of(context: Context, node: Any, values: Mapping[str, OnnxValue]) -> dict[str, OnnxValue]:
     """Returns nothing for a node that is left to ONNX Runtime, which also judges whether it is valid."""
     handler = HANDLERS.get(node.domain, {}).get(node.op_type)
     if handler and all(name in values for name in node.input if name):

@@ -16,14 +16,11 @@ from tb_featimp import limits
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.onnx import messages
 from tb_featimp.errors import LimitError
+from tb_featimp.importers.errors import UnsupportedError
 from tb_featimp.network import ops
 from tb_featimp.network.builder import NetworkBuilder
 
 _PROBED_BATCHES = (2, 3)  # Not 1, which broadcasts and is squeezed away.
-
-
-class UnsupportedError(Exception):
-    """We do not run this node ourselves, so it is left to ONNX Runtime."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +42,7 @@ class Shared:
 
 
 @dataclass(frozen=True)
-class Weight:
+class OnnxWeight:
     """A variable of the checkpoint. It gets a node only when needed, since a table can be huge."""
 
     key: str
@@ -55,7 +52,7 @@ class Weight:
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class Static:
     """A tensor that depends on nothing but constants and shapes."""
 
     arrays: tuple[Array, ...]
@@ -72,7 +69,7 @@ class Known:
         return self.arrays[0]
 
 
-Value: TypeAlias = Batched | Shared | Weight | Known
+OnnxValue: TypeAlias = Batched | Shared | OnnxWeight | Static
 
 
 def require(condition: object) -> None:
@@ -96,17 +93,17 @@ class Context:
         self.batches = (fixed_batch,) if fixed_batch else _PROBED_BATCHES
         self._computed = 0
 
-    def known(self, array: Array) -> Known:
-        return Known((array,) * len(self.batches))
+    def known(self, array: Array) -> Static:
+        return Static((array,) * len(self.batches))
 
-    def shapes(self, value: Value) -> list[tuple[int, ...]]:
+    def shapes(self, value: OnnxValue) -> list[tuple[int, ...]]:
         """Returns a tensor's whole shape at each size of batch."""
-        if isinstance(value, Known):
+        if isinstance(value, Static):
             return [array.shape for array in value.arrays]
-        own = value.shape if isinstance(value, Weight) else self.builder.nodes[value.node].sizes()
+        own = value.shape if isinstance(value, OnnxWeight) else self.builder.nodes[value.node].sizes()
         return [(batch, *own) if isinstance(value, Batched) else own for batch in self.batches]
 
-    def rank(self, value: Value) -> int:
+    def rank(self, value: OnnxValue) -> int:
         return len(self.shapes(value)[0])
 
     def afford(self, shape: Sequence[int]) -> None:
@@ -117,11 +114,11 @@ class Context:
         if self._computed > limits.MAX_NETWORK_VALUES:
             raise LimitError(f"its constants come to over {limits.MAX_NETWORK_VALUES:,} values")
 
-    def whole(self, value: Value) -> int:
+    def whole(self, value: OnnxValue) -> int:
         """Returns a node whose row is all of a tensor that has no batch axis."""
-        if isinstance(value, Known):
+        if isinstance(value, Static):
             return self.builder.constant(value.array)
-        if isinstance(value, Weight):
+        if isinstance(value, OnnxWeight):
             require(math.prod(value.shape) <= limits.MAX_CONSTANT_VALUES)
             node = self.builder.add(ops.Parameter(value.key))
             node = node if "float" in value.dtype else self.builder.add(ops.Cast("int"), node)
@@ -129,14 +126,14 @@ class Context:
         require(isinstance(value, Shared))
         return value.node
 
-    def row(self, value: Value, rank: int) -> int:
+    def row(self, value: OnnxValue, rank: int) -> int:
         """Returns a node for what a tensor gives to each row when it broadcasts to a batch of some rank."""
         require(self.rank(value) == rank if isinstance(value, Batched) else self.rank(value) <= rank)
         if isinstance(value, Batched):
             return value.node
         if self.rank(value) < rank:
             return self.whole(value)
-        if isinstance(value, Known):
+        if isinstance(value, Static):
             return self.builder.constant(self.repeated_row(value.arrays))
         first, *others = self.shapes(value)[0]
         require(first == 1)
@@ -153,7 +150,7 @@ class Context:
 class Call:
     """One node of the graph, with the values of its inputs. An input that is left out is None."""
 
-    def __init__(self, context: Context, node: Any, inputs: Sequence[Value | None]) -> None:
+    def __init__(self, context: Context, node: Any, inputs: Sequence[OnnxValue | None]) -> None:
         self.context, self.node, self.inputs = context, node, inputs
         self.op_type: str = messages.text(node.op_type)
         self.add = context.builder.add
@@ -168,10 +165,10 @@ class Call:
         require(isinstance(value, type(default)))
         return value
 
-    def optional(self, position: int) -> Value | None:
+    def optional(self, position: int) -> OnnxValue | None:
         return self.inputs[position] if position < len(self.inputs) else None
 
-    def __getitem__(self, position: int) -> Value:
+    def __getitem__(self, position: int) -> OnnxValue:
         if (value := self.optional(position)) is None:
             raise UnsupportedError
         return value
@@ -182,11 +179,11 @@ class Call:
         return value
 
     def constant(self, position: int) -> Array:
-        if not isinstance(value := self[position], Known):
+        if not isinstance(value := self[position], Static):
             raise UnsupportedError
         return value.array
 
-    def row_axis(self, axis: int, value: Value) -> int:
+    def row_axis(self, axis: int, value: OnnxValue) -> int:
         """Returns an axis as operations count it: without the batch, which it must not be."""
         rank = self.context.rank(value)
         require(isinstance(axis, int) and -rank <= axis < rank and axis % rank)

@@ -11,14 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tb_featimp.errors import CannotRunError, UnreadableError, UsageError
-from tb_featimp.importers.onnx.recorded import Columns, Recording
+from tb_featimp.importers.onnx.recorded import RecordedColumns, Recording
 from tb_featimp.training.recording import checking, files
 from tb_featimp.training.recording.columns import describe_columns, feeds, with_rows
 from tb_featimp.training.recording.live import ExportError, LiveModel, is_torch_module
 from tb_featimp.training.recording.preprocessing import Preprocessing
-from tb_featimp.training.recording.rows import Batch, Part, batch_of, sample_of
+from tb_featimp.training.recording.rows import InputArray, InputRows, batch_of, sample_of
 
-_Naming: TypeAlias = Callable[[Recording, Batch], Recording]
+_Naming: TypeAlias = Callable[[Recording, InputRows], Recording]
 
 
 def record(
@@ -65,9 +65,9 @@ def record_in_training(
 ) -> None:
     """Records for a callback, which stores no weights. `columns` names each input, and its columns."""
 
-    def named(recording: Recording, batch: Batch) -> Recording:
+    def named(recording: Recording, batch: InputRows) -> Recording:
         parts = [
-            Part(name, part.values, own)
+            InputArray(name, part.values, own)
             for part, (name, own) in zip(batch.parts, columns.items(), strict=True)
         ]
         return describe_columns(recording, replace(batch, parts=parts), None)
@@ -75,14 +75,14 @@ def record_in_training(
     _record(log_dir, model, batch_of(data), named, with_weights=False)
 
 
-def _named(names: Sequence[str] | None, recording: Recording, batch: Batch) -> Recording:
+def _named(names: Sequence[str] | None, recording: Recording, batch: InputRows) -> Recording:
     return describe_columns(recording, batch, names)
 
 
 def _record(
     log_dir: str | os.PathLike[str],
     model: Any,
-    batch: Batch,
+    batch: InputRows,
     name: _Naming,
     preprocessing: Preprocessing | None = None,
     *,
@@ -111,7 +111,7 @@ def _live(model: Any) -> LiveModel:
 
 
 def _checked_recording(
-    live: LiveModel, batch: Batch, name: _Naming, preprocessing: Preprocessing | None
+    live: LiveModel, batch: InputRows, name: _Naming, preprocessing: Preprocessing | None
 ) -> Recording:
     """Returns the recording from the first exporter whose graph computes what the model does."""
     trials = checking.trials(live, batch)
@@ -122,7 +122,7 @@ def _checked_recording(
             recording = name(recording, batch)
             if preprocessing:
                 recording = replace(
-                    recording, columns=Columns(recording.columns.inputs, {}, preprocessing.stored)
+                    recording, columns=RecordedColumns(recording.columns.inputs, {}, preprocessing.stored)
                 )
             fed = partial(preprocessing.feeds if preprocessing else feeds, recording)
             network = checking.check(recording, trials, fed)

@@ -15,7 +15,7 @@ from tb_featimp.runtime import backends
 from tb_featimp.runtime.rows import Rows
 from tb_featimp.runtime.runner import Runner
 from tb_featimp.training.recording.live import ExportError, LiveModel, LiveWeight
-from tb_featimp.training.recording.rows import Batch
+from tb_featimp.training.recording.rows import InputRows
 
 _FEW_ROWS, _MANY_ROWS = 3, 256  # Two sizes of batch, to catch a graph that works at only one.
 _MOST_CHANGED_VALUES = 1 << 20  # A larger table is not copied for the sake of a check.
@@ -25,16 +25,16 @@ _HALF_TOLERANCE = 3e-2  # The model itself then keeps only two or three digits.
 
 
 @dataclass(frozen=True)
-class Trial:
+class LiveResult:
     """What the live model gave for some rows, with some of its weights changed or none."""
 
-    batch: Batch
-    weights: "_Weights"
+    batch: InputRows
+    weights: "_ChangedWeights"
     outputs: Mapping[str, Array]
 
 
 @dataclass(frozen=True)
-class _Weights:
+class _ChangedWeights:
     live: Mapping[str, LiveWeight]
     changed: Mapping[str, Array]
 
@@ -48,7 +48,7 @@ class _Weights:
         return self.read(key)[rows].reshape(len(rows), -1)
 
 
-def trials(live: LiveModel, batch: Batch) -> list[Trial]:
+def trials(live: LiveModel, batch: InputRows) -> list[LiveResult]:
     """Runs the model at two sizes of batch, and with other weights, as its later checkpoints will have."""
     many, few = batch.first(_MANY_ROWS), batch.first(_FEW_ROWS, start=len(batch) // 2)
     outputs = live.outputs(many, {})  # This also builds a model that has no weights yet.
@@ -61,14 +61,16 @@ def trials(live: LiveModel, batch: Batch) -> list[Trial]:
         if weight.is_trained and "float" in weight.dtype and math.prod(weight.shape) <= _MOST_CHANGED_VALUES
     }
     return [
-        Trial(many, _Weights(weights, {}), outputs),
-        Trial(few, _Weights(weights, {}), live.outputs(few, {})),
-        Trial(many, _Weights(weights, changed), live.outputs(many, changed)),
+        LiveResult(many, _ChangedWeights(weights, {}), outputs),
+        LiveResult(few, _ChangedWeights(weights, {}), live.outputs(few, {})),
+        LiveResult(many, _ChangedWeights(weights, changed), live.outputs(many, changed)),
     ]
 
 
 def check(
-    recording: Recording, trials: Sequence[Trial], feeds: Callable[[Network, Batch], dict[int, Array]]
+    recording: Recording,
+    trials: Sequence[LiveResult],
+    feeds: Callable[[Network, InputRows], dict[int, Array]],
 ) -> Network:
     """Returns the recorded network, or raises `ExportError` if it differs from the model in any trial."""
     network = network_of(recording, {key: key for key in recording.shapes}, recording.shapes)

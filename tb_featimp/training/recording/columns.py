@@ -11,16 +11,16 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.errors import UsageError
 from tb_featimp.importers.onnx.inputs import Declared, cells_by_feature, declared_inputs
-from tb_featimp.importers.onnx.recorded import Columns, RecordedInput, Recording
+from tb_featimp.importers.onnx.recorded import RecordedColumns, RecordedInput, Recording
 from tb_featimp.network.graph import Network
 from tb_featimp.network.layout import derive_features
 from tb_featimp.network.ops.base import NUMPY_TYPES
 from tb_featimp.phrases import listed
 from tb_featimp.training.recording.distributions import summarise
-from tb_featimp.training.recording.rows import Batch
+from tb_featimp.training.recording.rows import InputRows
 
 
-def describe_columns(recording: Recording, batch: Batch, names: Sequence[str] | None) -> Recording:
+def describe_columns(recording: Recording, batch: InputRows, names: Sequence[str] | None) -> Recording:
     """Returns the recording with the names of its inputs and their columns."""
     found = declared_inputs(recording.model.graph, recording.header.weights)
     inputs = [replace(one, name=part.name) for one, part in zip(found, batch.parts, strict=True)]
@@ -37,7 +37,7 @@ def describe_columns(recording: Recording, batch: Batch, names: Sequence[str] | 
     if repeated := [name for name, count in features.items() if count > 1]:
         raise UsageError(f"Columns of different inputs cannot share a name, as with {listed(repeated)}.")
     recorded = [RecordedInput(one.name, one.axis, own) for one, own in zip(inputs, columns, strict=True)]
-    return replace(recording, columns=Columns(recorded))
+    return replace(recording, columns=RecordedColumns(recorded))
 
 
 def _named(inputs: list[Declared], names: list[str]) -> tuple[list[Declared], list[list[str] | None]]:
@@ -53,7 +53,7 @@ def _named(inputs: list[Declared], names: list[str]) -> tuple[list[Declared], li
     raise UsageError(f"The model has {total:,} columns ({widths}), but {len(names):,} names were given.")
 
 
-def feeds(recording: Recording, network: Network, batch: Batch) -> dict[int, Array]:
+def feeds(recording: Recording, network: Network, batch: InputRows) -> dict[int, Array]:
     """Returns the rows as the values of the network's `Input` nodes."""
     found: dict[int, Array] = {}
     for name, values in _by_feature(recording, batch):
@@ -62,7 +62,7 @@ def feeds(recording: Recording, network: Network, batch: Batch) -> dict[int, Arr
     return found
 
 
-def _by_feature(recording: Recording, batch: Batch) -> Iterator[tuple[str, Array]]:
+def _by_feature(recording: Recording, batch: InputRows) -> Iterator[tuple[str, Array]]:
     declared = declared_inputs(recording.model.graph, recording.header.weights)
     for one, own, part in zip(declared, recording.columns.inputs, batch.parts, strict=True):
         for name, cells in cells_by_feature(replace(one, name=own.name, axis=own.axis), own.columns).items():

@@ -10,17 +10,17 @@ from fsspec.core import url_to_fs
 from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.onnx import messages, recordings
 from tb_featimp.errors import UsageError
-from tb_featimp.importers.onnx.recorded import COLUMNS_KEY, Columns, Recording
+from tb_featimp.importers.onnx.recorded import COLUMNS_KEY, RecordedColumns, Recording
 from tb_featimp.importers.onnx.remainder import reads
 from tb_featimp.training.recording.live import ExportError, LiveWeight
-from tb_featimp.training.recording.rows import Batch
+from tb_featimp.training.recording.rows import InputRows
 
 MOST_STORED_VALUES = 1 << 23
 """32 MB. Beyond that, a second copy of the weights costs more than it is worth until the first checkpoint."""
 
 
 def assemble(
-    serialized: bytes, batch: Batch, outputs: Mapping[str, Array], weights: Mapping[str, LiveWeight]
+    serialized: bytes, batch: InputRows, outputs: Mapping[str, Array], weights: Mapping[str, LiveWeight]
 ) -> Recording:
     """Returns a recording whose graph takes the rows and then the weights, and holds every other constant."""
     model = messages.parse(messages.Model, serialized, "The exported graph")
@@ -60,7 +60,9 @@ def assemble(
     )
     listed = {key: recordings.RecordedWeight(w.shape, w.dtype, w.aliases) for key, w in weights.items()}
     model = messages.Model(ir_version=model.ir_version, opset_import=model.opset_import, graph=assembled)
-    return Recording("The recording", model, recordings.Header(recordings.VERSION, listed), Columns([]))
+    return Recording(
+        "The recording", model, recordings.Header(recordings.VERSION, listed), RecordedColumns([])
+    )
 
 
 def write(log_dir: str, recording: Recording, weights: Mapping[str, LiveWeight] | None) -> str:

@@ -13,7 +13,7 @@ from tb_featimp.checkpoints.onnx import messages
 from tb_featimp.errors import UsageError
 from tb_featimp.training.adapters import input_specs
 from tb_featimp.training.recording.live import LiveWeight, as_array, calling_the_model, scored_outputs
-from tb_featimp.training.recording.rows import Batch, Part, numbers_of
+from tb_featimp.training.recording.rows import InputArray, InputRows, numbers_of
 
 
 class KerasModel:
@@ -46,13 +46,13 @@ class KerasModel:
             for layer in looping:
                 layer.unroll = False
 
-    def bind(self, batch: Batch) -> Batch:
+    def bind(self, batch: InputRows) -> InputRows:
         specs, sole = input_specs(self._model), batch.parts[0]
         if batch.form == "single" and sole.columns and specs and set(specs) <= set(sole.columns):
             batch = replace(
                 batch,
                 form="dict",
-                parts=[Part(key, sole.values[:, sole.columns.index(key)]) for key in specs],
+                parts=[InputArray(key, sole.values[:, sole.columns.index(key)]) for key in specs],
             )
         if batch.form == "dict" and specs and set(specs) <= {part.name for part in batch.parts}:
             parts = [part for part in batch.parts if part.name in specs]
@@ -75,17 +75,17 @@ class KerasModel:
             for key, variable in self._variables.items()
         }
 
-    def outputs(self, batch: Batch, replaced: Mapping[str, Array]) -> dict[str, Array]:
+    def outputs(self, batch: InputRows, replaced: Mapping[str, Array]) -> dict[str, Array]:
         import tensorflow as tf
 
         with calling_the_model():
             result = self._call(batch, [tf.constant(part.values) for part in batch.parts], replaced)
         return {name: as_array(value) for name, value in result.items()}
 
-    def exporters(self) -> dict[str, Callable[[Batch], bytes]]:
+    def exporters(self) -> dict[str, Callable[[InputRows], bytes]]:
         return {"tf2onnx": self._converted}
 
-    def _converted(self, batch: Batch) -> bytes:
+    def _converted(self, batch: InputRows) -> bytes:
         import tensorflow as tf
 
         from tb_featimp.training.recording.tensorflow_graph import convert
@@ -105,7 +105,7 @@ class KerasModel:
             serialized, names = convert(function, specs)
         return messages.renamed(serialized, dict(zip(names[count:], self._variables, strict=True)))
 
-    def _call(self, batch: Batch, tensors: Sequence[Any], replaced: Mapping[str, Any]) -> dict[str, Any]:
+    def _call(self, batch: InputRows, tensors: Sequence[Any], replaced: Mapping[str, Any]) -> dict[str, Any]:
         inputs = list(tensors) if batch.form == "tuple" else batch.packed(tensors)
         mapping = [(self._variables[key], values) for key, values in replaced.items()]
         with keras.StatelessScope(mapping) if mapping else nullcontext():
@@ -147,7 +147,7 @@ class KerasModel:
         return found
 
 
-def _typed(part: Part, spec: Any) -> Part:
+def _typed(part: InputArray, spec: Any) -> InputArray:
     is_text = part.values.dtype == object and isinstance(part.values.flat[0], str)
     if (spec.dtype == "string") if spec is not None else is_text:
         values = part.values

@@ -15,7 +15,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.errors import FeatimpError, UsageError
 
 if TYPE_CHECKING:
-    from tb_featimp.training.recording.rows import Batch
+    from tb_featimp.training.recording.rows import InputRows
 
 EXPORTED_ROWS = 5
 """A size that the checks do not use, so that they catch a graph which has kept it."""
@@ -39,16 +39,16 @@ class LiveModel(Protocol):
     def predicting(self) -> AbstractContextManager[None]:
         """Puts the model in the mode for inference, and afterwards all back as it was."""
 
-    def bind(self, batch: "Batch") -> "Batch":
+    def bind(self, batch: "InputRows") -> "InputRows":
         """Returns the rows with the names, types and form that the model takes."""
 
     def weights(self) -> Mapping[str, LiveWeight]:
         """Returns the weights under their keys in a checkpoint."""
 
-    def outputs(self, batch: "Batch", replaced: Mapping[str, Array]) -> dict[str, Array]:
+    def outputs(self, batch: "InputRows", replaced: Mapping[str, Array]) -> dict[str, Array]:
         """Returns the outputs that are scored, as if some weights had other values."""
 
-    def exporters(self) -> Mapping[str, Callable[["Batch"], bytes]]:
+    def exporters(self) -> Mapping[str, Callable[["InputRows"], bytes]]:
         """Returns the ways to an ONNX model that takes the batch's parts, and weights by their keys."""
 
 

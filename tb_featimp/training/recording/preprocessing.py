@@ -13,7 +13,7 @@ from tb_featimp.errors import UnreadableError, UsageError
 from tb_featimp.importers.onnx.recorded import Preprocessor, Recording, bare_description
 from tb_featimp.network.graph import Network
 from tb_featimp.phrases import listed
-from tb_featimp.training.recording.rows import Batch, batch_of
+from tb_featimp.training.recording.rows import InputRows, batch_of
 
 _WAY_OUT = "Give record the rows as the model takes them, without preprocess=."
 
@@ -23,7 +23,7 @@ class Preprocessing:
     stored: Preprocessor
     raw: Any
     """The raw rows."""
-    prepared: Batch
+    prepared: InputRows
 
     @classmethod
     def of(cls, transformer: Any, raw: Any, names: Sequence[str] | None) -> "Preprocessing":
@@ -49,7 +49,7 @@ class Preprocessing:
         dense = matrix.toarray() if hasattr(matrix, "toarray") else getattr(matrix, "values", matrix)
         return cls(stored, raw, batch_of(dense))
 
-    def feeds(self, recording: Recording, network: Network, batch: Batch) -> dict[int, Array]:
+    def feeds(self, recording: Recording, network: Network, batch: InputRows) -> dict[int, Array]:
         """Returns the raw rows behind some prepared ones, as the values of the network's `Input` nodes."""
         chosen, names = self.raw.take(batch.origins, axis=0), self.stored.columns
         if names:

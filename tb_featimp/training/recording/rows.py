@@ -15,7 +15,7 @@ _FEWEST_ROWS = 2  # One row has no spread.
 
 
 @dataclass(frozen=True)
-class Part:
+class InputArray:
     """The rows of one input."""
 
     name: str
@@ -25,20 +25,20 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Batch:
+class InputRows:
     form: Literal["single", "tuple", "dict"]
-    parts: Sequence[Part]
+    parts: Sequence[InputArray]
     origins: Array | None = None
     """Where each row stands among those that were given, once some have been picked."""
 
     def __len__(self) -> int:
         return len(self.parts[0].values)
 
-    def first(self, count: int, start: int = 0) -> "Batch":
+    def first(self, count: int, start: int = 0) -> "InputRows":
         """Returns so many rows, repeating them if there are too few."""
         return self.take((start + np.arange(count)) % len(self))
 
-    def take(self, rows: Array) -> "Batch":
+    def take(self, rows: Array) -> "InputRows":
         return replace(
             self,
             parts=[replace(part, values=part.values[rows]) for part in self.parts],
@@ -52,34 +52,34 @@ class Batch:
         return values[0] if self.form == "single" else tuple(values)
 
 
-def batch_of(data: Any) -> Batch:
+def batch_of(data: Any) -> InputRows:
     if isinstance(data, Mapping):
-        batch = Batch("dict", [_part(name, values) for name, values in data.items()])
+        batch = InputRows("dict", [_part(name, values) for name, values in data.items()])
     elif isinstance(data, tuple | list) and all(hasattr(each, "shape") for each in data):
-        batch = Batch("tuple", [_part(f"input_{i}", values) for i, values in enumerate(data)])
+        batch = InputRows("tuple", [_part(f"input_{i}", values) for i, values in enumerate(data)])
     else:
-        batch = Batch("single", [_part("input", data)])
+        batch = InputRows("single", [_part("input", data)])
     return batch
 
 
-def sample_of(batch: Batch) -> Batch:
+def sample_of(batch: InputRows) -> InputRows:
     counts = [len(part.values) for part in batch.parts]
     if len(set(counts)) != 1 or counts[0] < _FEWEST_ROWS:
         raise UsageError(f"Every input needs the same number of rows, and at least two; these have {counts}.")
     return batch.take(np.linspace(0, len(batch) - 1, min(len(batch), _MOST_ROWS)).astype(int))
 
 
-def _part(name: Any, values: Any) -> Part:
+def _part(name: Any, values: Any) -> InputArray:
     if not (hasattr(values, "shape") and len(values.shape) and isinstance(name, str)):
         raise UsageError(
             f"The rows of {name} are a {type(values).__name__}. Give a tensor or array, a flat tuple or "
             "dict of those, or a data frame; from a loader or dataset, give one large batch without labels."
         )
     columns = [str(column) for column in values.columns] if hasattr(values, "columns") else None
-    return Part(name, as_array(values), columns)
+    return InputArray(name, as_array(values), columns)
 
 
-def numbers_of(part: Part, dtype: Any) -> Array:
+def numbers_of(part: InputArray, dtype: Any) -> Array:
     try:
         return part.values.astype(dtype)
     except (ValueError, TypeError) as error:

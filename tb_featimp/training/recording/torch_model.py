@@ -22,7 +22,7 @@ from tb_featimp.training.recording.live import (
     require_package,
     scored_outputs,
 )
-from tb_featimp.training.recording.rows import Batch, numbers_of
+from tb_featimp.training.recording.rows import InputRows, numbers_of
 
 _OPSET = 18  # The newest that both exporters write without converting.
 _MEMBER = "recorded"
@@ -50,7 +50,7 @@ class TorchModel:
                 for module, mode in modes.items():
                     module.training = mode
 
-    def bind(self, batch: Batch) -> Batch:
+    def bind(self, batch: InputRows) -> InputRows:
         parts = [
             replace(p, values=numbers_of(p, "float32")) if p.values.dtype == object else p
             for p in batch.parts
@@ -78,7 +78,7 @@ class TorchModel:
             for key, *aliases in keys.values()
         }
 
-    def outputs(self, batch: Batch, replaced: Mapping[str, Array]) -> dict[str, Array]:
+    def outputs(self, batch: InputRows, replaced: Mapping[str, Array]) -> dict[str, Array]:
         others = {
             key: torch.as_tensor(values).to(self._device, self._dtype) for key, values in replaced.items()
         }
@@ -88,14 +88,14 @@ class TorchModel:
             result = call(arguments, keywords) if others else self._model(*arguments, **keywords)
         return {name: as_array(value) for name, value in scored_outputs(result, len(batch)).items()}
 
-    def exporters(self) -> dict[str, Callable[[Batch], bytes]]:
+    def exporters(self) -> dict[str, Callable[[InputRows], bytes]]:
         """Returns the exporters in the order to try them.
 
         The older goes first, since it takes a tenth of the time. Each fails on some models.
         """
         return {"PyTorch's older exporter": self._traced, "PyTorch's newer exporter": self._exported}
 
-    def _traced(self, batch: Batch) -> bytes:
+    def _traced(self, batch: InputRows) -> bytes:
         require_package("onnx", "torch")
         batch, file = batch.first(EXPORTED_ROWS), io.BytesIO()
         names = [f"rows {i}" for i in range(len(batch.parts))]
@@ -117,7 +117,7 @@ class TorchModel:
             )
         return self._renamed(file.getvalue())
 
-    def _exported(self, batch: Batch) -> bytes:
+    def _exported(self, batch: InputRows) -> bytes:
         require_package("onnxscript", "torch")
         import onnx_ir
 
@@ -145,10 +145,10 @@ class TorchModel:
     def _renamed(self, serialized: bytes) -> bytes:
         return messages.renamed(serialized, self._keys())
 
-    def _flat(self, batch: Batch) -> Any:
+    def _flat(self, batch: InputRows) -> Any:
         return _Flat(self._model, partial(self._arguments, batch))
 
-    def _tensors(self, batch: Batch) -> tuple[Any, ...]:
+    def _tensors(self, batch: InputRows) -> tuple[Any, ...]:
         tensors = (torch.tensor(part.values, device=self._device) for part in batch.parts)
         return tuple(tensor.to(self._dtype) if tensor.is_floating_point() else tensor for tensor in tensors)
 
@@ -159,7 +159,7 @@ class TorchModel:
             return []
         return [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
-    def _arguments(self, batch: Batch, tensors: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def _arguments(self, batch: InputRows, tensors: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Spreads a tuple or dict over the parameters of `forward`, unless that takes it as one."""
         names, packed = self._parameters(), batch.packed(tensors)
         if batch.form == "dict":
