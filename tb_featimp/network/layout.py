@@ -105,8 +105,8 @@ class _Layout:
         if not isinstance(op, ops.Embed | ops.OneHot):
             return Part("numeric", node=encoder)
         source = self._network.ids_source(encoder)
-        maker = deal = nodes[source].op
-        if isinstance(deal, ops.Deal):
+        maker = partition = nodes[source].op
+        if isinstance(partition, ops.ModPartition):
             maker = nodes[self._network.ids_source(source)].op
         categories = op.depth if isinstance(op, ops.OneHot) else self._blanks.shape(op.table)[0]
         kind: PartKind = "one_hot"
@@ -118,9 +118,9 @@ class _Layout:
             kind = "bucketized"
         table = op.table if isinstance(op, ops.Embed) else None
         labels = self._labels(maker, categories, owner)
-        if isinstance(deal, ops.Deal):
+        if isinstance(partition, ops.ModPartition):
             labels = dict(
-                zip(deal.row_of(np.array(list(labels), int)).tolist(), labels.values(), strict=True)
+                zip(partition.row_of(np.array(list(labels), int)).tolist(), labels.values(), strict=True)
             )
         is_coded = isinstance(op, ops.Codes)
         return Part(kind, table=table, categories=categories, labels=labels, node=encoder, is_coded=is_coded)

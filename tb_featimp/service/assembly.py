@@ -11,8 +11,8 @@ from tb_featimp.results.report import StepUnit
 from tb_featimp.service.catalog import Found
 from tb_featimp.service.describing import describe_series
 from tb_featimp.service.entries import Entry
+from tb_featimp.service.history.deleted import DeletedModel
 from tb_featimp.service.history.lineage import Lineage, trace_lineage
-from tb_featimp.service.history.remains import DeletedModel
 from tb_featimp.service.history.shown import loss_notes, shown_entries
 from tb_featimp.service.indexing.indexer import DEFAULT_METHOD, Indexer
 from tb_featimp.service.indexing.outlines import Described, described_by, outline_of

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tb_featimp.results.report import StepUnit
-from tb_featimp.service.pace import LatestProgress
+from tb_featimp.service.progress import LatestProgress
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.track import Restart, Track
 

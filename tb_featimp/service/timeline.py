@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.results.report import StepUnit
 from tb_featimp.service.axis import RunAxis, batches_per_epoch, logged_epochs
-from tb_featimp.service.pace import LatestProgress
+from tb_featimp.service.progress import LatestProgress
 from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.track import Restart
 

@@ -15,7 +15,7 @@ from tb_featimp.results.problems import Problem
 from tb_featimp.service.assembly import Assembler
 from tb_featimp.service.catalog import Catalog, Found, Listing, Root
 from tb_featimp.service.entries import CheckpointError
-from tb_featimp.service.history.remains import DeletedModel, find_remains
+from tb_featimp.service.history.deleted import DeletedModel, find_remains
 from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.logged import logged_model
 from tb_featimp.service.memo import Memo

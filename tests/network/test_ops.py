@@ -49,7 +49,7 @@ def test_crossing_matches_tensorflow():
 def test_dealing_matches_the_rows_that_tensorflow_reads_from_partitions():
     partitions = np.array_split(np.arange(11.0), 3)
     expected = tf.compat.v1.nn.embedding_lookup(partitions, np.arange(11), partition_strategy="mod")
-    np.testing.assert_array_equal(ops.Deal(3, 11).run([np.arange(11)], None), expected)
+    np.testing.assert_array_equal(ops.ModPartition(3, 11).run([np.arange(11)], None), expected)
 
 
 @pytest.mark.parametrize(("separator", "split"), [("|", ops.Split(("|",), True)), (None, ops.Split(()))])

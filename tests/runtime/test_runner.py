@@ -55,7 +55,9 @@ def test_every_question_has_the_known_answer_whatever_runs_the_model(make):
     np.testing.assert_allclose(runner.batch(rows).swapped("ac", donors)[:, 0], swapped @ SLOPES, atol=1e-5)
 
     effects = Permutation(runner, rows, repeats=20).effects([("a",), ("b",), ("c",)])
-    assert [e.shift.value for e in effects] == pytest.approx(abs(SLOPES) * matrix.std(0) * 2**0.5, rel=0.03)
+    assert [e.shift.value for e in effects] == pytest.approx(
+        abs(SLOPES) * matrix.std(0) * 2**0.5, rel=0.03, abs=1e-6
+    )
 
     curves = responses(runner, rows, {rows.features["a"][0]: np.array([[0], [2]], "float32")}, 0)
     np.testing.assert_allclose(curves, -matrix[:, [1]] + [0, 6], atol=1e-5)

@@ -64,7 +64,7 @@ class Domains:
                 self._add_words(node.op, node.inputs[0])
             elif isinstance(node.op, ops.OneHot):
                 self._add_ids(node.inputs[0], range(-1, node.op.depth))  # To tf.one_hot, -1 is no category.
-            elif isinstance(node.op, ops.Deal):
+            elif isinstance(node.op, ops.ModPartition):
                 self._add_ids(node.inputs[0], range(node.op.rows))
             elif isinstance(node.op, ops.Embed):
                 table = network.constants.get(node.op.table)

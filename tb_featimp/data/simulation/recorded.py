@@ -50,13 +50,13 @@ def draw_recorded(
     return simulation, _note_parts(network, features, weights, simulation, basis)
 
 
-def _distributions(network: Network, column: int) -> tuple[ops.Distribution, ...]:
+def _distributions(network: Network, column: int) -> tuple[ops.Marginal, ...]:
     node = network.nodes[column]
     recorded = node.op.recorded if isinstance(node.op, ops.Input) else ()
     return recorded if all(each.fits(node.dtype) for each in recorded) else ()
 
 
-def draw_cells(cells: Sequence[ops.Distribution], count: int) -> Iterator[Array]:
+def draw_cells(cells: Sequence[ops.Marginal], count: int) -> Iterator[Array]:
     """Yields each cell's values from a Gaussian copula. Going by rank gives every value its exact share."""
     random = np.random.default_rng(0)
     factors = random.standard_normal((count, max(len(cell.loadings) for cell in cells)))

@@ -13,7 +13,7 @@ from tb_featimp.network.builder import NetworkBuilder, PlaceholderWeights
 
 _Op = TypeVar("_Op", bound=ops.Op)
 _ADD, _MULTIPLY, _SUBTRACT = ops.Combine("add"), ops.Combine("multiply"), ops.Combine("subtract")
-_KEEP_ABSENCE = ops.Reshape | ops.Ignore | ops.Lookup | ops.Hash | ops.Deal | ops.Restrict
+_KEEP_ABSENCE = ops.Reshape | ops.Ignore | ops.Lookup | ops.Hash | ops.ModPartition | ops.Restrict
 # Larger constants are tables or data, and no part of an idiom.
 _SMALL_CONSTANT_VALUES = 1 << 16
 
@@ -72,7 +72,7 @@ class Fuser:
         if np.prod([value.size for value in values], dtype=float) > _SMALL_CONSTANT_VALUES:
             return None
         node = self.builder.add(op, *inputs)  # This checks that they fit.
-        if isinstance(op, ops.Cast | ops.Bucketize | ops.Deal) and values[0].dtype == object:
+        if isinstance(op, ops.Cast | ops.Bucketize | ops.ModPartition) and values[0].dtype == object:
             return node  # Text need not spell a number.
         return self.builder.constant(op.run(values, PlaceholderWeights({}))[0])
 

@@ -57,7 +57,7 @@ class Preprocessor(msgspec.Struct, frozen=True):
 
 class RecordedColumns(msgspec.Struct, frozen=True, omit_defaults=True):
     inputs: list[RecordedInput]
-    distributions: dict[str, tuple[ops.Distribution, ...]] = {}
+    distributions: dict[str, tuple[ops.Marginal, ...]] = {}
     """By feature, one for each of its values in a row."""
     preprocessor: Preprocessor | None = None
     """With one, the features are the raw columns that it takes."""
@@ -152,9 +152,7 @@ def bare_description(network: Network, shapes: Mapping[str, tuple[int, ...]]) ->
     return Description(variables, derive_features(network, shapes)[0], network, "")
 
 
-def with_distributions(
-    network: Network, distributions: Mapping[str, tuple[ops.Distribution, ...]]
-) -> Network:
+def with_distributions(network: Network, distributions: Mapping[str, tuple[ops.Marginal, ...]]) -> Network:
     nodes = list(network.nodes)
     for i, node in enumerate(nodes):
         if isinstance(node.op, ops.Input) and len(own := distributions.get(node.op.name, ())) == node.width:

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from tb_featimp.importers.preprocessors.columns import Categories, Column
-from tb_featimp.network.ops import Distribution
+from tb_featimp.network.ops import Marginal
 
 _MAGNITUDES = np.logspace(-8, 14, 2201)  # Fine enough to undo a logarithm within the tolerance.
 _GRID = np.concatenate([-_MAGNITUDES[::-1], [0], _MAGNITUDES])
 _TOLERANCE = 1e-3  # Allows for the rounding of recorded values, and for interpolation.
 
 
-def raw_distribution(uses: Sequence[tuple[Distribution, Column]]) -> tuple[Distribution, ...]:
+def raw_distribution(uses: Sequence[tuple[Marginal, Column]]) -> tuple[Marginal, ...]:
     """Returns the distribution of the raw column that some columns are made of, if that can be told."""
     numbers = [(own, column) for own, column in uses if not column.categories]
     if numbers:
@@ -24,7 +24,7 @@ def raw_distribution(uses: Sequence[tuple[Distribution, Column]]) -> tuple[Distr
     return _of_category(varying, uses, categories) if categories and is_one_run else ()
 
 
-def _of_number(own: Distribution, column: Column) -> tuple[Distribution, ...]:
+def _of_number(own: Marginal, column: Column) -> tuple[Marginal, ...]:
     if not column.steps:
         return (own,)
     wanted, results = np.array(own.values, np.float64), column.scale(_GRID)
@@ -36,10 +36,10 @@ def _of_number(own: Distribution, column: Column) -> tuple[Distribution, ...]:
 
 
 def _of_category(
-    varying: Sequence[tuple[Distribution, Column]],
-    uses: Sequence[tuple[Distribution, Column]],
+    varying: Sequence[tuple[Marginal, Column]],
+    uses: Sequence[tuple[Marginal, Column]],
     categories: Categories,
-) -> tuple[Distribution, ...]:
+) -> tuple[Marginal, ...]:
     """Finds the word whose codes are each recorded combination of values."""
     lead = varying[0][0]
     table = np.column_stack([column.scale(column.code_table())[:-1] for _, column in uses])

@@ -14,10 +14,10 @@ from tb_featimp.network.ops.arithmetic import (
 )
 from tb_featimp.network.ops.base import ABSENT, DType, Op, Shape, WeightSource, Word
 from tb_featimp.network.ops.encodings import Codes, Embed, OneHot
-from tb_featimp.network.ops.ids import Bucketize, Categorize, Cross, Deal, Hash, Lookup
+from tb_featimp.network.ops.ids import Bucketize, Categorize, Cross, Hash, Lookup, ModPartition
 from tb_featimp.network.ops.linear import Dense, Einsum, Linear
 from tb_featimp.network.ops.lists import Fill, Ignore, Length, Places, Restrict, Split
-from tb_featimp.network.ops.sources import Constant, Distribution, Input, Opaque, Parameter
+from tb_featimp.network.ops.sources import Constant, Input, Marginal, Opaque, Parameter
 from tb_featimp.network.ops.structure import Concat, Index, Reshape, Transpose
 
 __all__ = [
@@ -34,9 +34,7 @@ __all__ = [
     "Contract",
     "Cross",
     "DType",
-    "Deal",
     "Dense",
-    "Distribution",
     "Einsum",
     "Embed",
     "Fill",
@@ -48,6 +46,8 @@ __all__ = [
     "Length",
     "Linear",
     "Lookup",
+    "Marginal",
+    "ModPartition",
     "OneHot",
     "Op",
     "Opaque",

@@ -121,7 +121,7 @@ class Bucketize(Categorize):
 
 
 @dataclass(frozen=True)
-class Deal(Categorize):
+class ModPartition(Categorize):
     """The row that holds an id in a table whose ids were dealt out to its partitions in turn."""
 
     partitions: int

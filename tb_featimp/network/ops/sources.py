@@ -10,7 +10,7 @@ from tb_featimp.network.ops.base import DType, Op, WeightSource
 
 
 @dataclass(frozen=True)
-class Distribution:
+class Marginal:
     """How one value of a row was distributed in recorded rows, and how it went together with the others.
 
     A standard normal value, made of shared factors and a part of its own, picks one of `values` by rank.
@@ -47,7 +47,7 @@ class Input(Op):
     """What the model's own parser puts in place of a missing value."""
     cells: tuple[int, ...] = field(default=(), kw_only=True)
     """Its positions in the flat row of its matrix, where it has several, as a series' variable does."""
-    recorded: tuple[Distribution, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    recorded: tuple[Marginal, ...] = field(default=(), compare=False, repr=False, kw_only=True)
     """One for each value of a row, where the column was recorded."""
 
     def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from tb_featimp.checkpoints.checkpoint import Checkpoint
-from tb_featimp.service.history.kinship import TrainingMatcher
+from tb_featimp.service.history.matching import TrainingMatcher
 from tb_featimp.service.history.moves import take_over_moved
 from tb_featimp.store import history
 from tb_featimp.store.database import Database

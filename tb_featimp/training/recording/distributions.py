@@ -9,7 +9,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.simulation.ranges import normal_quantiles
-from tb_featimp.network.ops import Distribution
+from tb_featimp.network.ops import Marginal
 
 _MOST_CELLS = 2000  # Bounds the file, and the matrix of correlations. An image has more, and gets none.
 _MOST_VALUES = 200_000  # In all distributions together: some 2 MB of JSON.
@@ -29,7 +29,7 @@ class _Variable:
     is_nominal: bool
 
 
-def summarise(columns: Mapping[str, Array], ids: Collection[str]) -> dict[str, tuple[Distribution, ...]]:
+def summarise(columns: Mapping[str, Array], ids: Collection[str]) -> dict[str, tuple[Marginal, ...]]:
     """Returns the distributions of each column's values. `ids` names the columns of categories."""
     flat = {name: values.reshape(len(values), -1) for name, values in columns.items()}
     count = sum(values.shape[1] for values in flat.values())
@@ -38,9 +38,7 @@ def summarise(columns: Mapping[str, Array], ids: Collection[str]) -> dict[str, t
     cells = [(cell, name in ids or cell.dtype == object) for name, own in flat.items() for cell in own.T]
     variables = _in_telling_order(_variables(cells, _MOST_VALUES // count))
     found = (
-        Distribution(
-            _plain(values), tuple(np.bincount(variable.places).tolist()), () if at else loadings, at > 0
-        )
+        Marginal(_plain(values), tuple(np.bincount(variable.places).tolist()), () if at else loadings, at > 0)
         for variable, loadings in zip(variables, _loadings(variables), strict=True)
         for at, values in enumerate(variable.values.T)
     )

@@ -80,10 +80,10 @@ def stitch(t: Interpreter, op: Operation, *inputs: GraphValue) -> Result:
     found = _rows_in_whole(t, shards, ids, probe)
     if np.array_equal(found, probe):
         return _embedded(t, table.key, listed)
-    deal = ops.Deal(len(shards), count)
-    if np.array_equal(found, deal.row_of(probe)):
-        default = None if listed.default is None else int(deal.row_of(np.array(listed.default)))
-        return _embedded(t, table.key, replace(listed, node=t.emit(deal, listed.node), default=default))
+    strategy = ops.ModPartition(len(shards), count)
+    if np.array_equal(found, strategy.row_of(probe)):
+        default = None if listed.default is None else int(strategy.row_of(np.array(listed.default)))
+        return _embedded(t, table.key, replace(listed, node=t.emit(strategy, listed.node), default=default))
     return None
 
 
