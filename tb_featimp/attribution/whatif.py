@@ -110,6 +110,8 @@ class WhatIfPredictor:
             raise UsageError(f"{' '.join(fatal)} Enter a value that the model can take.")
         warnings = [*map(str, flaws), *self._outside_the_data(feeds, changes)]
         warnings += description.row_facts.notes[:1] if description.row_facts.are_misscaled else ()
+        if description.assumed and description.assumed.caveat:
+            warnings.append(description.assumed.caveat)
         pool = {i: _stacked(feeds[i], self._background[i]) for i in feeds}
         return precompute(self._network, self._binding.rows(pool)), tuple(warnings)
 

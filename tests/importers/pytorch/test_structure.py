@@ -17,6 +17,10 @@ from tb_featimp.data.simulation.numeric import ASSUMED, ColumnMoments
 from tb_featimp.errors import CannotRunError
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.mapping import starter
+from tb_featimp.service.catalog import Root
+from tb_featimp.service.options import DataOptions, Options
+from tb_featimp.service.queries.data import what_if
+from tb_featimp.service.workspace import Workspace
 from tests.checkpoints.reading import open_only
 from tests.torch_models import Tabular, checkpoint, described, held_back, trained
 
@@ -183,6 +187,8 @@ def test_an_assumed_structure_predicts_only_once_labelled_rows_confirm_it(tmp_pa
     with pytest.raises(CannotRunError, match="do not confirm"):
         tb_featimp.predict(tmp_path, {**columns, "label": columns["label"][::-1]}, label="label")
     assert "with tanh it fits" in assert_predicts(tmp_path, model).notes[0]
+    with Workspace([Root(str(tmp_path))], Options(data=DataOptions(columns, "label"))) as workspace:
+        assert "with tanh it fits" in workspace.ask(None, what_if, 0, {}, None, None).warnings[-1]
 
 
 def test_a_skip_connection_is_noticed_by_momentum_or_by_labelled_rows(tmp_path):
