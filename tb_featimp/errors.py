@@ -25,6 +25,10 @@ class CannotRunError(FeatimpError):
     """The model cannot be run from what the files record."""
 
 
+class BackendFailedError(CannotRunError):
+    """A back end did not start, crashed or timed out, which says nothing about the model."""
+
+
 def report_bug(error: Exception) -> str:
     """Logs the traceback of an error that we did not raise on purpose, and returns what to tell the user."""
     _LOG.info("Unexpected error", exc_info=error)

@@ -56,6 +56,8 @@ class Ranking:
     """What the figures really are, where the method had to fall back on something else."""
     groups: tuple[Score, ...] = ()
     """Features that move together, scored as one. Alone, each may look far larger than it is."""
+    is_provisional: bool = False
+    """True where a back end failed, so that the next reading tries again."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 import json
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+import tb_featimp
 from tb_featimp.attribution.methods import rank
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network import ops
@@ -159,3 +161,18 @@ def test_a_timeout_or_a_crash_is_an_error_and_the_next_call_gets_a_new_worker():
         worker.run(endless, ones, None)
     assert worker.run(negate, ones, None) == -1
     worker.stop()
+
+
+def test_a_ranking_that_a_failed_worker_spoilt_is_not_kept(tmp_path, store_folder, monkeypatch):
+    import keras
+
+    layers = keras.layers
+    hidden = [layers.Dense(4), layers.Reshape((4, 1)), layers.Conv1D(1, 2), layers.Flatten(), layers.Dense(1)]
+    (tmp_path / "logs").mkdir()
+    keras.Sequential([keras.Input((2,)), *hidden]).save(tmp_path / "logs" / "model.keras")
+    with monkeypatch.context() as patch:
+        patch.setattr(client, "receive", Mock(side_effect=EOFError))
+        spoilt = tb_featimp.report(tmp_path / "logs").models[0]
+    assert spoilt.method.title == "Effect on the first layer"
+    assert any("TensorFlow crashed" in note for note in spoilt.notes)
+    assert tb_featimp.report(tmp_path / "logs").models[0].method.title == "Simulated effect"

@@ -60,7 +60,14 @@ def rank(method: str, subject: Subject) -> Ranking:
     )
     notes += found.notes
     return Ranking(
-        method, scores, _overall_trust(scores), tuple(notes), found.outputs, found.stand_in, groups
+        method,
+        scores,
+        _overall_trust(scores),
+        tuple(notes),
+        found.outputs,
+        found.stand_in,
+        groups,
+        found.is_provisional,
     )
 
 

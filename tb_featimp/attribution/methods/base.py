@@ -51,6 +51,7 @@ class Estimates:
     stand_in: Method | None = None
     groups: Mapping[tuple[str, ...], Estimate] = field(default_factory=dict)
     """Of tied features together, by their names."""
+    is_provisional: bool = False
 
 
 def least_trust(*trusts: Trust) -> Trust:

@@ -11,7 +11,7 @@ from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, le
 from tb_featimp.attribution.permutation import Effect, Names, Permutation
 from tb_featimp.data.association import clusters
 from tb_featimp.data.simulation.result import Simulation
-from tb_featimp.errors import CannotRunError
+from tb_featimp.errors import BackendFailedError, CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.network.description import Feature
 from tb_featimp.network.graph import Network
@@ -50,11 +50,17 @@ def estimate(subject: Subject) -> Estimates:
         return without_network.estimate(subject, subject.inputs.obstacle or "")
     weights, rows = CheckpointWeights(subject.reader, network.constants), simulation.rows
     runner = Runner(network, weights)
-    unknown = opaque_nodes(runner, rows)
     try:
         return _shuffled(subject, simulation, runner, rows, output_names(network))
     except CannotRunError as error:
-        obstacle = str(error)
+        found = _stand_in(subject, simulation, runner, str(error))
+        return replace(found, is_provisional=isinstance(error, BackendFailedError))
+
+
+def _stand_in(subject: Subject, simulation: Simulation, runner: Runner, obstacle: str) -> Estimates:
+    """Scores the effects on the first dense layers or, failing that, goes by the weights alone."""
+    network, rows = runner.network, simulation.rows
+    weights, unknown = CheckpointWeights(subject.reader, network.constants), opaque_nodes(runner, rows)
     try:
         first, rows = _first_layers(network, rows, unknown, obstacle)
         found = _shuffled(subject, simulation, Runner(network, weights, first), rows, ())

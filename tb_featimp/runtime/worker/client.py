@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.errors import CannotRunError
+from tb_featimp.errors import BackendFailedError, CannotRunError
 from tb_featimp.network.builder import dtype_of
 from tb_featimp.network.ops import Opaque, WeightSource
 from tb_featimp.network.ops.base import NUMPY_TYPES
@@ -101,7 +101,7 @@ class Worker:
         )
         if error := self._exchange(op, None, _START_SECONDS).error:
             self.stop()
-            raise CannotRunError(
+            raise BackendFailedError(
                 f"This model uses {op.name}, but {self._program.title} does not start: {error}"
             )
 
@@ -119,7 +119,7 @@ class Worker:
         except (EOFError, OSError) as error:
             self.stop()
             fate = f"was stopped after {seconds:g} s" if time.monotonic() >= deadline else "crashed"
-            raise CannotRunError(
+            raise BackendFailedError(
                 f"{self._program.title} {fate} while running {op.name}. Try again or use fewer rows."
             ) from error
         except BaseException:

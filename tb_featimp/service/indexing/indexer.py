@@ -126,7 +126,7 @@ class Indexer:
     def _update(self, entry: Entry, method: str) -> None:
         topic, key = ranking_topic(method), self._ranking_key(entry, method)
         stored = self.results.read(entry, topic, key).get("")
-        is_valid = stored is not None and not self._tells_of_old_names(stored)
+        is_valid = stored is not None and not (stored.is_provisional or self._tells_of_old_names(stored))
         is_newest = entry is self._on_disk[-1]
         if not is_valid or is_newest or self.results.key(entry, topic) != key:
             with self.weights.open(entry) as reader:
