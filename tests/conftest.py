@@ -1,5 +1,6 @@
 import fcntl
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,24 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 def _private_store(tmp_path_factory):
     """Keeps every test, and every process that one starts, out of the user's own history store."""
     os.environ["TB_FEATIMP_CACHE"] = str(tmp_path_factory.mktemp("store"))
+
+
+def _seed_frameworks():
+    if "keras" in sys.modules:
+        sys.modules["keras"].utils.set_random_seed(0)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(0)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Gives a test's fixtures the same random weights, whichever tests ran before it."""
+    _seed_frameworks()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    _seed_frameworks()
 
 
 @pytest.fixture(scope="session")

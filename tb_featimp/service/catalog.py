@@ -14,6 +14,7 @@ from tb_featimp.errors import FeatimpError
 from tb_featimp.files.folder import FileInfo, Folder
 from tb_featimp.importers.preprocessors.contents import Saved
 from tb_featimp.importers.preprocessors.files import SavedFinder
+from tb_featimp.importers.saved import natural
 from tb_featimp.results.problems import Problem
 from tb_featimp.service.links import link_runs
 from tb_featimp.service.tracked_folder import TrackedFolder
@@ -158,7 +159,8 @@ class _RootFolder:
 
     def _follow_runs(self, event_files: Iterable[FileInfo]) -> dict[str, Run]:
         by_folder: dict[str, list[FileInfo]] = defaultdict(list)
-        for info in sorted(event_files, key=lambda info: info.path):
+        # Files of one second differ by a counter, whose 10 must follow its 9.
+        for info in sorted(event_files, key=lambda info: natural(info.path)):
             by_folder[posixpath.dirname(info.path) or "."].append(info)
         self._runs = {path: self._runs.get(path) or Run(self._folder, self._cache) for path in by_folder}
         for path, files in by_folder.items():

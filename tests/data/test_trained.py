@@ -156,3 +156,10 @@ def test_only_an_optimizer_with_no_state_is_taken_for_plain_descent(tmp_path, op
     model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(8, "relu"), keras.layers.Dense(1)])
     bases = fit(model, getattr(keras.optimizers, optimizer)(), x, x[:, 0], tmp_path).inputs.evidence
     assert ("how far weights moved" in bases) == (optimizer == "SGD")
+
+
+def test_the_first_few_batches_tie_no_columns(tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(64, 1)) + 0.1 * random.normal(size=(64, 3))
+    _, subject = fit_matrix(x, x[:, 0], tmp_path)
+    assert rank("simulation", subject).groups == ()

@@ -149,3 +149,12 @@ def test_a_stored_measurement_takes_the_path_and_step_of_a_renamed_checkpoint(lo
     (logdir / "epoch_03.keras").rename(logdir / "epoch_07.keras")
     again = tb_featimp.measure_importance(logdir, rows)
     assert (first.step, again.step, again.checkpoint) == (3, 7, "epoch_07.keras")
+
+
+def test_event_files_of_one_second_are_read_in_the_order_of_their_counter(logdir):
+    Loop(logdir).run(150, save_every=50, log_every=10)
+    Loop(logdir, seed=1).resume(100).run(120, save_every=20, log_every=10)
+    files = sorted((logdir / "train").iterdir(), key=lambda file: file.suffix)
+    for counter, file in enumerate(files, 9):
+        file.rename(file.with_name(f"events.out.tfevents.1700000000.host.1.{counter}.v2"))
+    assert tb_featimp.report(logdir).models[0].restarts == (110,)

@@ -16,7 +16,7 @@ _MOST_COLUMNS = 512  # Among more, some pairs pass by chance, and the cost grows
 
 def correlations(layer: FirstLayer, rows: Array, means: Array) -> Array | None:
     """Returns the columns' correlations where momenta and squared gradients both show one, or None."""
-    if not 1 < len(rows) <= _MOST_COLUMNS:
+    if not 1 < len(rows) <= _MOST_COLUMNS or layer.slots.are_young:
         return None
     kernel, bias, momenta = layer.squares(rows), layer.bias_squares, layer.momenta(rows)
     if kernel is None or bias is None or momenta is None:

@@ -46,6 +46,9 @@ class Slots:
         has_state = any(v.role == "optimizer" and (v.slot or v.shape) for v in description.variables.values())
         self.plain_descent = counted and not has_state
         """The optimizer keeps nothing for any weight, so its steps follow the gradient's size."""
+        updates = count_updates(description, reader)
+        self.are_young = updates is not None and updates < BARELY_TRAINED_UPDATES
+        """They hold so few batches that what those happened to share looks like a property of the data."""
 
     def squares(self, weight: str) -> Squares | None:
         kinds = self._by_weight.get(weight, {})
