@@ -338,3 +338,13 @@ def test_fuzzed_recordings_give_no_bug(tmp_path):
         text = repr(tb_featimp.report(tmp_path))
         assert OUR_FAULT not in text, what
         assert "This is a bug" not in text, what
+
+
+def test_recorded_columns_that_cancel_are_ranked_as_a_group(tmp_path):
+    model, rows = nn.Linear(3, 1), torch.randn(2000, 3)
+    rows[:, 1] = rows[:, 0] + 0.2 * rows[:, 1]
+    model.weight.data = torch.tensor([[10.0, -10, 1]])
+    tb_featimp.record(tmp_path, model, rows, feature_names=["a", "b", "c"])
+    [group] = tb_featimp.report(tmp_path).models[0].groups
+    assert (group.members, group.trust) == (("a", "b"), "medium")
+    assert group.importance == pytest.approx(2 * 2**0.5, rel=0.15)

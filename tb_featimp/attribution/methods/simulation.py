@@ -35,10 +35,9 @@ _NEARLY_ALL = 0.99  # Leaving out more rows than the rest could bias a score.
 _EXTREME_ERROR = 0.08  # Of a score. Normal columns give 2%; this much means that a few rows make most of it.
 _USUAL_ROWS = 2000  # What that bar is for; fewer rows give larger errors.
 _MATTERS = 0.1  # Of the top score. The error of a smaller one changes no decision.
-_TIED = "correlation from the optimizer's state"
 _TIES = (
     "Columns that move together are ranked as a group, since shuffling one alone makes rows that never "
-    "occur. A checkpoint shows such a tie only roughly: where the columns cancel, the group's estimate can "
+    "occur. The files show such a tie only roughly: where the columns cancel, the group's estimate can "
     "still be several times too high."
 )
 
@@ -107,8 +106,11 @@ def _shuffled(
     scored = set(names)
     found = [estimate(feature.name) for feature in subject.description.features]
     found, extremes = _with_extremes_doubted(subject.description.features, found, len(rows))
+    tied = simulation.tie_basis
     groups = {
-        tie: Estimate(own.shift.value, _TIED, "low", own.shift.error, own.per_output if outputs else None)
+        tie: Estimate(
+            own.shift.value, tied.text, tied.trust, own.shift.error, own.per_output if outputs else None
+        )
         for tie, own in together.items()
     }
     return Estimates(

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.data.association import Columns
 from tb_featimp.data.evidence.usage import Basis, RowUsage
 from tb_featimp.data.simulation.result import CategorySetter, Scale, Simulation
 from tb_featimp.data.simulation.words import Ids
@@ -20,6 +22,7 @@ from tb_featimp.runtime.runner import Runner
 _ROWS, _FEWEST_ROWS = 2000, 32  # A wide model gets fewer rows, to fit in memory, but enough to have a spread.
 _VALUES_IN_MEMORY = 1 << 23  # Some 64 MB as float64.
 _TRUSTED_ROWS = 200  # With fewer, a skewed column's deviation is often off by half.
+_MOST_COMPARED_CATEGORIES = 100  # Such columns are compared pair by pair, which then takes about a second.
 
 
 def is_recorded(network: Network) -> bool:
@@ -47,7 +50,19 @@ def draw_recorded(
     for feature in features:
         simulation.locations[feature.name] = [Location(i) for i in feature.nodes]
         simulation.bases[feature.name] = [basis]
+    simulation.ties = _ties(features, simulation)
+    simulation.tie_basis = replace(basis, trust="medium") if basis.trust == "high" else basis
     return simulation, _note_parts(network, features, weights, simulation, basis)
+
+
+def _ties(features: Sequence[Feature], simulation: Simulation) -> list[tuple[str, str]]:
+    """Finds the strongly tied columns among the drawn rows, as measuring does among real ones."""
+    raw = {f.name: simulation.values[f.nodes[0]] for f in features if len(f.nodes) == 1 and not f.sources}
+    categorical = {f.name for f in features if not any(p.kind in ("numeric", "bucketized") for p in f.parts)}
+    if len(categorical) > _MOST_COMPARED_CATEGORIES:
+        raw = {name: values for name, values in raw.items() if name not in categorical}
+    partners = Columns(raw, categorical).partners()
+    return [(name, other) for name, others in partners.items() for other in others]
 
 
 def _distributions(network: Network, column: int) -> tuple[ops.Marginal, ...]:

@@ -11,6 +11,8 @@ from tb_featimp.arrays import Array
 from tb_featimp.data.evidence.usage import Basis
 from tb_featimp.runtime.rows import Location, Rows
 
+_TIED_BY_SLOTS = Basis("correlation from the optimizer's state", "low")
+
 
 @dataclass(frozen=True, eq=False)
 class CategorySetter:
@@ -47,6 +49,8 @@ class Simulation:
     """Why a feature cannot be told apart from others."""
     ties: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of features that the evidence shows to be strongly correlated."""
+    tie_basis: Basis = _TIED_BY_SLOTS
+    """What the ties rest on. Even a recording keeps only their ranks' correlation, so trust is never high."""
 
     @property
     def rows(self) -> Rows:
