@@ -167,7 +167,8 @@ def test_a_back_end_that_is_installed_later_changes_the_estimate(tmp_path, store
     layers = [keras.layers.Dense(8), keras.layers.GroupNormalization(2), keras.layers.Dense(1)]
     keras.Sequential([keras.Input((3,)), *layers]).save(tmp_path / "model.keras")
     with monkeypatch.context() as absent:
-        absent.setitem(BACKENDS, "keras", replace(BACKENDS["keras"], package="not_installed"))
+        program = replace(BACKENDS["keras"].program, package="not_installed")
+        absent.setitem(BACKENDS, "keras", replace(BACKENDS["keras"], program=program))
         assert only_model(tmp_path).method.title == "Effect on the first layer"
     assert only_model(tmp_path).method.title == "Simulated effect"
 
