@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tb_featimp.checkpoints.reader import Reader, TensorInfo
+from tb_featimp.checkpoints.reader import ArrayReader, TensorInfo
 
 
-class MemoryReader(Reader):
+class MemoryReader(ArrayReader):
     def __init__(self, arrays, chunk_rows=1000):
         self.arrays = {key: np.asarray(value) for key, value in arrays.items()}
         self.tensors = {key: TensorInfo(a.shape, a.dtype.name, True) for key, a in self.arrays.items()}
@@ -23,12 +23,6 @@ class MemoryReader(Reader):
             visit(first, self._matrix(key)[first : min(stop, first + self.chunk_rows)])
         return []
 
-    def verify(self, key, receipts):
-        pass
-
-    def gather(self, key, rows):
-        return self._matrix(key)[rows]
-
     def read(self, key):
         return self.arrays[key]
 
@@ -37,6 +31,3 @@ class MemoryReader(Reader):
 
     def asset(self, path):
         return None
-
-    def close(self):
-        pass

@@ -125,7 +125,31 @@ class Reader(ABC):
         self.close()
 
 
-class _TransposedReader(Reader):
+class ArrayReader(Reader):
+    """Serves tensors that are whole in memory. Whatever read them from a file has verified them."""
+
+    @abstractmethod
+    def _matrix(self, key: str) -> Array:
+        """Returns a whole tensor as [rows, width]."""
+
+    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
+        visit(start, self._matrix(key)[start:stop])
+        return ()
+
+    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
+        """Does nothing, since memory has no checksums."""
+
+    def gather(self, key: str, rows: Array) -> Array:
+        return np.asarray(self._matrix(key)[rows])
+
+    def read(self, key: str) -> Array:
+        return self._matrix(key).reshape(self.tensors[key].shape).copy()
+
+    def close(self) -> None:
+        """Does nothing, since it has opened no file."""
+
+
+class _TransposedReader(ArrayReader):
     """Reads a tensor whole to get at its columns. Only kernels need that, and running a model holds those."""
 
     def __init__(self, reader: Reader, axis: int) -> None:
@@ -136,26 +160,13 @@ class _TransposedReader(Reader):
             if len(info.shape) > axis
         }
         # A kernel is read together with its optimizer's slots, once for every feature.
-        self._matrix = lru_cache(4)(lambda key: np.ascontiguousarray(as_rows(reader.read(key), axis)))
+        self._cached = lru_cache(4)(lambda key: np.ascontiguousarray(as_rows(reader.read(key), axis)))
 
-    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
-        visit(start, self._matrix(key)[start:stop])
-        return ()
-
-    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
-        """Does nothing, since reading a tensor whole has verified it."""
-
-    def gather(self, key: str, rows: Array) -> Array:
-        return np.asarray(self._matrix(key)[rows])
-
-    def read(self, key: str) -> Array:
-        return self._matrix(key).reshape(self.tensors[key].shape).copy()
+    def _matrix(self, key: str) -> Array:
+        return self._cached(key)
 
     def record(self, name: RecordName) -> bytes | None:
         return self._reader.record(name)
 
     def asset(self, path: str) -> bytes | None:
         return self._reader.asset(path)
-
-    def close(self) -> None:
-        """Does nothing, since the files belong to the reader that this is a view of."""

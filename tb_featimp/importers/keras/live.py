@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.reader import PartialChecksum, Reader, RecordName, TensorInfo, Visitor
+from tb_featimp.checkpoints.reader import ArrayReader, PartialChecksum, RecordName, TensorInfo, Visitor
 from tb_featimp.importers.keras.config import snake_case
 
 # A megabyte of float32 at a time keeps what a visitor computes from it in the processor's cache.
 _CHUNK_VALUES = 1 << 18
 
 
-class LiveReader(Reader):
+class LiveReader(ArrayReader):
     """Gives the model's values as they are at each call. It holds no optimizer state."""
 
     def __init__(self, model: Any) -> None:
@@ -32,12 +32,6 @@ class LiveReader(Reader):
         for first in range(start, stop, step):
             visit(first, matrix[first : min(stop, first + step)])
         return ()
-
-    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
-        """Does nothing, since memory has no checksums."""
-
-    def gather(self, key: str, rows: Array) -> Array:
-        return np.asarray(self._matrix(key)[rows])
 
     def read(self, key: str) -> Array:
         return np.asarray(self._variables[key].numpy())
@@ -57,9 +51,6 @@ class LiveReader(Reader):
     def asset(self, path: str) -> bytes | None:
         lookup = self._lookups.get(path)
         return None if lookup is None else "\n".join(map(str, lookup.get_vocabulary())).encode()
-
-    def close(self) -> None:
-        """Does nothing, since the model stays the caller's."""
 
     def _matrix(self, key: str) -> Array:
         return self.read(key).reshape(self.tensors[key].rows, self.tensors[key].width)

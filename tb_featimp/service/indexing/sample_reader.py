@@ -1,17 +1,15 @@
 """Reads a deleted checkpoint from its stored samples, which hold small tensors whole."""
 
-from collections.abc import Mapping, Sequence
-
-import numpy as np
+from collections.abc import Mapping
 
 from tb_featimp.arrays import Array
-from tb_featimp.checkpoints.reader import PartialChecksum, Reader, RecordName, TensorInfo, Visitor
+from tb_featimp.checkpoints.reader import ArrayReader, RecordName, TensorInfo
 from tb_featimp.diagnostics.scan import RowSample
 from tb_featimp.network.description import Description
 from tb_featimp.service.entries import Entry, FilesGoneError
 
 
-class SampleReader(Reader):
+class SampleReader(ArrayReader):
     """Raises `FilesGoneError` for the values of any tensor that was not kept whole."""
 
     def __init__(self, entry: Entry, description: Description, samples: Mapping[str, RowSample]) -> None:
@@ -22,27 +20,11 @@ class SampleReader(Reader):
             if key in samples or not variable.counts_updates  # Format 1 kept no counter, and none is needed.
         }
 
-    def stream(self, key: str, start: int, stop: int, visit: Visitor) -> Sequence[PartialChecksum]:
-        visit(start, self._matrix(key)[start:stop])
-        return ()
-
-    def verify(self, key: str, receipts: Sequence[PartialChecksum]) -> None:
-        """Does nothing, since the tensor was verified before it was stored."""
-
-    def gather(self, key: str, rows: Array) -> Array:
-        return np.asarray(self._matrix(key)[rows])
-
-    def read(self, key: str) -> Array:
-        return self._matrix(key).reshape(self.tensors[key].shape).copy()
-
     def record(self, name: RecordName) -> bytes | None:
         return None
 
     def asset(self, path: str) -> bytes | None:
         return None
-
-    def close(self) -> None:
-        """Does nothing, since no file is open."""
 
     def _matrix(self, key: str) -> Array:
         sample, info = self._samples.get(key), self.tensors[key]
