@@ -17,7 +17,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from benchmarks import growth, tab
 from benchmarks.harness import COMMAND, at_most, command, print_table, race, timed
-from tb_featimp.server import routes
+from tb_featimp.server.routes import models as routes
 from tb_featimp.service.catalog import Root
 from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.live import Service

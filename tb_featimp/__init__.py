@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tb_featimp._api import inspect_feature, measure_importance, predict, report
+from tb_featimp._api.measuring import measure_importance, predict
+from tb_featimp._api.ranking import inspect_feature, report
 from tb_featimp.errors import FeatimpError
 from tb_featimp.results.categories import FeatureDetail
 from tb_featimp.results.measurement import Measurement

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from tb_featimp.server.routes import ROUTES
-from tb_featimp.service.views import HtmlReport, Progress
+from tb_featimp.service.views.replies import Progress
+from tb_featimp.service.views.report import HtmlReport
 
 PRIMITIVES = {str: "string", int: "number", float: "number", bool: "boolean", type(None): "null"}
 

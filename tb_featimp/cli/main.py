@@ -68,6 +68,7 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument(
         "--method", metavar="NAME", help="how to rank (default: the simulated effect on the output)"
     )
+    add_data_flags(report)
 
     feature = _one_checkpoint(command("feature", "look inside one feature", "table", "json", "csv"))
     feature.add_argument("name", metavar="NAME")
@@ -81,11 +82,27 @@ def build_parser() -> argparse.ArgumentParser:
     feature.add_argument(
         "--output", type=_count, default=0, metavar="N", help="the class or output (default: 0)"
     )
+    add_row_flags(feature)
 
-    add_data_flags(
-        _one_checkpoint(command("measure", "measure importance on rows of data", "table", "json", "csv"))
+    def question(name: str, purpose: str) -> argparse.ArgumentParser:
+        return _one_checkpoint(command(name, purpose, "table", "json", "csv"))
+
+    add_data_flags(question("measure", "measure importance on rows of data"), required=True)
+    add_row_flags(question("predict", "run the model on raw rows"), required=True)
+
+    interactions = question("interactions", "find the pairs of features that act together")
+    add_row_flags(interactions)
+    interactions.add_argument(
+        "--limit", type=_count, default=20, metavar="N", help="how many pairs to list (default: %(default)s)"
     )
-    add_row_flags(_one_checkpoint(command("predict", "run the model on raw rows", "table", "json", "csv")))
+
+    explain = question("explain", "split each row's output among its features")
+    add_row_flags(explain)
+    explain.add_argument("--limit", type=_count, metavar="N", help="only the first N rows (default: all)")
+    explain.add_argument(
+        "--output", type=_count, metavar="N", help="the class or output (default: each row's highest)"
+    )
+
     _one_model(command("mapping", "print a mapping file to start from"))
 
     index = command("index", "read checkpoints into the history store ahead of time")

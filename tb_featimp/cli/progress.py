@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tb_featimp.cli.terminal import printable
 from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.model import Model
-from tb_featimp.service.views import Progress
+from tb_featimp.service.views.replies import Progress
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -6,6 +6,8 @@ from typing import Literal, get_args
 Trust = Literal["high", "medium", "low"]
 TRUST_LEVELS: tuple[Trust, ...] = get_args(Trust)
 """Highest first."""
+Direction = Literal["up", "down", "mixed"]
+"""Which way the output moves as a number rises."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Score:
     """One value per class or output, where there are several."""
     members: tuple[str, ...] = ()
     """Those of a group, which `feature` then names."""
+    direction: Direction | None = None
+    """None for what is no number, and where the method cannot tell."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tb_featimp.service.entries import CheckpointError, reading
 from tb_featimp.service.indexing.topics import DISTRIBUTIONS, scan_key
 from tb_featimp.service.indexing.weights import by_name
 from tb_featimp.service.model import Model
-from tb_featimp.service.views import Progress
+from tb_featimp.service.views.replies import Progress
 from tb_featimp.service.workspace import Workspace
 from tb_featimp.store import results
 

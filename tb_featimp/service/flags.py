@@ -49,11 +49,11 @@ def add_cache_flag(parser: Any, prefix: str = "") -> None:
     )
 
 
-def add_row_flags(parser: Any, prefix: str = "") -> None:
+def add_row_flags(parser: Any, prefix: str = "", required: bool = False) -> None:
     parser.add_argument(
         f"--{prefix}data",
         metavar="FILE",
-        required=not prefix,
+        required=required,
         help="held-back rows to run the model on: CSV, Excel, Parquet, Feather, .npz or TFRecord",
     )
     parser.add_argument(f"--{prefix}label", metavar="COLUMN", help="the column that the model predicts")
@@ -64,8 +64,8 @@ def add_row_flags(parser: Any, prefix: str = "") -> None:
     )
 
 
-def add_data_flags(parser: Any, prefix: str = "") -> None:
-    add_row_flags(parser, prefix)
+def add_data_flags(parser: Any, prefix: str = "", required: bool = False) -> None:
+    add_row_flags(parser, prefix, required)
     train = f"--{prefix}train_data" if prefix else "--train-data"
     parser.add_argument(train, metavar="FILE", help="training rows, to expose memorised features")
     parser.add_argument(f"--{prefix}task", choices=get_args(Task), help="default: inferred")

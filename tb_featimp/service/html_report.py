@@ -11,7 +11,7 @@ from tb_featimp.service.model import Model
 from tb_featimp.service.queries.importance import importance_series
 from tb_featimp.service.queries.structure import model_view
 from tb_featimp.service.queries.weights import weights_series
-from tb_featimp.service.views import FeatureWeights, HtmlReport, ModelPage
+from tb_featimp.service.views.report import FeatureWeights, HtmlReport, ModelPage
 from tb_featimp.service.workspace import Workspace
 
 _FEATURES_WITH_HISTOGRAMS = 24  # Each adds a histogram for every step to a file that should fit in a mail.

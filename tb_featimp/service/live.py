@@ -15,7 +15,9 @@ from tb_featimp.service.indexing.indexer import CAPTURE, Goal
 from tb_featimp.service.jobs import Job, Jobs
 from tb_featimp.service.model import Model
 from tb_featimp.service.queries import measurements as measuring
-from tb_featimp.service.views import Measurements, Overview, Progress, Reply
+from tb_featimp.service.views.importance import Measurements
+from tb_featimp.service.views.models import Overview
+from tb_featimp.service.views.replies import Progress, Reply
 from tb_featimp.service.workspace import Workspace
 
 T = TypeVar("T")

@@ -22,7 +22,7 @@ from tb_featimp.service.memo import Memo
 from tb_featimp.service.model import Model
 from tb_featimp.service.options import Options
 from tb_featimp.service.user_files import UserFiles
-from tb_featimp.service.views import ModelEntry, Overview
+from tb_featimp.service.views.models import ModelEntry, Overview
 from tb_featimp.store.database import Database
 from tb_featimp.store.location import store_path
 from tb_featimp.store.results import Cache

@@ -110,105 +110,6 @@ export interface Finding {
   step: number | null;
 }
 
-export interface Histogram {
-  edges: number[];
-  counts: number[];
-}
-
-export interface Statistics {
-  count: number;
-  non_finite: number;
-  mean: number | null;
-  std: number | null;
-  min: number | null;
-  max: number | null;
-  mean_abs: number | null;
-  l2: number | null;
-  max_row_norm: number | null;
-  zero_share: number | null;
-}
-
-export interface Change {
-  rms: number | null;
-  relative: number | null;
-  approximate: boolean;
-}
-
-export interface WeightsPoint {
-  step: number;
-  histogram: Histogram;
-  non_finite: number;
-  statistics: Statistics | null;
-  since_previous: Change | null;
-  since_first: Change | null;
-}
-
-export interface WeightsSeries {
-  points: WeightsPoint[];
-  notes: string[];
-}
-
-export interface KernelMap {
-  shape: [number, number];
-  cells: ((number | null)[])[];
-}
-
-export interface Category {
-  row: number;
-  label: string | null;
-  state: "trained" | "rare" | "untrained" | "unknown";
-  effect: number | null;
-  frequency: number | null;
-  norm: number | null;
-}
-
-export interface CategoryPage {
-  categories: Category[];
-  matches: number;
-  total: number;
-  notes: string[];
-}
-
-export interface ProjectedRow {
-  category: Category;
-  x: number;
-  y: number;
-}
-
-export interface Geometry {
-  width: number;
-  effective_rank: number | null;
-  spectrum: number[];
-  projection: ProjectedRow[];
-  approximate: boolean;
-}
-
-export interface Neighbour {
-  category: Category;
-  similarity: number;
-}
-
-export interface Tag {
-  run: string;
-  tag: string;
-  kind: "scalar" | "histogram" | "text" | "image" | "audio";
-  feature: string | null;
-}
-
-export interface SummaryPoint {
-  step: number;
-  scalar: number | null;
-  histogram: Histogram | null;
-  html: string | null;
-  blobs: string[];
-}
-
-export interface SummarySeries {
-  points: SummaryPoint[];
-  restarts: number[];
-  notes: string[];
-}
-
 export interface ConditionalEffect {
   given: string[];
   output_shift: number | null;
@@ -262,6 +163,105 @@ export interface Measurements {
   source: "data" | "callback" | null;
   measurements: Measurement[];
   notes: string[];
+}
+
+export interface Histogram {
+  edges: number[];
+  counts: number[];
+}
+
+export interface Statistics {
+  count: number;
+  non_finite: number;
+  mean: number | null;
+  std: number | null;
+  min: number | null;
+  max: number | null;
+  mean_abs: number | null;
+  l2: number | null;
+  max_row_norm: number | null;
+  zero_share: number | null;
+}
+
+export interface Change {
+  rms: number | null;
+  relative: number | null;
+  approximate: boolean;
+}
+
+export interface WeightsPoint {
+  step: number;
+  histogram: Histogram;
+  non_finite: number;
+  statistics: Statistics | null;
+  since_previous: Change | null;
+  since_first: Change | null;
+}
+
+export interface WeightsSeries {
+  points: WeightsPoint[];
+  notes: string[];
+}
+
+export interface KernelMap {
+  shape: [number, number];
+  cells: ((number | null)[])[];
+}
+
+export interface Tag {
+  run: string;
+  tag: string;
+  kind: "scalar" | "histogram" | "text" | "image" | "audio";
+  feature: string | null;
+}
+
+export interface SummaryPoint {
+  step: number;
+  scalar: number | null;
+  histogram: Histogram | null;
+  html: string | null;
+  blobs: string[];
+}
+
+export interface SummarySeries {
+  points: SummaryPoint[];
+  restarts: number[];
+  notes: string[];
+}
+
+export interface Category {
+  row: number;
+  label: string | null;
+  state: "trained" | "rare" | "untrained" | "unknown";
+  effect: number | null;
+  frequency: number | null;
+  norm: number | null;
+}
+
+export interface CategoryPage {
+  categories: Category[];
+  matches: number;
+  total: number;
+  notes: string[];
+}
+
+export interface ProjectedRow {
+  category: Category;
+  x: number;
+  y: number;
+}
+
+export interface Geometry {
+  width: number;
+  effective_rank: number | null;
+  spectrum: number[];
+  projection: ProjectedRow[];
+  approximate: boolean;
+}
+
+export interface Neighbour {
+  category: Category;
+  similarity: number;
 }
 
 export interface Field {
@@ -453,6 +453,11 @@ export interface Routes {
     query: { model: string };
     reply: Finding[];
   };
+  /** Returns permutation importance at each step. */
+  measurements: {
+    query: { model: string };
+    reply: Measurements;
+  };
   /** Returns distributions over steps of a variable, a feature's rows of it, or its trained rows. */
   weights: {
     query: { model: string; variable: string; rows?: [number, number] | null; axis?: number; trained?: boolean };
@@ -462,6 +467,16 @@ export interface Routes {
   kernel: {
     query: { model: string; variable: string; step?: number | null; axis?: number };
     reply: KernelMap;
+  };
+  /** Returns the summaries of a model's runs, or of all runs. */
+  tags: {
+    query: { model?: string | null };
+    reply: Tag[];
+  };
+  /** Returns one summary over steps. */
+  summary: {
+    query: { run: string; tag: string; kind: "scalar" | "histogram" | "text" | "image" | "audio"; model?: string | null };
+    reply: SummarySeries;
   };
   /** Returns a page of a feature's categories with their effects. */
   categories: {
@@ -477,21 +492,6 @@ export interface Routes {
   neighbours: {
     query: { model: string; feature: string; row: number; part?: number; step?: number | null };
     reply: Neighbour[];
-  };
-  /** Returns the summaries of a model's runs, or of all runs. */
-  tags: {
-    query: { model?: string | null };
-    reply: Tag[];
-  };
-  /** Returns one summary over steps. */
-  summary: {
-    query: { run: string; tag: string; kind: "scalar" | "histogram" | "text" | "image" | "audio"; model?: string | null };
-    reply: SummarySeries;
-  };
-  /** Returns permutation importance at each step. */
-  measurements: {
-    query: { model: string };
-    reply: Measurements;
   };
   /** Returns the model's inputs, filled in from one row of the data. */
   form: {

@@ -1,9 +1,11 @@
 import type { ComponentChildren, ComponentType } from "preact";
 import type { View } from "../state/place";
 import { CompareView } from "../views/compare/CompareView";
+import { ExplainView } from "../views/explain/ExplainView";
 import { FeaturePage } from "../views/feature/FeaturePage";
 import { HistogramsView } from "../views/histograms/HistogramsView";
 import { HistoryView } from "../views/history/HistoryView";
+import { InteractionsView } from "../views/interactions/InteractionsView";
 import { MapView } from "../views/map/MapView";
 import { OverviewView } from "../views/overview/OverviewView";
 import type { LogdirProps, ModelProps } from "../views/props";
@@ -25,6 +27,8 @@ export const VIEWS: Record<View, { name: string; Page: ComponentType<LogdirProps
   histograms: { name: "Histograms", Page: HistogramsView },
   usefulness: { name: "What to drop", Page: needingModel(UsefulnessView) },
   whatif: { name: "What if", Page: needingModel(WhatIfView) },
+  interactions: { name: "Interactions", Page: needingModel(InteractionsView) },
+  explain: { name: "Why each row", Page: needingModel(ExplainView) },
   compare: { name: "Compare", Page: needingModel(CompareView) },
   map: { name: "Model map", Page: needingModel(MapView) },
   variables: { name: "Variables", Page: needingModel(VariablesView) },

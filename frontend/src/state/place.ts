@@ -34,6 +34,8 @@ const LASTING = {
     "variables",
     "compare",
     "summaries",
+    "interactions",
+    "explain",
   ),
   model: text,
   /** Null follows the newest. */
@@ -68,6 +70,8 @@ const PASSING = {
   category: setting<number | null>(null, isIndex),
   section: text,
   column: text,
+  /** With `column`, the pair of features whose two-way plot is shown. */
+  partner: text,
   by: choice("share", "value"),
   allRuns: flag(false),
 };

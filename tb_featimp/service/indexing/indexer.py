@@ -26,7 +26,7 @@ from tb_featimp.service.indexing.topics import (
     ranking_topic,
 )
 from tb_featimp.service.indexing.weights import ByBlock, WeightHistory
-from tb_featimp.service.views import Progress
+from tb_featimp.service.views.replies import Progress
 from tb_featimp.store.keys import digest
 from tb_featimp.store.schema import FORMAT_1
 from tb_featimp.version import __version__

@@ -16,7 +16,7 @@ from tb_featimp.service.indexing.rankings import StoredRanking
 from tb_featimp.service.indexing.topics import DISTRIBUTIONS, FINDINGS, Findings, block_name
 from tb_featimp.service.indexing.weights import ByBlock
 from tb_featimp.service.model import Model
-from tb_featimp.service.views import FeatureSeries, ImportanceSeries
+from tb_featimp.service.views.importance import FeatureSeries, ImportanceSeries
 
 _REGROUPED = "the features were grouped otherwise, so some have no score there"
 _OTHER_SETTING = "the model was described otherwise (by another mapping, vocabulary, preprocessor or release)"

@@ -14,7 +14,7 @@ from tb_featimp.service.indexing.topics import Topic, measurement_topic
 from tb_featimp.service.logged import read_logged
 from tb_featimp.service.model import Model
 from tb_featimp.service.options import DataOptions
-from tb_featimp.service.views import Measurements
+from tb_featimp.service.views.importance import Measurements
 from tb_featimp.store.keys import digest
 from tb_featimp.version import __version__
 

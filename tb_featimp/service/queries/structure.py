@@ -11,7 +11,8 @@ from tb_featimp.network.description import Description, Feature
 from tb_featimp.results.statistics import Block
 from tb_featimp.service.entries import files_of, reading
 from tb_featimp.service.model import Model
-from tb_featimp.service.views import FeatureView, KernelMap, ModelView, PartView, Point, VariableView
+from tb_featimp.service.views.models import FeatureView, ModelView, PartView, Point, VariableView
+from tb_featimp.service.views.weights import KernelMap
 
 _MOST_MAP_ROWS, _MOST_MAP_COLUMNS = 1024, 128  # About the pixels that the tab gives the map.
 

@@ -15,7 +15,7 @@ from tb_featimp.results.report import SummaryKind
 from tb_featimp.service.axis import StepScale
 from tb_featimp.service.model import Model
 from tb_featimp.service.tags import TagMatcher
-from tb_featimp.service.views import SummaryPoint, SummarySeries, Tag
+from tb_featimp.service.views.weights import SummaryPoint, SummarySeries, Tag
 from tb_featimp.summaries.source import Summaries
 from tb_featimp.summaries.track import Track
 from tb_featimp.summaries.values import Datum, as_histogram

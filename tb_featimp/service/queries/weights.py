@@ -9,7 +9,7 @@ from tb_featimp.service.indexing.topics import DISTRIBUTIONS, TRAINED_ROWS, Trai
 from tb_featimp.service.model import Model
 from tb_featimp.service.queries.summaries import crowded_note, model_series, shown_tracks
 from tb_featimp.service.tags import TagMatcher
-from tb_featimp.service.views import WeightsPoint, WeightsSeries
+from tb_featimp.service.views.weights import WeightsPoint, WeightsSeries
 
 
 def weights_series(model: Model, block: Block, trained: bool = False) -> WeightsSeries:

@@ -1,0 +1,5 @@
+import type { ModelProps } from "../props";
+
+export function InteractionsView({ model }: ModelProps) {
+  return <p>{model.name}</p>;
+}
