@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tb_featimp.results.importance import Finding
+
 Task = Literal["regression", "binary", "multiclass"]
 Verdict = Literal["useful", "not_useful", "memorised", "constant", "unknown"]
 RowForm = Literal["raw", "prepared"]
@@ -83,3 +85,5 @@ class Measurement:
     """The same in the units of the loss."""
     metrics: dict[str, float] = field(default_factory=dict)
     """Of the unshuffled rows, by name: those of roc_auc, average_precision, accuracy and r2 that suit."""
+    findings: tuple[Finding, ...] = ()
+    """What only labelled rows can show, such as a feature that gives the label away."""
