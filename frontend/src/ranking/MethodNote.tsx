@@ -1,6 +1,7 @@
 import type { FeatureSeries, ImportanceSeries, ModelView } from "../api/types";
 import { capitalized } from "../lib/format";
 import { Badge, Notes } from "../ui/messages";
+import { seriesAt } from "./standings";
 import { originOf } from "./wording";
 
 type Level = FeatureSeries["trust"];
@@ -12,7 +13,8 @@ export function Trust({ level }: { level: Level }) {
 }
 
 /** What every feature's figure rests on, if that is the same for all, so that it is said once. */
-export function commonBasis({ features: [first, ...others] }: ImportanceSeries): string | undefined {
+export function commonBasis({ features }: ImportanceSeries, index: number): string | undefined {
+  const [first, ...others] = features.map((series) => seriesAt(series, index));
   return others.every(({ basis, trust }) => basis === first?.basis && trust === first.trust)
     ? first?.basis
     : undefined;
@@ -42,7 +44,7 @@ export function MethodNote({
 }) {
   const origin = originOf(model);
   const trust = ranking.trust[index];
-  const basis = commonBasis(ranking);
+  const basis = commonBasis(ranking, index);
   return (
     <div class="method">
       <p>

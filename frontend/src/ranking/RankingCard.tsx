@@ -14,6 +14,7 @@ import { Card } from "../ui/Card";
 import { FeatureLink } from "../ui/Link";
 import { NoMatch } from "../ui/messages";
 import { Table } from "../ui/Table";
+import { DIRECTION_HINT, DirectionMark } from "./DirectionMark";
 import { Basis, commonBasis, MethodNote } from "./MethodNote";
 import { type Entry, entriesAt } from "./ties";
 import { Correlated, Verdict } from "./Verdict";
@@ -80,18 +81,20 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
     ranked.flatMap(({ measured }) => withError(measured?.output_shift, measured?.output_shift_error)),
   );
   const origin = originOf(model);
-  const basesDiffer = commonBasis(ranking) === undefined;
+  const basesDiffer = commonBasis(ranking, index) === undefined;
   const sameStep = measurement?.step === ranking.steps[index];
   const exported = () =>
-    rows.map(({ rank, name, kinds, parameters, value, error, share, series, measured, group }) => ({
-      ...{ rank, feature: name, kind: kinds.join(" + "), parameters, [origin]: value, error, share },
-      ...{ trust: series?.trust, basis: series?.basis, group },
-      ...(measured && {
-        measured: measured.output_shift,
-        loss_increase: measured.loss_increase,
-        verdict: measured.verdict,
+    rows.map(
+      ({ rank, name, kinds, parameters, value, error, share, direction, series, measured, group }) => ({
+        ...{ rank, feature: name, kind: kinds.join(" + "), parameters, [origin]: value, error, share },
+        ...{ direction, trust: series?.trust, basis: series?.basis, group },
+        ...(measured && {
+          measured: measured.output_shift,
+          loss_increase: measured.loss_increase,
+          verdict: measured.verdict,
+        }),
       }),
-    }));
+    );
   const ofOutput = output === null ? "" : `, output ${ranking.outputs[output] ?? output}`;
 
   return (
@@ -146,6 +149,12 @@ export function RankingCard({ model, ranking, measurement, controls }: Props) {
               kind: "number",
               cell: (row) => !row.group && formatShare(row.share),
               sortBy: (row) => row.share,
+            },
+            all.some((row) => row.direction) && {
+              title: "As it rises",
+              hint: DIRECTION_HINT,
+              cell: (row) => <DirectionMark of={row.direction} />,
+              sortBy: (row) => row.direction,
             },
             ranking.steps.length > 1 && {
               title: "Over time",

@@ -10,6 +10,11 @@ const LONGEST_NAME = 24;
 /** Each feature's figure at each step, estimated or measured. */
 export type Curves = Pick<ImportanceSeries, "steps" | "features">;
 
+const MEASURED: Omit<FeatureSeries, "name" | "values"> = {
+  ...{ errors: null, members: [], basis: "measured on data", trust: "high" },
+  ...{ bases: [], trusts: [], directions: [] },
+};
+
 export function measuredCurves(
   measurements: Measurement[],
   figure: "output_shift" | "loss_increase",
@@ -22,7 +27,7 @@ export function measuredCurves(
     steps: measurements.map((measurement) => measurement.step ?? 0),
     features: names.map((name) => {
       const values = tables.map((table) => table.get(name) ?? null);
-      return { name, values, errors: null, members: [], basis: "measured on data", trust: "high" };
+      return { ...MEASURED, name, values };
     }),
   };
 }

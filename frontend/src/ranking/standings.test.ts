@@ -12,6 +12,19 @@ function curves(values: Record<string, (number | null)[]>) {
       basis: "",
       trust: "high",
       members: [],
+      bases: [
+        [0, "assumed"],
+        [2, "recorded"],
+      ],
+      trusts: [
+        [0, "low"],
+        [1, "high"],
+      ],
+      directions: [
+        [0, null],
+        [1, "up"],
+        [2, "down"],
+      ],
     }),
   );
   return { features };
@@ -25,6 +38,15 @@ test("features rank by magnitude, ties share a rank, and an unscored one has non
     ["d", 2, 0.125],
     ["e", 4, 0],
     ["a", null, null],
+  ]);
+});
+
+test("trust, basis and direction are those of the step", () => {
+  const at = (index: number) => standingsAt(curves({ a: [1, 2, 3, 4] }), index)[0];
+  expect([0, 1, 3].map(at).map((each) => [each?.series.trust, each?.series.basis, each?.direction])).toEqual([
+    ["low", "assumed", null],
+    ["high", "assumed", "up"],
+    ["high", "recorded", "down"],
   ]);
 });
 

@@ -2,6 +2,20 @@ import { sum } from "d3-array";
 import type { FeatureSeries, ImportanceSeries } from "../api/types";
 import { sortedBy } from "../lib/sort";
 
+export type Direction = FeatureSeries["directions"][number][1];
+
+/** What holds at an index, given the indices at which it changes. */
+const heldAt = <T>(changes: [number, T][], index: number) => changes.findLast(([from]) => from <= index)?.[1];
+
+/** The series with the basis and the trust of one step in place of the newest's. */
+export function seriesAt(series: FeatureSeries, index: number): FeatureSeries {
+  return {
+    ...series,
+    basis: heldAt(series.bases, index) ?? series.basis,
+    trust: heldAt(series.trusts, index) ?? series.trust,
+  };
+}
+
 /** One feature at one step. A feature with no value has no share and no rank. */
 export interface Standing {
   name: string;
@@ -9,6 +23,7 @@ export interface Standing {
   error: number | null;
   share: number | null;
   rank: number | null;
+  direction: Direction;
   series: FeatureSeries;
 }
 
@@ -28,7 +43,8 @@ export function standingsAt({ features }: Pick<ImportanceSeries, "features">, in
       error: series.errors?.[index] ?? null,
       share: size === null || total === 0 ? null : size / total,
       rank: size === null ? null : rank,
-      series,
+      direction: heldAt(series.directions, index) ?? null,
+      series: seriesAt(series, index),
     };
   });
 }

@@ -2,7 +2,10 @@ import { expect, test } from "vitest";
 import type { ImportanceSeries, Measurement } from "../api/types";
 import { entriesAt } from "./ties";
 
-const series = (name: string, value: number, members: string[] = []) => ({ name, values: [value], members });
+const series = (name: string, value: number, members: string[] = []) => ({
+  ...{ name, values: [value], members },
+  ...{ bases: [[0, ""]], trusts: [[0, "high"]], directions: [[0, null]] },
+});
 const ranking = {
   method: { name: "simulation" },
   features: [series("a", 10), series("b", 9), series("c", 6), series("d", 1)],

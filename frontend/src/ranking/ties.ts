@@ -68,6 +68,7 @@ function groupsAt(ranking: ImportanceSeries, index: number, measurement?: Measur
   if (!measurement || !SHIFTS.includes(ranking.method.name)) return estimated;
   const isMeasured = ranking.method.name === "measured";
   return tiedGroups(measurement).map((group) => ({
+    direction: null,
     value: isMeasured ? group.output_shift : null,
     error: isMeasured ? group.output_shift_error : null,
     ...estimated.find(({ members }) => keyOf(members) === keyOf(group.columns)),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from tb_featimp.diagnostics.findings import History, Snapshot, find
 from tb_featimp.errors import UsageError
@@ -17,6 +18,8 @@ from tb_featimp.service.indexing.topics import DISTRIBUTIONS, FINDINGS, Findings
 from tb_featimp.service.indexing.weights import ByBlock
 from tb_featimp.service.model import Model
 from tb_featimp.service.views.importance import FeatureSeries, ImportanceSeries
+
+T = TypeVar("T")
 
 _REGROUPED = "the features were grouped otherwise, so some have no score there"
 _OTHER_SETTING = "the model was described otherwise (by another mapping, vocabulary, preprocessor or release)"
@@ -117,8 +120,21 @@ def _series(output: int | None, newest: Score, scores: Sequence[Score]) -> Featu
     has_errors = output is None and any(score.error is not None for score in scores)
     errors = tuple(_brief(score.error) for score in scores) if has_errors else None
     return FeatureSeries(
-        newest.feature, tuple(map(_brief, values)), errors, newest.basis, newest.trust, newest.members
+        newest.feature,
+        tuple(map(_brief, values)),
+        errors,
+        newest.basis,
+        newest.trust,
+        newest.members,
+        _changes([score.basis for score in scores]),
+        _changes([score.trust for score in scores]),
+        _changes([score.direction if output is None else None for score in scores]),
     )
+
+
+def _changes(values: Sequence[T]) -> tuple[tuple[int, T], ...]:
+    """Returns the first value and each that differs from the one before it, with their indices."""
+    return tuple((i, value) for i, value in enumerate(values) if i == 0 or value != values[i - 1])
 
 
 def _brief(value: float | None) -> float | None:

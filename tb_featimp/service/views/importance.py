@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tb_featimp.results.importance import Method, Trust
+from tb_featimp.results.importance import Direction, Method, Trust
 from tb_featimp.results.measurement import Measurement
 
 
@@ -16,8 +16,13 @@ class FeatureSeries:
     errors: tuple[float | None, ...] | None
     basis: str
     trust: Trust
+    """Like `basis`, that of the newest checkpoint on disk."""
     members: tuple[str, ...] = ()
     """Those of a group."""
+    bases: tuple[tuple[int, str], ...] = ()
+    """The basis at every step, as pairs of an index into the steps and what holds from there on."""
+    trusts: tuple[tuple[int, Trust], ...] = ()
+    directions: tuple[tuple[int, Direction | None], ...] = ()
 
 
 @dataclass(frozen=True)

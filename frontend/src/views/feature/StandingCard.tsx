@@ -5,6 +5,7 @@ import { type Line, LineChart, lineRows } from "../../charts/LineChart";
 import { KIND_NAMES } from "../../lib/features";
 import { capitalized, formatCount, formatNumber, formatRows, formatShare, plural } from "../../lib/format";
 import { indexAt, stepRange } from "../../lib/steps";
+import { DirectionMark } from "../../ranking/DirectionMark";
 import { Trust } from "../../ranking/MethodNote";
 import { entriesAt } from "../../ranking/ties";
 import { chosenMethod, useMeasurement } from "../../ranking/useRanking";
@@ -99,6 +100,7 @@ export function StandingCard({ model, feature, ranking }: Props) {
                 </>
               ),
               [group ? "Group's share" : "Share"]: formatShare((group ?? standing).share),
+              ...(standing.direction && { "As it rises": <DirectionMark of={standing.direction} /> }),
               ...(measured?.conditional && {
                 "Adds, given the others": formatNumber(measured.conditional.output_shift),
               }),
