@@ -14,7 +14,9 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from tb_featimp.arrays import Array, row_means
+from tb_featimp.attribution.direction import directions, movement
 from tb_featimp.data.conditioning import Conditioning
+from tb_featimp.results.importance import Direction
 from tb_featimp.runtime.rows import Rows
 from tb_featimp.runtime.runner import Batch, Runner, split
 
@@ -56,6 +58,8 @@ class Effect:
     """The same once each row's outputs are averaged over the shuffles, which takes the features out."""
     finite_share: float
     """The share of shuffled rows whose outputs are finite."""
+    directions: tuple[Direction | None, ...]
+    """For each output. They are known only for a single number whose values were given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,8 @@ class _Shuffle:
     """[repeats, rows]: whose value each row takes, by position in `Permutation.order`."""
     run: Callable[[Batch, slice], Array]
     """Returns the outputs of a block, for one repeat after another."""
+    numbers: Array | None = None
+    """The raw values that are shuffled, in that order."""
 
 
 class Permutation:
@@ -80,20 +86,25 @@ class Permutation:
         # A block needs more rows than there are shuffles, or some would be the same.
         self._blocks = split(len(self.order), max(runner.block_rows // repeats, 2 * repeats + 2))
 
-    def effects(self, sets: Sequence[Names], losses: RowLosses | None = None) -> list[Effect]:
-        """Returns the effect of shuffling each set. There must be at least two rows."""
+    def effects(
+        self, sets: Sequence[Names], losses: RowLosses | None = None, numbers: Mapping[str, Array] = {}
+    ) -> list[Effect]:
+        """Returns the effect of shuffling each set. There must be at least two rows.
+
+        `numbers` holds the raw values of the features whose direction is wanted.
+        """
         sizes = [block.stop - block.start for block in self._blocks]
         donors = self._donors(np.repeat(np.arange(len(sizes)), sizes))
 
         def run(names: Names, batch: Batch, block: slice) -> Array:
             return batch.swapped(names, donors[:, block].ravel() - block.start)
 
+        def shuffle(names: Names) -> _Shuffle:
+            own = numbers.get(names[0]) if len(names) == 1 else None
+            return _Shuffle(donors, partial(run, names), None if own is None else own[self.order])
+
         passes = self._passes(len(sets), losses)
-        return [
-            effect
-            for some in passes
-            for effect in self._effects([_Shuffle(donors, partial(run, own)) for own in sets[some]], losses)
-        ]
+        return [effect for some in passes for effect in self._effects(list(map(shuffle, sets[some])), losses)]
 
     def conditional_effects(
         self, conditionings: Mapping[str, Conditioning], losses: RowLosses | None = None
@@ -141,7 +152,8 @@ class Permutation:
             batch, size = self._runner.batch(self._rows.take(self.order[block])), block.stop - block.start
             versions = np.tile(np.arange(block.start, block.stop), repeats + 1)
             loss_of = losses.at(versions) if losses and not losses.needs_all_rows else np.asarray
-            before, by_output = self.outputs[versions[:-size]], np.empty((len(shuffles), width))
+            # For each output: the summed squares of its changes, its rises and its falls.
+            before, by_output = self.outputs[versions[:-size]], np.zeros((len(shuffles), 3, width))
             with np.errstate(all="ignore"):
                 for i, shuffle in enumerate(shuffles):
                     after = shuffle.run(batch, block)
@@ -149,7 +161,10 @@ class Permutation:
                     squares[i, :, block] = row_means(changes).reshape(repeats, size)
                     if not math.isfinite(changes.sum()):
                         changes[~np.isfinite(changes).all(axis=1)] = 0
-                    by_output[i] = np.einsum("ij->j", changes)
+                    by_output[i, 0] = np.einsum("ij->j", changes)
+                    if (numbers := shuffle.numbers) is not None:
+                        steps = numbers[shuffle.donors[:, block]] - numbers[block]
+                        by_output[i, 1:] = movement(steps.ravel(), after - before)
                     if losses:
                         averaged = after.reshape(repeats, size, width).mean(axis=0, dtype=np.float64)
                         scored = loss_of(np.concatenate([after, averaged.astype(after.dtype)]))
@@ -184,10 +199,11 @@ def _effect(donors: Array, squares: Array, by_output: Array, rises: Array | None
     return Effect(
         # The error of a root follows by the delta method.
         shift=Mean(root, square.error * scale / (2 * root) if root else 0.0),
-        per_output=tuple(np.sqrt(by_output * scale / squares.size).tolist()),
+        per_output=tuple(np.sqrt(by_output[0] * scale / squares.size).tolist()),
         loss=None if rises is None else _mean(rises[:-1], donors),
         averaged_loss=None if rises is None else _mean(np.broadcast_to(rises[-1], donors.shape), donors),
         finite_share=finite_share,
+        directions=directions(*by_output[1:]),
     )
 
 

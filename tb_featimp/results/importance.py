@@ -43,6 +43,8 @@ class Score:
     """Those of a group, which `feature` then names."""
     direction: Direction | None = None
     """None for what is no number, and where the method cannot tell."""
+    directions: tuple[Direction | None, ...] | None = None
+    """In its place, one for each class or output, where there are several."""
 
 
 @dataclass(frozen=True)

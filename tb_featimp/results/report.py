@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tb_featimp.results.importance import Finding, Method, Trust
+from tb_featimp.results.importance import Direction, Finding, Method, Trust
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.problems import Problem
 from tb_featimp.results.statistics import Change, Histogram, Statistics
@@ -73,6 +73,10 @@ class FeatureReport:
     """Its importance at each of the model's `steps`."""
     parameters: int
     parts: tuple[PartReport, ...]
+    direction: Direction | None = None
+    """Which way the output moves as it rises. None for what is no number, and where that is unknown."""
+    directions: tuple[Direction | None, ...] | None = None
+    """In its place, one for each class or output, where there are several."""
 
 
 @dataclass(frozen=True)

@@ -193,6 +193,8 @@ def _feature_report(
         parts=tuple(
             _part_report(part, known, figures) for part, known in zip(feature.parts, facts, strict=True)
         ),
+        direction=score.direction,
+        directions=score.directions,
     )
 
 

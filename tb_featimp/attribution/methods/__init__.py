@@ -26,7 +26,7 @@ from tb_featimp.threads import one_blas_thread
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
 
-VERSION = 3
+VERSION = 4
 """Raise it when any method's figures change, so that stored ones are computed again."""
 
 _MODULES = (simulation, weight_norm, mean_abs_weight, spread, garson, olden, movement)
@@ -77,7 +77,12 @@ def _score(feature: str, found: Estimate, total: float, trust: Trust) -> Score:
     value = float(found.value)
     error = None if found.error is None else finite_or_none(found.error)
     per_output = None if found.per_output is None else tuple(map(finite_or_none, found.per_output))
-    return Score(feature, value, abs(value) / total if total else None, error, found.basis, trust, per_output)
+    score = Score(
+        feature, value, abs(value) / total if total else None, error, found.basis, trust, per_output
+    )
+    if len(found.directions) == 1:
+        return replace(score, direction=found.directions[0])
+    return replace(score, directions=found.directions) if per_output and any(found.directions) else score
 
 
 def _overall_trust(scores: Sequence[Score]) -> Trust:

@@ -11,7 +11,7 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.data.inference import NO_USAGE, Inputs
 from tb_featimp.network.description import Description, Feature, Part
 from tb_featimp.network.graph import Network
-from tb_featimp.results.importance import TRUST_LEVELS, Method, Trust
+from tb_featimp.results.importance import TRUST_LEVELS, Direction, Method, Trust
 from tb_featimp.results.statistics import Block, Change, Statistics
 
 _MOST_OUTPUTS = 256  # Past this, a figure per output swells the store and nobody picks from the menu.
@@ -39,6 +39,8 @@ class Estimate:
     trust: Trust = "low"
     error: float | None = None
     per_output: Sequence[float] | None = None
+    directions: tuple[Direction | None, ...] = ()
+    """One for each output."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from tb_featimp.attribution.methods import without_network
 from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, least_trust, output_names
 from tb_featimp.attribution.permutation import Effect, Names, Permutation
 from tb_featimp.data.association import clusters
+from tb_featimp.data.columns import numbers_in
 from tb_featimp.data.simulation.result import Simulation
 from tb_featimp.errors import BackendFailedError, CannotRunError
 from tb_featimp.network import ops
@@ -86,7 +87,8 @@ def _shuffled(
     effects: dict[str, Effect] = {}
     together: dict[Names, Effect] = {}
     if finite_share >= _LEAST_FINITE:
-        shuffled = permutation.effects([*((name,) for name in names), *ties])
+        sets = [*((name,) for name in names), *ties]
+        shuffled = permutation.effects(sets, numbers=numbers_in(subject.description, rows))
         effects = dict(zip(names, shuffled, strict=False))
         together = dict(zip(ties, shuffled[len(names) :], strict=True))
     outputs = outputs if len(outputs) == permutation.outputs.shape[1] > 1 else ()
@@ -99,9 +101,8 @@ def _shuffled(
         if effect is None or (share := finite_share * effect.finite_share) < _LEAST_FINITE:
             return Estimate(math.nan, text)
         trust = least_trust(*(basis.trust for basis in bases)) if share > _NEARLY_ALL else "low"
-        return Estimate(
-            effect.shift.value, text, trust, effect.shift.error, effect.per_output if outputs else None
-        )
+        per_output = effect.per_output if outputs else None
+        return Estimate(effect.shift.value, text, trust, effect.shift.error, per_output, effect.directions)
 
     scored = set(names)
     found = [estimate(feature.name) for feature in subject.description.features]
@@ -114,7 +115,10 @@ def _shuffled(
         for tie, own in together.items()
     }
     return Estimates(
-        found, (*_notes(simulation, finite_share), *extremes, *[_TIES] * bool(groups)), outputs, groups=groups
+        found,
+        (*_notes(subject, simulation, finite_share), *extremes, *[_TIES] * bool(groups)),
+        outputs,
+        groups=groups,
     )
 
 
@@ -160,10 +164,10 @@ def _first_layers(
 
 def _on_first_layer(found: Estimate) -> Estimate:
     basis = found.basis if found.value is None else f"effect on the first layer; {found.basis}"
-    return replace(found, trust="low", basis=basis)
+    return replace(found, trust="low", basis=basis, directions=())
 
 
-def _notes(simulation: Simulation, finite_share: float) -> list[str]:
+def _notes(subject: Subject, simulation: Simulation, finite_share: float) -> list[str]:
     notes = []
     if _LEAST_FINITE <= finite_share < 1:
         notes.append(
@@ -172,8 +176,14 @@ def _notes(simulation: Simulation, finite_share: float) -> list[str]:
         )
     doubtful = [name for name, own in simulation.bases.items() if name and any(b.trust == "low" for b in own)]
     if doubtful:
+        is_saved = any(variable.role == "optimizer" for variable in subject.description.variables.values())
+        remedy = (
+            "Measuring on data"
+            if is_saved
+            else "Saving the optimizer's state narrows the doubt; measuring on data"
+        )
         notes.append(
             f"The files say little about the values of {len(doubtful)} of the features, so their scores "
-            "rest on assumptions. Saving the optimizer's state narrows the doubt; measuring on data ends it."
+            f"rest on assumptions. {remedy} settles it."
         )
     return notes

@@ -1,0 +1,31 @@
+"""Reads single values of features out of rows, whether those are real or simulated."""
+
+import numpy as np
+
+from tb_featimp.arrays import Array
+from tb_featimp.network.description import Description, Feature
+from tb_featimp.network.graph import Network
+from tb_featimp.network.ops.base import present
+from tb_featimp.runtime.rows import Location, Rows
+
+
+def numbers_in(description: Description, rows: Rows) -> dict[str, Array]:
+    """Returns the raw values of each feature that is one amount in a row, with NaN for a missing one."""
+    network = description.network
+    amounts = [feature for feature in description.features if network and _is_amount(feature, network)]
+    return {
+        feature.name: np.where(present(values := rows.values[node].ravel()), values, np.nan)
+        for feature in amounts
+        if Location(node := feature.nodes[0]) in rows.features.get(feature.name, ())
+    }
+
+
+def _is_amount(feature: Feature, network: Network) -> bool:
+    if feature.sources or len(feature.nodes) != 1:
+        return False
+    node = network.nodes[feature.nodes[0]]
+    if node.dtype == "string" or not node.is_fixed or node.width != 1:
+        return False
+    if not feature.parts:  # As behind an operation that cannot be looked into.
+        return node.dtype == "float"
+    return any(part.kind in ("numeric", "bucketized") for part in feature.parts)
