@@ -8,18 +8,14 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect, sync_playwright
 
-VIEWS = (
-    "Overview",
-    "Feature",
-    "Over time",
-    "Histograms",
-    "What to drop",
-    "What if",
-    "Compare",
-    "Model map",
-    "Variables",
-    "Summaries",
-)
+QUESTIONS = {
+    "What matters": ("Overview", "Feature", "Interactions"),
+    "What changed": ("Over time", "Compare"),
+    "What to drop": ("What to drop",),
+    "Why this prediction": ("Why each row", "What if"),
+    "Weights and logs": ("Histograms", "Model map", "Variables", "Summaries"),
+}
+VIEWS = {view: question for question, views in QUESTIONS.items() for view in views}
 _PATIENCE_MS = 60_000
 _FLAGS = ["--disable-gpu", "--disable-quic"]
 _IDLE = """async () => {
@@ -79,7 +75,11 @@ class Tab:
         return self
 
     def go(self, view):
-        self.frame.get_by_role("navigation").get_by_role("link", name=view, exact=True).click()
+        """Opens a view by its name, by way of its question if another one is open."""
+        links = self.frame.get_by_role("navigation").get_by_role
+        if not links("link", name=view, exact=True).count():
+            links("link", name=VIEWS[view], exact=True).click()
+        links("link", name=view, exact=True).click()
         return self.settle()
 
     def press(self, name, role="button"):

@@ -9,7 +9,7 @@ from threading import Thread
 from playwright.sync_api import expect
 
 from tests.browser.odd_logdir import MARKUP
-from tests.browser.tab import VIEWS
+from tests.browser.tab import QUESTIONS
 from tests.tensorboard_process import tensorboard
 
 
@@ -24,6 +24,7 @@ def test_the_url_restores_the_view_and_back_returns(tab, demo):
     expect(tab.frame.locator(".card .caption b")).to_have_text(["Epoch 1", "Epoch 1"])
 
     tab.go("Variables")
+    expect(tab.frame.locator("nav [aria-current]")).to_have_text(["Weights and logs", "Variables"])
     expect(tab.page).to_have_url(re.compile("view=variables"))
     tab.page.go_back()
     expect(tab.control("Search features")).to_have_value("dest")
@@ -92,7 +93,7 @@ def test_the_tab_works_framed_by_another_origin_as_in_a_notebook(tab, odd, tmp_p
 
 def test_the_keyboard_reaches_a_view_and_plays_the_steps(tab, odd):
     tab.open(odd.page)
-    for key in ["Tab"] * (VIEWS.index("Histograms") + 1) + ["Enter", "ArrowLeft"]:
+    for key in ["Tab"] * len(QUESTIONS) + ["Enter", "ArrowLeft"]:
         tab.page.keyboard.press(key)
     expect(tab.card("outlier").first).to_contain_text("Epoch 2")
 

@@ -1,4 +1,5 @@
 import * as Plot from "@observablehq/plot";
+import type { Arrange } from "../export/order";
 import { formatNumber, shortened } from "../lib/format";
 import { barRange } from "../lib/range";
 import { textWidth, valueAxis } from "./axes";
@@ -13,8 +14,12 @@ interface Item {
   error?: number | null;
 }
 
-/** The first bars of a table as a chart of their own, for export. */
-export function barPicture(items: Item[], colour = ESTIMATED): SVGSVGElement {
+/** The first bars of a table as a chart of their own, for a card to export in the table's order. */
+export function barPicture(items: Item[], colour = ESTIMATED) {
+  return (arrange: Arrange) => drawBars(arrange(items), colour);
+}
+
+function drawBars(items: Item[], colour: string): SVGSVGElement {
   const bars = items.slice(0, MOST_BARS).map(({ name, value, error }, y) => ({
     y,
     name: shortened(name, NAME_LENGTH),

@@ -1,5 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import { Icon } from "../ui/Icon";
+import { type Facts, phrasesOf, withFacts } from "./facts";
 import { standalone, toPng, toSvg } from "./picture";
 import { type Row, toCsv, toJson } from "./table";
 
@@ -8,7 +9,8 @@ const KEEP_URL_MS = 60_000;
 interface Props {
   /** Names the file, and heads a picture. */
   title: string;
-  rows?: () => Row[] | Promise<Row[]>;
+  facts: Facts;
+  rows?: () => Promise<Row[]>;
   chart?: () => SVGSVGElement | null | undefined;
 }
 
@@ -19,16 +21,18 @@ function save(content: BlobPart, title: string, extension: string): void {
   setTimeout(() => URL.revokeObjectURL(href), KEEP_URL_MS);
 }
 
-export function ExportMenu({ title, rows, chart }: Props) {
+export function ExportMenu({ title, facts, rows, chart }: Props) {
   const menu = useRef<HTMLDetailsElement>(null);
   const [message, setMessage] = useState("");
   const close = () => menu.current?.removeAttribute("open");
   const pictureAs = (encode: (picture: SVGElement) => BlobPart | Promise<BlobPart>) => () => {
     const drawn = chart?.();
-    return drawn && encode(standalone(drawn, title));
+    return drawn && encode(standalone(drawn, title, phrasesOf(facts)));
   };
+  const tableAs = (encode: (rows: Row[]) => string) => async () =>
+    rows && encode(withFacts(await rows(), { measure: title, ...facts }));
   const formats = Object.entries({
-    ...(rows && { csv: async () => toCsv(await rows()), json: async () => toJson(await rows()) }),
+    ...(rows && { csv: tableAs(toCsv), json: tableAs(toJson) }),
     ...(chart && { svg: pictureAs(toSvg), png: pictureAs(toPng) }),
   });
   const run = async (extension: string, encode: (typeof formats)[number][1]) => {

@@ -1,6 +1,8 @@
 const SVG = "http://www.w3.org/2000/svg";
 const MARGIN = 16;
 const TITLE_HEIGHT = 30;
+const LINE_HEIGHT = 15;
+const LETTER_WIDTH = 6.5;
 const PNG_SCALE = 2;
 const INLINED = [
   "fill",
@@ -47,17 +49,35 @@ function inlineStyles(picture: SVGElement): void {
   });
 }
 
-/** A copy of the chart that stands by itself: titled, on white, with no need of our style sheet. */
-export function standalone(chart: SVGSVGElement, title: string): SVGElement {
+/** The phrases in lines of at most `length` letters. A phrase is cut only if it is longer than a line. */
+function inLines(phrases: string[], length: number): string[] {
+  const lines: string[] = [];
+  for (const phrase of phrases.flatMap((each) => each.match(new RegExp(`.{1,${length}}`, "gu")) ?? [])) {
+    const last = lines.at(-1);
+    if (last && `${last} · ${phrase}`.length <= length) lines[lines.length - 1] = `${last} · ${phrase}`;
+    else lines.push(phrase);
+  }
+  return lines;
+}
+
+function textAt(y: number, text: string, size: number, fill: string): SVGElement {
+  return Object.assign(svgElement("text", { x: MARGIN, y, "font-size": size, fill }), { textContent: text });
+}
+
+/** A copy of the chart that stands by itself: with its title and facts, on white, with no need of our style sheet. */
+export function standalone(chart: SVGSVGElement, title: string, facts: string[]): SVGElement {
   const width = Math.max(chart.width.baseVal.value, title.length * 7) + 2 * MARGIN;
-  const height = chart.height.baseVal.value + TITLE_HEIGHT + 2 * MARGIN;
-  const heading = svgElement("text", { x: MARGIN, y: MARGIN + 12, "font-size": 13, fill: "var(--text)" });
-  heading.textContent = title;
+  const bottom = MARGIN + TITLE_HEIGHT + chart.height.baseVal.value;
+  const heading = textAt(MARGIN + 12, title, 13, "var(--text)");
+  const caption = inLines(facts, Math.floor((width - 2 * MARGIN) / LETTER_WIDTH)).map((line, i) =>
+    textAt(bottom + (i + 1) * LINE_HEIGHT, line, 11, "var(--muted)"),
+  );
+  const height = bottom + caption.length * LINE_HEIGHT + MARGIN;
   const body = svgElement("g", { transform: `translate(${MARGIN},${MARGIN + TITLE_HEIGHT})` });
   body.setAttribute("text-anchor", chart.getAttribute("text-anchor") ?? "start");
   body.append(...chart.cloneNode(true).childNodes);
   const picture = svgElement("svg", { width, height, viewBox: `0 0 ${width} ${height}` });
-  picture.append(svgElement("rect", { width, height, fill: "white" }), heading, body);
+  picture.append(svgElement("rect", { width, height, fill: "white" }), heading, body, ...caption);
   inlineStyles(picture);
   return picture;
 }

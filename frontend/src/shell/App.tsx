@@ -2,12 +2,13 @@ import type { ComponentChildren } from "preact";
 import { useErrorBoundary, useMemo, useRef } from "preact/hooks";
 import { useRoute } from "../api/hooks";
 import type { ModelEntry, ModelView } from "../api/types";
-import { HOME, place, type View } from "../state/place";
-import { offeredSteps } from "../state/steps";
+import { modelFacts, WithFacts } from "../export/facts";
+import { HOME, place } from "../state/place";
+import { currentPoint, offeredSteps } from "../state/steps";
 import { Select } from "../ui/controls";
-import { Link } from "../ui/Link";
 import { Statuses } from "../ui/Loaded";
 import { Empty } from "../ui/messages";
+import { Questions, Views } from "./Navigation";
 import { Problems } from "./Problems";
 import { StepSlider } from "./StepSlider";
 import { VIEWS } from "./views";
@@ -66,26 +67,24 @@ function useChosenModel(models: ModelEntry[]): ModelEntry | undefined {
 }
 
 export function App() {
-  const { view } = place.value;
+  const { view, search } = place.value;
   const logdir = useRoute("overview", {});
   const overview = logdir.data;
   const entry = useChosenModel(overview?.models ?? []);
   const described = useRoute("model", entry ? { model: entry.id } : null);
   const model = described.data;
   const { Page } = VIEWS[view];
+  const facts = { ...(model && modelFacts(model, currentPoint(model)?.step)), search: search || null };
   const settled = model || !(entry || logdir.pending);
   return (
     <>
       <header class="top">
-        <nav aria-label="Views">
-          {Object.entries(VIEWS).map(([each, { name }]) => (
-            <Link key={each} to={{ view: each as View }} current={each === view}>
-              {name}
-            </Link>
-          ))}
-        </nav>
-        <div class="context">
+        <div>
+          <Questions view={view} />
           {overview && entry && <ModelPicker models={overview.models} chosen={entry} />}
+        </div>
+        <div class="context">
+          <Views view={view} />
           <Steps model={model} />
         </div>
       </header>
@@ -97,7 +96,9 @@ export function App() {
         )}
         {overview && settled && (
           <Guarded key={`${view} ${entry?.id}`}>
-            <Page overview={overview} model={model} />
+            <WithFacts facts={facts}>
+              <Page overview={overview} model={model} />
+            </WithFacts>
           </Guarded>
         )}
       </main>

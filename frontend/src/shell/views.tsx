@@ -34,3 +34,12 @@ export const VIEWS: Record<View, { name: string; Page: ComponentType<LogdirProps
   variables: { name: "Variables", Page: needingModel(VariablesView) },
   summaries: { name: "Summaries", Page: SummariesView },
 };
+
+/** The questions that a user comes with, each with the views that answer it. */
+export const QUESTIONS: { name: string; views: [View, ...View[]] }[] = [
+  { name: "What matters", views: ["overview", "feature", "interactions"] },
+  { name: "What changed", views: ["history", "compare"] },
+  { name: "What to drop", views: ["usefulness"] },
+  { name: "Why this prediction", views: ["explain", "whatif"] },
+  { name: "Weights and logs", views: ["histograms", "map", "variables", "summaries"] },
+];

@@ -10,10 +10,11 @@ interface Props {
   to: Partial<Place>;
   current?: boolean;
   quiet?: boolean;
+  title?: string;
   children: ComponentChildren;
 }
 
-export function Link({ to, current, quiet, children }: Props) {
+export function Link({ to, current, quiet, title, children }: Props) {
   if (!useContext(HasViews)) return <span>{children}</span>;
   const follow = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -26,6 +27,7 @@ export function Link({ to, current, quiet, children }: Props) {
       class={quiet ? "quiet-link" : undefined}
       href={hrefOf(destination(to))}
       aria-current={current ? "page" : undefined}
+      title={title}
       onClick={follow}
     >
       {children}

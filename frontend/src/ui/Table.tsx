@@ -1,4 +1,6 @@
 import type { ComponentChildren } from "preact";
+import { useContext } from "preact/hooks";
+import { arrangeAs, ShownOrder } from "../export/order";
 import { type SortValue, sortedBy } from "../lib/sort";
 import { place, update } from "../state/place";
 import { Pager, usePage } from "./Pager";
@@ -42,11 +44,9 @@ export function Table<T>({ rows, columns: offered, pageSize = 30, marked }: Prop
   const { sort } = place.value;
   const columns = offered.filter((column) => column !== false);
   const sortBy = columns.find(({ title }) => title === sort.replace(/^-/, ""))?.sortBy;
-  const [page, paging] = usePage(
-    sortBy ? sortedBy(rows, sortBy, sort.startsWith("-")) : rows,
-    pageSize,
-    sort,
-  );
+  const shown = sortBy ? sortedBy(rows, sortBy, sort.startsWith("-")) : rows;
+  useContext(ShownOrder).current = arrangeAs(rows, shown);
+  const [page, paging] = usePage(shown, pageSize, sort);
   return (
     <div class="table" style={{ "--bars": columns.filter(({ kind }) => kind === "bar").length }}>
       <table>
