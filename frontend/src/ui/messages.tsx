@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { Icon } from "./Icon";
+import { Terms } from "./Terms";
 
 /** Says why there is nothing here, and what to do next. */
 export function Empty({ title, children }: { title: string; children: ComponentChildren }) {
@@ -15,10 +16,14 @@ export function NoMatch({ what }: { what: string }) {
   return <Empty title={`No ${what} match`}>Shorten the search or clear the filter.</Empty>;
 }
 
-/** A sentence from the server, in which commands stand between backticks. */
+/** A sentence from the server, in which commands stand between backticks. Its terms explain themselves. */
 export function Prose({ text }: { text: string }) {
   return (
-    <span>{text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? <code key={i}>{part}</code> : part))}</span>
+    <span>
+      {text
+        .split(/`([^`]+)`/)
+        .map((part, i) => (i % 2 ? <code key={i}>{part}</code> : <Terms key={i} text={part} />))}
+    </span>
   );
 }
 
@@ -48,7 +53,9 @@ export function Figures({ figures }: { figures: Record<string, ComponentChildren
     <dl class="figures">
       {Object.entries(figures).map(([name, value]) => (
         <div key={name}>
-          <dt>{name}</dt>
+          <dt>
+            <Terms text={name} />
+          </dt>
           <dd>{value}</dd>
         </div>
       ))}
