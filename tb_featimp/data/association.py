@@ -37,8 +37,8 @@ class Columns:
                 column = values.ravel().astype(np.float64)
                 if (known := np.isfinite(column)).any():
                     self.numbers[name] = np.where(known, column, column[known].mean())
-            elif _codes(some).max() < len(some) // 2:
-                self.kinds[name] = _codes(values)
+            elif codes(some).max() < len(some) // 2:
+                self.kinds[name] = codes(values)
 
     @cached_property
     def correlations(self) -> Array:
@@ -62,21 +62,21 @@ class Columns:
         return _standardised(np.array([column[self._some] for column in self.numbers.values()]))
 
     def _tied_pairs(self) -> Iterator[tuple[str, str]]:
-        kinds = {name: _codes(codes[self._some]) for name, codes in self.kinds.items()}
+        kinds = {name: codes(own[self._some]) for name, own in self.kinds.items()}
         for a, b in combinations(kinds, 2):
             if _cramers_v(kinds[a], kinds[b]) >= STRONG:
                 yield a, b
         if not self.numbers:
             return
         names = list(self.numbers)
-        ranks = _standardised(np.array([_ranks(column[self._some]) for column in self.numbers.values()]))
-        strength = np.maximum(np.abs(self.correlations), np.abs(ranks @ ranks.T))
+        ranked = _standardised(np.array([ranks(column[self._some]) for column in self.numbers.values()]))
+        strength = np.maximum(np.abs(self.correlations), np.abs(ranked @ ranked.T))
         yield from ((names[i], names[j]) for i, j in np.argwhere(np.triu(strength >= STRONG, 1)))
-        for name, codes in kinds.items():
-            counts = np.bincount(codes)
+        for name, own in kinds.items():
+            counts = np.bincount(own)
             for other, column in zip(names, self._standardised, strict=True):
-                unexplained = 1 - (np.bincount(codes, column) ** 2 / counts).sum()
-                if 1 - unexplained * (len(codes) - 1) / (len(codes) - len(counts)) >= STRONG**2:
+                unexplained = 1 - (np.bincount(own, column) ** 2 / counts).sum()
+                if 1 - unexplained * (len(own) - 1) / (len(own) - len(counts)) >= STRONG**2:
                     yield name, other
 
 
@@ -89,13 +89,16 @@ def clusters(ties: Iterable[Collection[str]]) -> list[tuple[str, ...]]:
     return sorted(tuple(sorted(cluster)) for cluster in found if len(cluster) > 1)
 
 
-def _codes(values: Array) -> Array:
-    words = values.ravel().tolist()
-    codes = {word: code for code, word in enumerate(dict.fromkeys(words))}
-    return np.fromiter(map(codes.__getitem__, words), np.int64)
+def codes(values: Array) -> Array:
+    """Numbers the distinct rows from 0."""
+    flat = values.reshape(len(values), -1)
+    words = flat[:, 0].tolist() if flat.shape[1] == 1 else list(map(tuple, flat.tolist()))
+    numbers = {word: code for code, word in enumerate(dict.fromkeys(words))}
+    return np.fromiter(map(numbers.__getitem__, words), np.int64)
 
 
-def _ranks(column: Array) -> Array:
+def ranks(column: Array) -> Array:
+    """Returns each value's rank, which equal values share."""
     _, kinds, counts = np.unique(column, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - counts / 2)[kinds])
 

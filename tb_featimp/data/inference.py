@@ -1,15 +1,18 @@
 """What a checkpoint says about the data that the model was trained on."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
+from tb_featimp.arrays import Array
 from tb_featimp.checkpoints.blocks import BlockReader
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.data.evidence.codes import coded_usages
-from tb_featimp.data.evidence.layer import FirstLayer
+from tb_featimp.data.evidence.constants import constancy, constant_features
+from tb_featimp.data.evidence.layer import FirstLayer, layer_at
 from tb_featimp.data.evidence.lookups import UsageFinder
 from tb_featimp.data.evidence.moments import from_gradients
 from tb_featimp.data.evidence.slots import Slots
@@ -30,6 +33,8 @@ from tb_featimp.runtime.weights import CheckpointWeights
 
 __all__ = ["NO_USAGE", "Inputs", "RowUsage", "infer_inputs"]
 
+_T = TypeVar("_T")
+
 _LISTED_ROWS_PER_TABLE = 1 << 16  # Many times more than are ever drawn from it.
 _LISTED_ROWS_IN_ALL = 1 << 21  # About 32 MB, however many tables there are.
 
@@ -46,6 +51,8 @@ class Inputs:
     """In place of those: what enters each numeric part's kernel rows."""
     obstacle: str | None = None
     """Why there are no simulated rows."""
+    constants: Mapping[str, str] = field(default_factory=dict)
+    """The numbers that never varied, each with its evidence."""
 
     @property
     def evidence(self) -> str:
@@ -78,14 +85,36 @@ def infer_inputs(description: Description, newest: Reader, earlier: Sequence[Rea
     usages.update(coded_usages(description, finder.slots, readers))
     if readers[-1] is not newest:
         usages = {block: replace(usage, seen=None) for block, usage in usages.items()}
-    obstacle = "The files do not record how the layers are joined"
     with np.errstate(all="ignore"):
-        if description.network:
-            try:
-                return _simulated(description.network, description.features, usages, finder.slots, readers)
-            except CannotRunError as error:
-                obstacle = f"The network cannot be run on simulated rows ({str(error).rstrip('.')})"
-        return Inputs(usages, None, _numbers_by_rows(description, parts, finder.slots, readers), obstacle)
+        layers = _first_layers(description, finder.slots, readers)
+        inputs = _inputs(description, usages, layers, finder.slots, readers)
+        judged = _by_block(layers, constancy)
+    stated = inputs.simulation.constants if inputs.simulation else {}
+    is_sample = description.network is not None and is_recorded(description.network)
+    constants = constant_features(description.features, judged, stated, is_sample)
+    if inputs.simulation:
+        for name in constants:
+            inputs.simulation.hold(name)
+    return replace(inputs, constants=constants)
+
+
+def _inputs(
+    description: Description,
+    usages: Mapping[Block | int, RowUsage],
+    layers: Mapping[FirstLayer, Sequence[Block]],
+    slots: Slots,
+    readers: Sequence[Reader],
+) -> Inputs:
+    obstacle = "The files do not record how the layers are joined"
+    if description.network:
+        try:
+            return _simulated(description.network, description.features, usages, slots, readers)
+        except CannotRunError as error:
+            obstacle = f"The network cannot be run on simulated rows ({str(error).rstrip('.')})"
+    numbers = _by_block(
+        layers, lambda layer, rows: from_gradients(layer, rows, [ColumnMoments(0, 1, ASSUMED)] * len(rows))
+    )
+    return Inputs(usages, None, numbers, obstacle)
 
 
 def _simulated(
@@ -124,21 +153,36 @@ def _before_divergence(parts: Sequence[Part], readers: list[Reader]) -> list[Rea
     )
 
 
-def _numbers_by_rows(
-    description: Description, parts: Sequence[Part], slots: Slots, readers: Sequence[Reader]
-) -> dict[Block, Sequence[ColumnMoments]]:
+def _first_layers(
+    description: Description, slots: Slots, readers: Sequence[Reader]
+) -> dict[FirstLayer, list[Block]]:
+    """Returns the layers that numbers enter, each with the rows of those numbers."""
     by_kernel: dict[tuple[str, int], list[Block]] = defaultdict(list)
-    for block in (part.kernel_block for part in parts if part.kind == "numeric"):
-        if block and block.variable in readers[-1].tensors:
+    for part in (part for feature in description.features for part in feature.parts):
+        if part.kind == "numeric" and (block := part.kernel_block) and block.variable in readers[-1].tensors:
             by_kernel[block.variable, block.axis].append(block)
-    biases = {dense.kernel: dense.bias for dense in dense_stack(description.variables)} if by_kernel else {}
-    found: dict[Block, Sequence[ColumnMoments]] = {}
-    for (kernel, axis), blocks in by_kernel.items():
+    network = description.network
+    nodes = {
+        n.op.kernel: i for i, n in enumerate(network.nodes if network else ()) if isinstance(n.op, Dense)
+    }
+    stack = dense_stack(description.variables) if any(key not in nodes for key, _ in by_kernel) else ()
+    biases = {dense.kernel: dense.bias for dense in stack}
+
+    def layer(kernel: str, axis: int) -> FirstLayer:
+        if network and kernel in nodes:
+            return layer_at(network, nodes[kernel], slots, readers)
+        return FirstLayer(Dense(kernel, biases.get(kernel), axis), slots, readers)
+
+    return {layer(*key): blocks for key, blocks in by_kernel.items()}
+
+
+def _by_block(
+    layers: Mapping[FirstLayer, Sequence[Block]], judge: Callable[[FirstLayer, Array], Sequence[_T]]
+) -> dict[Block, Sequence[_T]]:
+    """Judges each layer's rows together, and returns the results by block."""
+    found: dict[Block, Sequence[_T]] = {}
+    for layer, blocks in layers.items():
         ranges = [range(*block.rows) for block in blocks if block.rows]
-        layer, rows = (
-            FirstLayer(Dense(kernel, biases.get(kernel), axis), slots, readers),
-            np.concatenate(ranges),
-        )
-        moments = iter(from_gradients(layer, rows, [ColumnMoments(0, 1, ASSUMED)] * len(rows)))
-        found |= {block: [next(moments) for _ in own] for block, own in zip(blocks, ranges, strict=True)}
+        results = iter(judge(layer, np.concatenate(ranges)))
+        found |= {block: [next(results) for _ in own] for block, own in zip(blocks, ranges, strict=True)}
     return found

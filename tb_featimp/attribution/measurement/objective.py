@@ -54,35 +54,35 @@ class Objective:
     ) -> None:
         paired = [each for each in zip(heads, spans(heads), _pair(heads, labels), strict=True) if each[2]]
         self._spans, self._owned = [span for _, span, _ in paired], [owned for *_, owned in paired]
-        self._terms = [
+        self.terms = [
             Term(head, _merged(labels, owned), outputs[:, span], task, loss) for head, span, owned in paired
         ]
-        tasks = {term.task for term in self._terms}
+        tasks = {term.task for term in self.terms}
         self.task = tasks.pop() if len(tasks) == 1 else None
-        self.name = " + ".join(term.name for term in self._terms)
-        self.first = self._terms[0]
-        self.needs_all_rows = any(term.loss in METRICS for term in self._terms)
-        self.notes = [note for term in self._terms for note in term.notes]
+        self.name = " + ".join(term.name for term in self.terms)
+        self.first = self.terms[0]
+        self.needs_all_rows = any(term.loss in METRICS for term in self.terms)
+        self.notes = [note for term in self.terms for note in term.notes]
         if len(heads) > 1:
-            pairs = [f"{term.head.name} against {term.label}" for term in self._terms]
+            pairs = [f"{term.head.name} against {term.label}" for term in self.terms]
             self.notes.append(f"The loss is the sum for {listed(pairs, str)}.")
 
     def targets(self, labels: Sequence[Label], weights: Array | None = None) -> list[Target]:
-        pairs = zip(self._terms, self._owned, strict=True)
+        pairs = zip(self.terms, self._owned, strict=True)
         return [term.target(_merged(labels, owned), weights) for term, owned in pairs]
 
     def losses(self, outputs: Array, targets: Sequence[Target]) -> Array:
-        parts = zip(self._terms, self._spans, targets, strict=True)
+        parts = zip(self.terms, self._spans, targets, strict=True)
         return np.asarray(sum(term.losses(outputs[:, span], target) for term, span, target in parts))
 
     def losses_of_guessing(self, targets: Sequence[Target]) -> Array:
         """Returns what a constant answer would cost on each row."""
-        pairs = zip(self._terms, targets, strict=True)
+        pairs = zip(self.terms, targets, strict=True)
         return np.asarray(sum(term.losses_of_guessing(target) for term, target in pairs))
 
     def scores(self, outputs: Array, targets: Sequence[Target]) -> dict[str, Array]:
         """Returns, for a model with one labelled head, each metric that suits it as a figure per row."""
-        term, *others = self._terms
+        term, *others = self.terms
         names = [name for name, by_task in METRICS.items() if term.task in by_task and not others]
         if term.head.width > _MOST_CLASSES_RANKED:
             names = [name for name in names if name == "accuracy"]
@@ -90,7 +90,7 @@ class Objective:
 
     def predictions(self, outputs: Array) -> Array:
         """Returns the first labelled head's outputs on the scale of its label."""
-        return self._terms[0].predictions(outputs[:, self._spans[0]])
+        return self.terms[0].predictions(outputs[:, self._spans[0]])
 
 
 def _pair(heads: Sequence[Head], labels: Sequence[Label]) -> list[list[int]]:

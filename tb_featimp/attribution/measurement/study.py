@@ -7,6 +7,7 @@ import numpy as np
 
 from tb_featimp.arrays import finite_or_none
 from tb_featimp.attribution.measurement.advice import DropSelector, open_questions
+from tb_featimp.attribution.measurement.findings import constant_output, leaks
 from tb_featimp.attribution.measurement.objective import Head
 from tb_featimp.attribution.measurement.trial import Settings, Trial
 from tb_featimp.attribution.measurement.verdicts import Criteria
@@ -46,7 +47,7 @@ class Study:
                 "Name the label."
             )
         self._held, self._train, self._settings, self._description = held, train, settings, description
-        self._features = list(held.rows.features)
+        self._features, self._categorical = list(held.rows.features), categorical
         self._constant = {name for name, values in held.columns.items() if association.is_constant(values)}
         amounts = (
             (name, v) for name, v in held.columns.items() if v.dtype.kind == "f" and name not in categorical
@@ -94,6 +95,10 @@ class Study:
             for n in self._features
         )
         advice, reasons = self._advice(features, trial, criteria)
+        findings = (
+            constant_output(trial.outputs) if self._constant < set(self._features) else None,
+            leaks(self._held.columns, self._categorical, trial),
+        )
         return Measurement(
             checkpoint=None,
             step=None,
@@ -109,6 +114,7 @@ class Study:
             tolerance=criteria.tolerance if scoring else None,
             tolerated_harm=finite_or_none(criteria.tolerated),
             metrics=scoring.metrics if scoring else {},
+            findings=tuple(filter(None, findings)),
         )
 
     def _result(

@@ -116,7 +116,7 @@ class Trial:
     ) -> None:
         self._permutation = Permutation(runner, data.rows, settings.repeats, settings.seed)
         order, outputs = self._permutation.order, self._permutation.outputs
-        self.rows = len(order)
+        self.order, self.outputs, self.rows = order, outputs, len(order)
         if self.rows < 2:
             raise CannotRunError("The model's outputs are NaN or infinite. Check its weights and the data.")
         labels = [label.take(order) for label in data.labels]

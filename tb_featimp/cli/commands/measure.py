@@ -44,7 +44,8 @@ def run(flags: argparse.Namespace) -> bool:
     elif flags.format == "csv":
         rows = (_row(measurement, feature) for feature in measurement.features + measurement.groups)
         print_csv(list(_TITLES), [list(row.values()) for row in rows])
-        for line in (*_summary(measurement), *_remarks(measurement)):
+        findings = (f"{f.severity.capitalize()}: {f.message} {f.evidence}" for f in measurement.findings)
+        for line in (*_summary(measurement), *findings, *_remarks(measurement)):
             warn(line)
     else:
         say(measurement.checkpoint or "", "bold")
@@ -55,6 +56,9 @@ def run(flags: argparse.Namespace) -> bool:
 def print_measurement(measurement: Measurement) -> None:
     for line in _summary(measurement):
         say(line)
+    for finding in measurement.findings:
+        say(f"{finding.severity.capitalize()}: {finding.message}", "red")
+        say(f"  {finding.evidence}", "dim")
     ranked, other_groups = _with_ties(measurement)
     for title, features, keys in (
         ("feature", ranked, [key for key in _PLAIN if key != "columns"]),

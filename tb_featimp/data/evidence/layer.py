@@ -108,6 +108,13 @@ class FirstLayer:
             (kernel, bias) if np.isfinite(kernel).all() and np.isfinite(bias).all() and bias.any() else None
         )
 
+    def first_and_last(self, rows: Array) -> tuple[Array, Array] | None:
+        """Returns rows of the kernel at the oldest and at the newest checkpoint, if there are two."""
+        readers = [reader for reader in self.readers if self.op.kernel in reader.tensors]
+        if len(readers) < 2:
+            return None
+        return self._rows(readers[0], self.op.kernel, rows), self._rows(readers[-1], self.op.kernel, rows)
+
     def _rows(self, reader: Reader, key: str, rows: Array) -> Array:
         """Reads rows of the kernel, or of a slot that has its shape."""
         return BlockReader(reader, Block(key, axis=self.op.axis)).gather(rows, np.float64)

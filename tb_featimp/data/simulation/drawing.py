@@ -83,6 +83,7 @@ class Drawing:
                 self._numeric.make_exclusive(numbers)
         for number in self._numeric.numbers:
             self._numeric.report(number)
+        self._simulation.constants = self._numeric.constants()
         return self._simulation
 
     def _note_shared_tables(self) -> None:

@@ -28,6 +28,9 @@ _ROUNDING = 2e-3  # Stated figures are often rounded, so they need to agree only
 _MOST_SET = 1.25  # The estimated shares of one column's dummies add up to 1 within about this factor.
 # The mean and deviation of a typical flag, and of a typical number, as shares of the range.
 _USUAL_FLAG, _USUAL_IN_RANGE = (0.35, 0.48), (0.35, 0.18)
+# Summing a constant in float32 leaves a deviation of up to this share of it. Unix times spread as little for
+# their size, but by whole units.
+_NO_SPREAD, _LEAST_SPREAD = 2e-5, 0.1
 _SKEW = 0.9  # The deviation of the log of a skewed column, which is typical of prices and counts.
 
 
@@ -41,6 +44,12 @@ class ColumnMoments:
     """True where it takes no values but its bounds."""
     is_skewed: bool = False
     """True where it has a long tail of large values, as amounts and counts do."""
+
+    @property
+    def is_stated_constant(self) -> bool:
+        if self.bounds:
+            return self.bounds[0] == self.bounds[1]
+        return self.basis is STATED and self.deviation <= min(_NO_SPREAD * abs(self.mean), _LEAST_SPREAD)
 
     def values(self, normal: Array) -> Array:
         """Returns values with these moments that rise with some standard normal ones."""
@@ -160,6 +169,15 @@ class NumericColumns:
         scale = number.entering
         if number.moments.basis is not ASSUMED and _size(scale) >= _size(known):
             self._simulation.scales[number.feature] = scale
+
+    def constants(self) -> dict[str, str]:
+        """Returns the features whose every number a normalization or a scaler has met with one value."""
+        varying = {number.feature for number in self.numbers if not number.moments.is_stated_constant}
+        return {
+            number.feature: "its normalization or scaler was fitted on a single value"
+            for number in self.numbers
+            if number.feature not in varying
+        }
 
     def put(self, number: Number, values: Array) -> None:
         self._simulation.values[number.cell.node].reshape(self._simulation.count, -1)[

@@ -50,6 +50,9 @@ def draw_recorded(
     for feature in features:
         simulation.locations[feature.name] = [Location(i) for i in feature.nodes]
         simulation.bases[feature.name] = [basis]
+        recorded = [cell for i in feature.nodes for cell in columns.get(i, ())]
+        if rows >= _TRUSTED_ROWS and recorded and all(len(set(cell.values)) == 1 for cell in recorded):
+            simulation.constants[feature.name] = f"all {rows:,} recorded rows hold the same value"
     simulation.ties = _ties(features, simulation)
     simulation.tie_basis = replace(basis, trust="medium") if basis.trust == "high" else basis
     return simulation, _note_parts(network, features, weights, simulation, basis)

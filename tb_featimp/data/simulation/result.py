@@ -12,6 +12,7 @@ from tb_featimp.data.evidence.usage import Basis
 from tb_featimp.runtime.rows import Location, Rows
 
 _TIED_BY_SLOTS = Basis("correlation from the optimizer's state", "low")
+_CONSTANT = Basis("constant in training", "medium")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +48,19 @@ class Simulation:
     """The largest of a feature's numbers, where there is evidence."""
     hidden: dict[str, str] = field(default_factory=dict)
     """Why a feature cannot be told apart from others."""
+    constants: dict[str, str] = field(default_factory=dict)
+    """What states that a number had a single value."""
     ties: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of features that the evidence shows to be strongly correlated."""
     tie_basis: Basis = _TIED_BY_SLOTS
     """What the ties rest on. Even a recording keeps only their ranks' correlation, so trust is never high."""
+
+    def hold(self, feature: str) -> None:
+        """Gives a number that was constant in training the same value in every row."""
+        for location in self.locations.get(feature, ()):
+            if (values := self.values.get(location.node)) is not None and location.positions is None:
+                values[:] = np.median(values, axis=0)
+                self.bases[feature] = [_CONSTANT]
 
     @property
     def rows(self) -> Rows:

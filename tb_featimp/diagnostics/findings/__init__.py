@@ -16,6 +16,8 @@ def find(history: History) -> tuple[Finding, ...]:
     found = [
         stability.non_finite(history),
         stability.exploding(history),
+        features.constant_output(history),
+        features.constant_inputs(history),
         features.large_scale(history),
         features.single_valued(history),
         features.ignored(history),

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tb_featimp.data.association import is_constant
 from tb_featimp.diagnostics.findings.history import History, Snapshot
-from tb_featimp.diagnostics.findings.wording import Case, figure, merge, percent
 from tb_featimp.network.description import Feature
+from tb_featimp.results.findings import Case, constant_output_finding, figure, merge, percent
 from tb_featimp.results.importance import Finding
 
 _IGNORED = 0.01  # Of the top feature's effect: less than an estimate's own error.
+_NO_EFFECT = 1e-6  # Of the raw output: what rounding in float32 gives.
 _SCALE_RATIO = 30.0  # Well beyond what an error in estimating the scale gives.
 _SETTLING = 0.2
 """The share of training in which importance is expected to move."""
@@ -30,11 +32,13 @@ def ignored(history: History) -> Finding | None:
     newest = history.snapshots[-1]
     scores = [(score.value, score) for score in newest.ranking.scores if score.value is not None]
     top = max((value for value, score in scores), default=0.0)
-    if top <= 0 or history.barely_trained or history.broken:
+    if top <= _NO_EFFECT or history.barely_trained or history.broken:
         return None
     by_name = {feature.name: feature for feature in history.description.features}
     cases = []
     for value, score in sorted(scores, key=lambda pair: pair[0]):
+        if score.feature in history.constants:
+            continue
         if "low" in (score.trust, newest.ranking.trust) or value + 2 * (score.error or 0) >= _IGNORED * top:
             continue
         if value > 0:
@@ -45,7 +49,38 @@ def ignored(history: History) -> Finding | None:
     return merge(
         cases, "ignored", "advice", "feature",
         one="The model all but ignores {}.",
-        then="Confirm by measuring on data before you drop a feature.",
+        then="That is an estimate: go by a measurement on labelled rows to drop a feature.",
+    )  # fmt: skip
+
+
+def constant_output(history: History) -> Finding | None:
+    """Reports a model whose output no feature moves, provided that the simulated rows did differ."""
+    ranking = history.snapshots[-1].ranking
+    values = [score.value for score in ranking.scores]
+    simulation = history.inputs.simulation if history.inputs else None
+    if simulation is None or ranking.stand_in or history.barely_trained or history.broken:
+        return None
+    if any(value is None or value > _NO_EFFECT for value in values):
+        return None
+    if all(is_constant(own) for own in simulation.values.values()):
+        return None
+    evidence = f"No shuffle of simulated rows moves the raw output by {_NO_EFFECT:g}."
+    if ranking.trust != "low" or all(_is_zeroed(history, each) for each in history.description.features):
+        return constant_output_finding(evidence)
+    message = (
+        "The model gives every simulated row the same output, so the scores say nothing. Either its units "
+        "have died, or its real inputs are on a scale that the files do not show."
+    )
+    return Finding("constant_output", "note", message, evidence)
+
+
+def constant_inputs(history: History) -> Finding | None:
+    return merge(
+        [Case(evidence, name) for name, evidence in history.constants.items()],
+        "constant_input", "advice", "feature",
+        one="{} seems to have been constant throughout training, which teaches the model nothing.",
+        many="{} seem to have been constant throughout training, which teaches the model nothing.",
+        then="Check how the data is read, or drop the input: another value would meet untrained weights.",
     )  # fmt: skip
 
 
@@ -107,7 +142,7 @@ def swings(history: History) -> list[Finding | None]:
         merge(
             rose, "rose", "note", "history",
             one="The importance of {} rose sharply after the start of training.",
-            then="A late rise can mean that the model is memorising; measuring on held-back data tells.",
+            then="A late rise can mean memorising, in which case the feature is of no use on held-back rows.",
         ),
         merge(fell, "fell", "note", "history", one="The importance of {} fell sharply in training."),
     ]  # fmt: skip

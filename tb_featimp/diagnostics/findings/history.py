@@ -55,6 +55,11 @@ class History:
         newest = self.snapshots[-1].statistics
         return any(newest[block].non_finite for block in map(Block, self.weights) if block in newest)
 
+    @property
+    def constants(self) -> Mapping[str, str]:
+        """Returns the numbers that never varied, each with its evidence."""
+        return self.inputs.constants if self.inputs else {}
+
     def usage(self, part: Part) -> RowUsage | None:
         return self.inputs.usage(part) if self.inputs else None
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from tb_featimp.diagnostics.findings.history import History, Snapshot
-from tb_featimp.diagnostics.findings.wording import Case, figure, merge
+from tb_featimp.results.findings import Case, figure, merge
 from tb_featimp.results.importance import Finding
 from tb_featimp.results.statistics import Block, Statistics
 

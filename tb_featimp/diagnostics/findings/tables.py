@@ -7,9 +7,9 @@ import numpy as np
 
 from tb_featimp.data.inference import RowUsage
 from tb_featimp.diagnostics.findings.history import History
-from tb_featimp.diagnostics.findings.wording import Case, figure, merge, percent
 from tb_featimp.diagnostics.geometry import Components, components, has_vectors
 from tb_featimp.network.description import Part
+from tb_featimp.results.findings import Case, figure, merge, percent
 from tb_featimp.results.importance import Finding
 from tb_featimp.results.statistics import Block, Statistics
 

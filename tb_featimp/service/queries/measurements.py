@@ -137,9 +137,15 @@ def _renamed(measurement: Measurement, names: dict[str, str]) -> Measurement:
     )
     groups = tuple(replace(group, columns=new(group.columns)) for group in measurement.groups)
     advice = measurement.advice and replace(measurement.advice, features=new(measurement.advice.features))
+    findings = tuple(replace(f, feature=f.feature and new((f.feature,))[0]) for f in measurement.findings)
     note = "This checkpoint is gone, so these sentences call the features what they were called at the time."
     return replace(
-        measurement, features=tuple(features), groups=groups, advice=advice, notes=(*measurement.notes, note)
+        measurement,
+        features=tuple(features),
+        groups=groups,
+        advice=advice,
+        notes=(*measurement.notes, note),
+        findings=findings,
     )
 
 

@@ -1,5 +1,6 @@
 import { useRoute } from "../../api/hooks";
 import { Findings } from "../../ranking/Findings";
+import { useFindings } from "../../ranking/useFindings";
 import { useMeasurement } from "../../ranking/useRanking";
 import { atStep } from "../../ranking/wording";
 import { Statuses } from "../../ui/Loaded";
@@ -12,17 +13,23 @@ import { MeasurementCards } from "./MeasurementCards";
 export function UsefulnessView({ model }: ModelProps) {
   const { answer, measurement } = useMeasurement(model);
   const unmeasured = !measurement && !answer.pending;
-  const findings = useRoute("findings", { model: model.id });
+  const findings = useFindings(model);
   const ranked = useRoute("importance", unmeasured ? { model: model.id } : null);
+  const bearing = (findings.data ?? []).filter(
+    (finding) => finding.severity === "advice" || measurement?.findings.includes(finding),
+  );
+  const hasAlarm = bearing.some(({ severity }) => severity === "alarm");
   const byCallback = answer.data?.source === "callback" ? ", during training" : "";
   return (
     <>
       <Statuses of={[answer, ranked, findings]} />
       <Notes notes={answer.data?.notes ?? []} />
+      {/* A leak casts doubt on every verdict, so it comes before them. */}
+      {hasAlarm && <Findings findings={bearing} />}
       {measurement && (
         <MeasurementCards measurement={measurement} when={atStep(model, measurement.step) + byCallback} />
       )}
-      <Findings findings={findings.data?.filter(({ severity }) => severity === "advice") ?? []} />
+      {!hasAlarm && <Findings findings={bearing} />}
       {ranked.data && <LeastUsedCard model={model} ranking={ranked.data} />}
       {unmeasured && !answer.error && (
         <NoData

@@ -56,6 +56,15 @@ def merge(
     )
 
 
+def constant_output_finding(evidence: str) -> Finding:
+    """Words a finding that both simulated and real rows can give."""
+    message = (
+        "The model gives every row the same output, so no feature matters to it. The usual causes are "
+        "units that died under a high learning rate, and inputs on another scale than in training."
+    )
+    return Finding("constant_output", "alarm", message, evidence)
+
+
 def percent(share: float) -> str:
     if 0 < share < 0.0001:
         return "under 0.01%"
