@@ -14,6 +14,7 @@ ALL = (
     "tab",
     "fidelity",
     "advice",
+    "retraining",
     "fidelity.inferred",
     "fidelity.recorded",
 )

@@ -21,6 +21,10 @@ class UsageError(FeatimpError):
     """An argument, a request, or a data or mapping file is wrong."""
 
 
+class ThresholdError(FeatimpError):
+    """A comparison crossed a threshold that the user set."""
+
+
 class CannotRunError(FeatimpError):
     """The model cannot be run from what the files record."""
 

@@ -9,13 +9,14 @@ import sys
 from collections.abc import Sequence
 from typing import get_args
 
-from tb_featimp.errors import UsageError
+from tb_featimp.errors import ThresholdError, UsageError
 from tb_featimp.results.categories import CategoryOrder
+from tb_featimp.results.comparison import DEFAULT_NOISE, ComparedFigure, Trigger
 from tb_featimp.service.failures import explain
 from tb_featimp.service.flags import add_cache_flag, add_data_flags, add_model_flags, add_row_flags
 from tb_featimp.version import __version__
 
-NOTHING_READ, WRONG_CALL, INTERRUPTED = 1, 2, 130
+NOTHING_READ, WRONG_CALL, THRESHOLD_CROSSED, INTERRUPTED = 1, 2, 3, 130
 # At Python's own 700, a command spends a tenth of its time searching modules and results for garbage.
 _OBJECTS_PER_COLLECTION = 100_000
 
@@ -39,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     except Exception as error:
         warn(f"tb-featimp: {explain(error)}")
+        if isinstance(error, ThresholdError):
+            return THRESHOLD_CROSSED
         return WRONG_CALL if isinstance(error, UsageError) else NOTHING_READ
     return 0 if succeeded else NOTHING_READ
 
@@ -103,6 +106,10 @@ def build_parser() -> argparse.ArgumentParser:
         "--output", type=_count, metavar="N", help="the class or output (default: each row's highest)"
     )
 
+    _add_compare_flags(
+        command("compare", "say what changed between two rankings", "table", "json", "csv", logdir=False)
+    )
+
     _one_model(command("mapping", "print a mapping file to start from"))
 
     index = command("index", "read checkpoints into the history store ahead of time")
@@ -114,6 +121,47 @@ def build_parser() -> argparse.ArgumentParser:
     store.add_argument("--prune", action="store_true", help="forget the models whose folder no longer exists")
     store.add_argument("--forget", metavar="LOGDIR", help="forget every model under this folder or URL")
     return parser
+
+
+def _add_compare_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "before", metavar="BEFORE", help="a logdir, a model file, or the saved JSON of `report` or `measure`"
+    )
+    parser.add_argument("after", metavar="AFTER", nargs="?", help="the same (default: BEFORE again)")
+    for side in ("before", "after"):
+        parser.add_argument(f"--{side}-model", metavar="NAME", help="default: the most recently written")
+        parser.add_argument(f"--{side}-step", type=int, metavar="N", help="default: the newest")
+    parser.add_argument(
+        "--method", metavar="NAME", help="how to rank (default: as a saved report did, or else as `report`)"
+    )
+    parser.add_argument("--output", type=_count, metavar="N", help="one class or output (default: all)")
+    parser.add_argument(
+        "--by", choices=get_args(ComparedFigure), default="importance", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--noise",
+        type=float,
+        default=DEFAULT_NOISE,
+        metavar="FRACTION",
+        help="how far a retraining may move a figure; 0 allows sampling error alone (default: %(default)s)",
+    )
+    fails = f"exit with status {THRESHOLD_CROSSED}"
+    parser.add_argument(
+        "--max-change",
+        type=float,
+        metavar="FRACTION",
+        help=f"{fails} if a figure changed beyond noise, and by more than this fraction of itself",
+    )
+    parser.add_argument(
+        "--fail-on",
+        type=lambda text: [word.strip() for word in text.split(",")],
+        action="extend",
+        default=[],
+        metavar="WHAT",
+        help=f"{fails} on any of these, joined by commas: {', '.join(get_args(Trigger))}",
+    )
+    add_model_flags(parser)
+    add_row_flags(parser)
 
 
 def _one_model(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from tb_featimp.diagnostics.comparison.changes import for_output
 from tb_featimp.diagnostics.findings import History, Snapshot, find
 from tb_featimp.errors import UsageError
 from tb_featimp.results.importance import Finding, Ranking, Score
@@ -52,21 +53,29 @@ def importance_series(model: Model, method: str | None, output: int | None = Non
         )
     by_feature = zip(*(ranking.scores for ranking in found), strict=True)
     features = tuple(map(partial(_series, output), newest.scores if newest else (), by_feature))
-    missing, caveats = tuple(_missing_notes(model, method, scored)), _caveats(model, scored)
-
-    def notes(entry: Entry) -> tuple[str, ...]:
-        own = [f"This checkpoint is gone. When it was read, {caveats[entry]}."] if entry in caveats else []
-        return *scored[entry].ranking.notes, *own, *missing
-
+    notes = step_notes(model, method, scored)
     return ImportanceSeries(
         (newest and newest.stand_in) or model.method(method),
         tuple(entry.step for entry in scored),
         features,
         tuple(ranking.trust for ranking in found),
-        tuple(map(notes, scored)),
+        tuple(notes[entry] for entry in scored),
         outputs,
         tuple(_series(output, own, group_history(own, found)) for own in (newest.groups if newest else ())),
     )
+
+
+def step_notes(
+    model: Model, method: str | None, scored: Mapping[Entry, StoredRanking]
+) -> dict[Entry, tuple[str, ...]]:
+    """Returns, for each checkpoint, the sentences that qualify its ranking or say why it has none."""
+    missing, caveats = tuple(_missing_notes(model, method, scored)), _caveats(model, scored)
+
+    def notes(entry: Entry) -> tuple[str, ...]:
+        own = [f"This checkpoint is gone. When it was read, {caveats[entry]}."] if entry in caveats else []
+        return *(scored[entry].ranking.notes if entry in scored else ()), *own, *missing
+
+    return {entry: notes(entry) for entry in model.entries}
 
 
 def group_history(group: Score, rankings: Iterable[Ranking]) -> list[Score]:
@@ -112,11 +121,10 @@ def _find(model: Model, scored: Mapping[Entry, StoredRanking]) -> Findings:
 
 def _series(output: int | None, newest: Score, scores: Sequence[Score]) -> FeatureSeries:
     if output is None:
-        values = [score.value for score in scores]
+        values, directions = [s.value for s in scores], [s.direction for s in scores]
     else:
-        values = [
-            s.per_output[output] if s.per_output and output < len(s.per_output) else None for s in scores
-        ]
+        values = [for_output(score.per_output, output) for score in scores]
+        directions = [for_output(score.directions, output) for score in scores]
     has_errors = output is None and any(score.error is not None for score in scores)
     errors = tuple(_brief(score.error) for score in scores) if has_errors else None
     return FeatureSeries(
@@ -128,7 +136,7 @@ def _series(output: int | None, newest: Score, scores: Sequence[Score]) -> Featu
         newest.members,
         _changes([score.basis for score in scores]),
         _changes([score.trust for score in scores]),
-        _changes([score.direction if output is None else None for score in scores]),
+        _changes(directions),
     )
 
 

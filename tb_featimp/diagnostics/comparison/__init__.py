@@ -1,0 +1,1 @@
+"""Compares two rankings, and holds the result against the user's thresholds."""
