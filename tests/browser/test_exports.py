@@ -5,6 +5,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pandas
 import pytest
 from playwright.sync_api import expect
 
@@ -23,6 +24,32 @@ def test_a_table_exports_what_it_shows_and_no_formula(tab, odd):
     with tab.export(card, "CSV").open() as file:
         names = {row["feature"] for row in csv.DictReader(file)}
     assert names == set(tables_at(1)) - {FORMULA} | {f"'{FORMULA}"}
+
+
+def test_exports_keep_the_order_on_screen_and_say_what_they_are_of(tab, demo):
+    card = tab.open(demo.page, step=3, search="^(c|h|m|w)", sort="-Feature").card("Feature importance")
+    names = ["weekday", "month", "hour", "carrier"]
+    saved = pandas.read_csv(tab.export(card, "CSV"))
+    assert list(saved.feature) == [row["Feature"] for row in tab.table("Feature importance")] == names
+    (facts,) = (
+        saved[["model", "step", "step_unit", "search", "measure"]].drop_duplicates().to_numpy().tolist()
+    )
+    assert facts[:4] == ["checkpoints/epoch-*.keras", 3, "epoch", "^(c|h|m|w)"]
+    assert "Simulated effect" in facts[4]
+    texts = [text.text for text in ElementTree.parse(tab.export(card, "SVG")).iter(f"{_SVG}text")]
+    assert [text for text in texts if text in names] == names
+    assert texts[-1].startswith("model: checkpoints/epoch-*.keras · epoch 3")
+
+    card = tab.go("What to drop").card("What could be dropped")
+    advice = pandas.read_csv(tab.export(card, "CSV")).set_index("feature")
+    verdicts = {row["Feature"]: row["Verdict"] for row in tab.table("Each feature shuffled alone")}
+    assert advice.verdict.str.replace("_", " ").str.capitalize().to_dict() == verdicts
+    assert (
+        advice.advice.notna().sum()
+        == tab.card("Each feature shuffled alone").get_by_text("could be dropped").count()
+    )
+    expect(card).to_contain_text(advice.message.iloc[0])
+    expect(card).to_contain_text(f"{advice.rows.iloc[0]:,} rows at epoch {advice.step.iloc[0]}")
 
 
 def test_categories_export_beyond_the_page(tab, demo):

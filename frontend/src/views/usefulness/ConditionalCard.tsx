@@ -1,19 +1,16 @@
 import type { Measurement } from "../../api/types";
-import { Bar } from "../../charts/Bar";
-import { barRange, withError } from "../../lib/range";
 import { sortedBy } from "../../lib/sort";
 import { Verdict } from "../../ranking/Verdict";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";
 import { Table } from "../../ui/Table";
+import { measuredColumn, rangeOf } from "./columns";
 
 /** What each column that the others say much about adds to them. */
 export function ConditionalCard({ measurement: { features, loss } }: { measurement: Measurement }) {
   const found = features.flatMap(({ name, conditional }) => (conditional ? [{ name, ...conditional }] : []));
   if (found.length === 0) return null;
   const rows = sortedBy(found, (row) => row.loss_increase ?? row.output_shift, true);
-  const shifts = barRange(rows.flatMap((row) => withError(row.output_shift, row.output_shift_error)));
-  const losses = barRange(rows.flatMap((row) => withError(row.loss_increase, row.loss_increase_error)));
   return (
     <Card
       title="What each adds, given the others"
@@ -40,22 +37,8 @@ export function ConditionalCard({ measurement: { features, loss } }: { measureme
             sortBy: (row) => row.verdict,
             cell: (row) => <Verdict of={row} />,
           },
-          loss !== null && {
-            title: "Loss increase",
-            kind: "bar",
-            sortBy: (row) => row.loss_increase,
-            cell: (row) => (
-              <Bar value={row.loss_increase} error={row.loss_increase_error} range={losses} tone="measured" />
-            ),
-          },
-          {
-            title: "Output shift",
-            kind: "bar",
-            sortBy: (row) => row.output_shift,
-            cell: (row) => (
-              <Bar value={row.output_shift} error={row.output_shift_error} range={shifts} tone="measured" />
-            ),
-          },
+          loss !== null && measuredColumn("loss_increase", rangeOf("loss_increase", rows)),
+          measuredColumn("output_shift", rangeOf("output_shift", rows)),
         ]}
       />
     </Card>

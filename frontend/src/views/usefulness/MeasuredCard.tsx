@@ -3,11 +3,11 @@ import { Bar } from "../../charts/Bar";
 import { barPicture } from "../../charts/barPicture";
 import { MEASURED } from "../../charts/colours";
 import { formatNumber, plural } from "../../lib/format";
-import { barRange, withError } from "../../lib/range";
 import { Verdict } from "../../ranking/Verdict";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";
 import { Table } from "../../ui/Table";
+import { measuredColumn, rangeOf } from "./columns";
 
 interface Props {
   title: string;
@@ -39,9 +39,10 @@ function isAdvised({ advice }: Measurement, { name, columns }: Pick<MeasuredFeat
 
 export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
   const all = [...measurement.features, ...measurement.groups];
-  const shifts = barRange(all.flatMap((row) => withError(row.output_shift, row.output_shift_error)));
-  const losses = barRange(
-    all.flatMap((row) => [...withError(row.loss_increase, row.loss_increase_error), row.train_loss_increase]),
+  const losses = rangeOf(
+    "loss_increase",
+    all,
+    all.map((row) => row.train_loss_increase),
   );
   const labelled = measurement.loss !== null;
   const figure = labelled ? "loss_increase" : "output_shift";
@@ -72,15 +73,7 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
             ),
             sortBy: (row) => row.verdict,
           },
-          labelled && {
-            title: "Loss increase",
-            hint: "How much worse the model does on these rows when the feature is shuffled.",
-            kind: "bar",
-            sortBy: (row) => row.loss_increase,
-            cell: (row) => (
-              <Bar value={row.loss_increase} error={row.loss_increase_error} range={losses} tone="measured" />
-            ),
-          },
+          labelled && measuredColumn("loss_increase", losses),
           labelled && {
             title: "Noise floor",
             hint: "A loss increase below this could be chance.",
@@ -101,15 +94,7 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
             sortBy: (row) => row.train_loss_increase,
             cell: (row) => <Bar value={row.train_loss_increase} range={losses} tone="faint" />,
           },
-          {
-            title: "Output shift",
-            hint: "How far the raw output moves (root mean square), whether or not that helps.",
-            kind: "bar",
-            sortBy: (row) => row.output_shift,
-            cell: (row) => (
-              <Bar value={row.output_shift} error={row.output_shift_error} range={shifts} tone="measured" />
-            ),
-          },
+          measuredColumn("output_shift", rangeOf("output_shift", all)),
         ]}
       />
     </Card>

@@ -1,5 +1,7 @@
 import type { Measurement } from "../../api/types";
+import { WithFacts } from "../../export/facts";
 import { formatCount, formatNumber, plural } from "../../lib/format";
+import { sortedBy } from "../../lib/sort";
 import { Card } from "../../ui/Card";
 import { Figures, Notes, Prose } from "../../ui/messages";
 import { ConditionalCard } from "./ConditionalCard";
@@ -13,6 +15,16 @@ const METRICS: Record<string, string> = {
   r2: "R²",
 };
 
+/** Every feature with the evidence on it, and first those that could go. */
+function adviceRows({ advice, features }: Measurement) {
+  const rows = features.map(({ name, verdict, loss_increase, loss_increase_error, harm_bound }) => ({
+    feature: name,
+    advice: advice?.features.includes(name) ? "drop" : "",
+    ...{ verdict, loss_increase, loss_increase_error, harm_bound },
+  }));
+  return sortedBy(rows, (row) => row.advice, true);
+}
+
 /** `when` places the measurement, as in " at epoch 12". */
 export function MeasurementCards({ measurement, when }: { measurement: Measurement; when: string }) {
   const { advice, loss, baseline_loss, rows, repeats, features, groups, notes, tolerated_harm, metrics } =
@@ -25,12 +37,19 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
     ? "These rows show no feature to be safe to drop."
     : "Without a label, rows show what moves the output but not what helps. Add `--featimp_label` to find out.";
   return (
-    <>
+    <WithFacts facts={{ step: measurement.step, rows, loss }}>
       <Card
         id="advice"
         title="What could be dropped"
         subtitle={`Measured on ${plural(rows, "row")}${when}${scores.join("")}`}
-        rows={advice ? () => advice.features.map((feature) => ({ feature })) : undefined}
+        rows={() => adviceRows(measurement)}
+        context={{
+          message: advice?.message ?? noAdvice,
+          total_parameters_saved: advice?.parameters_saved ?? null,
+          total_harm_bound: advice?.harm_bound ?? null,
+          tolerated_harm,
+          baseline_loss,
+        }}
       >
         <div class="advice-line">
           <p class="lead">
@@ -67,6 +86,6 @@ export function MeasurementCards({ measurement, when }: { measurement: Measureme
         />
       )}
       <ConditionalCard measurement={measurement} />
-    </>
+    </WithFacts>
   );
 }
