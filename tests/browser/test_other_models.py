@@ -1,5 +1,6 @@
 """Logdirs unlike the demo's: several classes, several models, and no checkpoints."""
 
+import re
 import shutil
 
 import numpy as np
@@ -49,6 +50,41 @@ def test_two_models_compare_and_switch(tab, classifiers):
     assert [row["Feature"] for row in tab.table("What changed")][2:] == ["c new", "d gone"]
     tab.control("Model").select_option(index=1)
     assert [row["Feature"] for row in tab.settle().table("What changed")][2:] == ["d new", "c gone"]
+
+
+def test_the_address_names_the_model_and_back_undoes_a_switch(tab, classifiers):
+    def shows(model, feature):
+        expect(tab.control("Model").locator(":checked")).to_contain_text(model)
+        expect(tab.frame.locator("#feature h2")).to_have_text(feature)
+        expect(tab.page).to_have_url(re.compile(f"model={model}"))
+        expect(tab.frame.get_by_text("has no feature named")).to_have_count(0)
+
+    tab.open(classifiers.tab)
+    expect(tab.page).to_have_url(re.compile("model=new"))
+    tab.press("c", "link")
+    shows("new", "c")
+    tab.control("Model").select_option(index=1)
+    shows("old", "d")
+    tab.page.go_back()
+    shows("new", "c")
+    tab.control("Feature").select_option(label="a")
+    tab.settle().control("Model").select_option(index=1)
+    shows("old", "a")
+    tab.open(tab.page.url)
+    shows("old", "a")
+
+    tab.go("Histograms").press("Variables")
+    tab.frame.get_by_title("Show only this").first.click()
+    expect(tab.control("Search variables")).not_to_have_value("")
+    tab.page.go_back()
+    expect(tab.control("Search variables")).to_have_value("")
+
+
+def test_a_link_to_a_model_that_is_gone_shows_no_other(tab, classifiers):
+    tab.open(classifiers.page, model="older/model")
+    expect(tab.frame.locator("main")).to_contain_text("This logdir has no model “older/model”")
+    expect(tab.frame.locator(".card")).to_have_count(0)
+    assert tab.press("Open old/model.keras", "link").table("Feature importance")[0]["Feature"] == "d"
 
 
 def test_the_callbacks_summaries_alone_show_as_measured(tab, demo_run, tmp_path):

@@ -1,6 +1,7 @@
 import { effect } from "@preact/signals";
+import { isExact } from "../lib/search";
 import { readHash, writeHash } from "../state/hash";
-import { type Place, place } from "../state/place";
+import { HOME, type Place, place } from "../state/place";
 import { host } from "./page";
 
 // Browsers limit how often the history may be written, and a slider would pass that limit.
@@ -13,21 +14,42 @@ export function hrefOf(target: Place): string {
   return pathname + search + writeHash(hash, target);
 }
 
-/** Restores the place from the address bar and keeps it there. Each new page is a stop for Back. */
+/** Back undoes a move to another page, which includes one card shown alone. It skips mere settings. */
+function isAnotherPage(from: Place, to: Place): boolean {
+  const alone = isExact(to.search) && to.search !== from.search;
+  return alone || (["view", "model", "feature", "source"] as const).some((key) => from[key] !== to[key]);
+}
+
+function write(method: "pushState" | "replaceState", target: Place): void {
+  page.history[method](page.history.state, "", hrefOf(target));
+}
+
+/** The place that the current entry of the history stands for, though the address may lag behind it. */
+let current = HOME;
+
+/** Changes the place without making a stop for Back, for what the user did not choose. */
+export function amend(change: Partial<Place>): void {
+  current = { ...place.value, ...change };
+  place.value = current;
+  write("replaceState", current);
+}
+
+/** Restores the place from the address bar and keeps it there. */
 export function keepPlaceInUrl(): void {
   const restore = () => {
-    place.value = readHash(page.location.hash);
+    current = readHash(page.location.hash);
+    place.value = current;
   };
   restore();
   page.addEventListener("hashchange", restore);
   effect(() => {
     const target = place.value;
-    const write = () => {
-      const { view, feature } = readHash(page.location.hash);
-      const turned = view !== target.view || feature !== target.feature;
-      page.history[turned ? "pushState" : "replaceState"](page.history.state, "", hrefOf(target));
-    };
-    const timer = setTimeout(write, WRITE_DELAY_MS);
+    if (isAnotherPage(current, target)) {
+      write("replaceState", current);
+      write("pushState", target);
+    }
+    current = target;
+    const timer = setTimeout(() => write("replaceState", target), WRITE_DELAY_MS);
     return () => clearTimeout(timer);
   });
 }

@@ -17,3 +17,5 @@ export function matcher(search: string): (name: string) => boolean {
 export function exactly(name: string): string {
   return `^${name.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")}$`;
 }
+
+export const isExact = (search: string) => search.startsWith("^") && search.endsWith("$");

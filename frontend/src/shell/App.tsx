@@ -1,39 +1,17 @@
 import type { ComponentChildren } from "preact";
-import { useErrorBoundary, useMemo, useRef } from "preact/hooks";
+import { useErrorBoundary, useMemo } from "preact/hooks";
 import { useRoute } from "../api/hooks";
-import type { ModelEntry, ModelView } from "../api/types";
+import type { ModelView } from "../api/types";
 import { modelFacts, WithFacts } from "../export/facts";
-import { HOME, place } from "../state/place";
+import { place } from "../state/place";
 import { currentPoint, offeredSteps } from "../state/steps";
-import { Select } from "../ui/controls";
 import { Statuses } from "../ui/Loaded";
-import { Empty } from "../ui/messages";
+import { Empty, Notes } from "../ui/messages";
+import { MissingModel, ModelPicker, useCarriedFeature, useChosenModel } from "./ChosenModel";
 import { Questions, Views } from "./Navigation";
 import { Problems } from "./Problems";
 import { StepSlider } from "./StepSlider";
 import { VIEWS } from "./views";
-
-function ModelPicker({ models, chosen }: { models: ModelEntry[]; chosen: ModelEntry }) {
-  if (models.length === 1) {
-    return (
-      <p class="control model-name">
-        <span class="muted">Model</span> <b title={chosen.name}>{chosen.name}</b>
-      </p>
-    );
-  }
-  const choose = (model: string) => {
-    const { view, method, mode, feature } = place.value;
-    place.value = { ...HOME, view, method, mode, feature, model };
-  };
-  return (
-    <Select
-      label="Model"
-      options={models.map(({ id, name }) => [id, name])}
-      value={chosen.id}
-      onChange={choose}
-    />
-  );
-}
 
 function Steps({ model }: { model: ModelView | null }) {
   const offered = offeredSteps.value;
@@ -57,31 +35,25 @@ function Guarded({ children }: { children: ComponentChildren }) {
   );
 }
 
-/** At first the model written last. It then stays, though another may be written later. */
-function useChosenModel(models: ModelEntry[]): ModelEntry | undefined {
-  const shown = useRef<string | undefined>(undefined);
-  const find = (wanted: string | undefined) => models.find(({ id }) => id === wanted);
-  const entry = find(place.value.model) ?? find(shown.current) ?? models[0];
-  shown.current = entry?.id;
-  return entry;
-}
-
 export function App() {
   const { view, search } = place.value;
   const logdir = useRoute("overview", {});
   const overview = logdir.data;
-  const entry = useChosenModel(overview?.models ?? []);
+  const models = overview?.models ?? [];
+  const { entry, notes } = useChosenModel(models);
   const described = useRoute("model", entry ? { model: entry.id } : null);
   const model = described.data;
+  useCarriedFeature(model);
   const { Page } = VIEWS[view];
   const facts = { ...(model && modelFacts(model, currentPoint(model)?.step)), search: search || null };
+  const missing = !entry && place.value.model !== "";
   const settled = model || !(entry || logdir.pending);
   return (
     <>
       <header class="top">
         <div>
           <Questions view={view} />
-          {overview && entry && <ModelPicker models={overview.models} chosen={entry} />}
+          <ModelPicker models={models} chosen={entry} />
         </div>
         <div class="context">
           <Views view={view} />
@@ -94,7 +66,9 @@ export function App() {
         {overview && (view === "overview" || !model) && (
           <Problems problems={overview.problems} open={!entry || described.error !== null} />
         )}
-        {overview && settled && (
+        <Notes notes={notes} />
+        {overview && settled && missing && <MissingModel models={models} />}
+        {overview && settled && !missing && (
           <Guarded key={`${view} ${entry?.id}`}>
             <WithFacts facts={facts}>
               <Page overview={overview} model={model} />

@@ -74,6 +74,12 @@ const PASSING = {
   partner: text,
   by: choice("share", "value"),
   allRuns: flag(false),
+  rareLast: flag(true),
+  /** The number of the open page, by the name of its list. */
+  pages: setting<Record<string, number>>(
+    {},
+    (value) => isRecord(value) && Object.values(value as object).every((page) => isIndex(page - 1)),
+  ),
 };
 
 export const SETTINGS = { ...LASTING, ...PASSING };
@@ -93,8 +99,12 @@ function defaults<S extends Record<string, Setting<unknown>>>(settings: S): Valu
 export const HOME: Place = defaults(SETTINGS);
 export const place = signal(HOME);
 
+/** A change to one of these makes another list, which starts at its first page. */
+const LISTING = ["search", "kind", "sort", "source", "part", "order", "rareLast"] as const;
+
 export function update(change: Partial<Place>): void {
-  place.value = { ...place.value, ...change };
+  const relisted = LISTING.some((key) => key in change);
+  place.value = { ...place.value, ...(relisted && { pages: {} }), ...change };
 }
 
 /** Where a link leads: a fresh view, with the lasting settings kept. */

@@ -1,5 +1,5 @@
-import { useState } from "preact/hooks";
 import { formatCount } from "../lib/format";
+import { place, update } from "../state/place";
 import { IconButton } from "./controls";
 
 interface Paging {
@@ -9,16 +9,19 @@ interface Paging {
   onChange: (offset: number) => void;
 }
 
-/** An offset into a list, which returns to the top whenever `listing` changes. */
-export function useOffset(listing: string): [number, (offset: number) => void] {
-  const [state, setState] = useState({ listing, offset: 0 });
-  return [state.listing === listing ? state.offset : 0, (offset) => setState({ listing, offset })];
+/** The offset of a list's open page, which the address keeps under the list's name. */
+export function pageOf(list: string, size: number): Omit<Paging, "total"> {
+  const { [list]: page = 1, ...others } = place.value.pages;
+  const onChange = (offset: number) =>
+    update({ pages: offset > 0 ? { ...others, [list]: offset / size + 1 } : others });
+  return { offset: (page - 1) * size, size, onChange };
 }
 
-/** The items of the current page, and the props of its pager. */
-export function usePage<T>(items: T[], size: number, order = ""): [T[], Paging] {
-  const [offset, onChange] = useOffset(`${items.length} ${order}`);
-  return [items.slice(offset, offset + size), { offset, size, total: items.length, onChange }];
+/** The items of the open page, and the props of its pager. A view's lists are told apart by their sizes. */
+export function usePage<T>(items: T[], size: number): [T[], Paging] {
+  const paging = pageOf(`${size}of${items.length}`, size);
+  const offset = paging.offset < items.length ? paging.offset : 0;
+  return [items.slice(offset, offset + size), { ...paging, offset, total: items.length }];
 }
 
 export function Pager({ offset, size, total, onChange }: Paging) {

@@ -46,7 +46,7 @@ export function Table<T>({ rows, columns: offered, pageSize = 30, marked }: Prop
   const sortBy = columns.find(({ title }) => title === sort.replace(/^-/, ""))?.sortBy;
   const shown = sortBy ? sortedBy(rows, sortBy, sort.startsWith("-")) : rows;
   useContext(ShownOrder).current = arrangeAs(rows, shown);
-  const [page, paging] = usePage(shown, pageSize, sort);
+  const [page, paging] = usePage(shown, pageSize);
   return (
     <div class="table" style={{ "--bars": columns.filter(({ kind }) => kind === "bar").length }}>
       <table>

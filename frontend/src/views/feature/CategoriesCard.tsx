@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { fetchReady, type Query } from "../../api/client";
 import { useLiveRoute } from "../../api/hooks";
 import type { Category, ModelView } from "../../api/types";
@@ -9,10 +10,10 @@ import { barRange } from "../../lib/range";
 import { atStep } from "../../ranking/wording";
 import { bind, place } from "../../state/place";
 import { Card } from "../../ui/Card";
-import { Search, Select } from "../../ui/controls";
+import { Checkbox, Search, Select } from "../../ui/controls";
 import { Loaded } from "../../ui/Loaded";
 import { NoMatch, Notes } from "../../ui/messages";
-import { Pager, useOffset } from "../../ui/Pager";
+import { Pager, pageOf } from "../../ui/Pager";
 import { Table } from "../../ui/Table";
 import { CategoryName, categoryName, isDoubtful, type PartQuery } from "./categories";
 
@@ -78,31 +79,44 @@ function CategoryTable({ categories, embedded }: { categories: Category[]; embed
 
 /** The server searches, sorts and pages, so that a million rows cost no more than ten. */
 export function CategoriesCard({ model, query, outputs, embedded }: Props) {
-  const { search, order } = place.value;
+  const { search, order, rareLast } = place.value;
   const output = place.value.output ?? 0;
-  const [offset, setOffset] = useOffset(`${search} ${order}`);
-  const answer = useLiveRoute("categories", { ...query, search, order, output, offset, limit: PAGE_SIZE });
+  const listing = { ...query, search, order, output, rare_last: rareLast };
+  const paging = pageOf("categories", PAGE_SIZE);
+  const answer = useLiveRoute("categories", { ...listing, offset: paging.offset, limit: PAGE_SIZE });
   const shown = answer.data?.categories ?? [];
-  const target = outputs.length > 1 ? `output ${outputs[output]}` : "the raw output";
+  const pastTheEnd = paging.offset > 0 && !answer.pending && answer.data?.categories.length === 0;
+  useEffect(() => {
+    if (pastTheEnd) paging.onChange(0);
+  });
+  // A method that ranks the outputs as one has no names for them, yet an effect is always on a single one.
+  const several = outputs.length > 1 || (answer.data?.outputs ?? 1) > 1;
+  const target = several ? `raw output ${outputs[output] ?? output}` : "the raw output";
   return (
     <Card
       id="categories"
       title="Categories"
       subtitle={`Estimated effect of ${query.feature} on ${target}${atStep(model, query.step)}`}
-      rows={() => allCategories({ ...query, search, order, output })}
+      rows={() => allCategories(listing)}
+      context={{
+        order: ORDERS.find(([each]) => each === order)?.[1] ?? order,
+      }}
       chart={() => barPicture(shown.map((each) => ({ name: categoryName(each), value: each.effect })))}
     >
       <div class="toolbar">
         <Search label="Search categories" {...bind("search")} />
         <Select label="Order" options={ORDERS} {...bind("order")} />
+        {order !== "frequency" && order !== "row" && (
+          <Checkbox label="Rare ones last" {...bind("rareLast")} />
+        )}
       </div>
       <Loaded from={answer}>
         {({ categories, matches, notes }) => (
           <>
+            <Notes notes={notes} />
             {matches > 0 && <CategoryTable categories={categories} embedded={embedded} />}
             {matches === 0 && search && <NoMatch what="categories" />}
-            <Pager offset={offset} size={PAGE_SIZE} total={matches} onChange={setOffset} />
-            <Notes notes={notes} />
+            <Pager {...paging} total={matches} />
           </>
         )}
       </Loaded>
