@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from tb_featimp.arrays import Array, finite_or_none
+from tb_featimp.attribution.category_search import category_name, matching
 from tb_featimp.attribution.curves import responses
 from tb_featimp.attribution.measurement.objective import check_output, heads_of
 from tb_featimp.checkpoints.blocks import BlockReader
@@ -50,6 +51,7 @@ class CategoryTable:
             raise UsageError(f"This part of {feature.name!r} is a number, which has no categories.")
         self._reader, self._part = reader, part
         self._notes: list[str] = []
+        self._outputs = 1
         self._usage = self._fullest_usage(description, inputs.usage(part) or NO_USAGE)
         self._rows = self._listed_rows()
         self._frequency = self._usage.frequency_of(self._rows)
@@ -57,13 +59,18 @@ class CategoryTable:
             self._norms = self._of_vectors(lambda vectors: np.linalg.norm(vectors, axis=1))
             self._effects = self._find_effects(description, inputs, feature, output)
         self._ordered = lru_cache(maxsize=2)(self._order)
-        self._matching = lru_cache(maxsize=2)(self._match)
+        self._matching = lru_cache(maxsize=2)(lambda search: matching(search, self._rows, part.labels))
 
-    def page(self, search: str, order: CategoryOrder, offset: int, limit: int) -> CategoryPage:
-        """Returns a page of those whose label holds `search`, in any case, or whose row it numbers."""
+    def page(
+        self, search: str, order: CategoryOrder, offset: int, limit: int, rare_last: bool = True
+    ) -> CategoryPage:
+        """Returns a page of those that `search` finds."""
         places = self._ordered(order)
         if search := search.strip():
-            places = places[self._matching(search.casefold())[places]]
+            places = places[self._matching(search)[places]]
+        notes: list[str] = []
+        if rare_last and order not in ("row", "frequency"):
+            places, notes = self._with_rare_last(places)
         categories = tuple(
             self._usage.category(
                 int(self._rows[i]),
@@ -73,24 +80,31 @@ class CategoryTable:
             )
             for i in places[offset : offset + limit]
         )
-        return CategoryPage(categories, len(places), self._total, tuple(self._notes))
+        return CategoryPage(categories, len(places), self._total, (*notes, *self._notes), self._outputs)
 
     def _order(self, order: CategoryOrder) -> Array:
-        """Sorts the rows. By size, rare and untrained ones come last, as their weights are mostly chance."""
         if order == "row":
             return np.arange(len(self._rows))
         frequency = np.nan_to_num(self._frequency)
         if order == "frequency":
             return np.argsort(-frequency, kind="stable")
         sizes = {"effect": np.abs(self._effects), "positive": self._effects, "negative": -self._effects}
-        doubt = (frequency < self._usage.rare_below).astype(np.int8) + (frequency == 0)
-        return np.lexsort((-frequency, -sizes.get(order, self._norms), doubt))
+        return np.lexsort((-frequency, -sizes.get(order, self._norms)))
 
-    def _match(self, search: str) -> Array:
-        rows = [row for row, label in self._part.labels.items() if search in label.casefold()]
-        if search.isdecimal() and len(search) < 19:
-            rows.append(int(search))
-        return np.isin(self._rows, rows)
+    def _with_rare_last(self, places: Array) -> tuple[Array, list[str]]:
+        """Moves rare and then untrained rows to the end, and says so if that changes the order."""
+        frequency = np.nan_to_num(self._frequency[places])
+        doubt = (frequency < self._usage.rare_below).astype(np.int8) + (frequency == 0)
+        moved = places[np.argsort(doubt, kind="stable")]
+        sound = int(np.count_nonzero(doubt == 0))
+        if not doubt[:sound].any():
+            return moved, []
+        first = int(np.flatnonzero(doubt)[0])
+        name = category_name(self._part.labels, int(self._rows[places[first]]))
+        return moved, [
+            f"Rare and untrained categories come last, from place {sound + 1:,}, since their weights are "
+            f"mostly chance. By its figure alone, “{name}” would be in place {first + 1:,}."
+        ]
 
     def _fullest_usage(self, description: Description, usage: RowUsage) -> RowUsage:
         """Reads a large table's lookups again, since `Inputs` keeps only a sample of them."""
@@ -155,7 +169,9 @@ class CategoryTable:
         runs = min(self._total, _MOST_SIMULATED)
         rows = rows.take(slice(_SIMULATED_ROWS_IN_ALL // runs))
         rows = rows.take(slice(affordable_rows(runner, rows, runs)))
-        check_output(output, heads_of(runner, rows))
+        heads = heads_of(runner, rows)
+        check_output(output, heads)
+        self._outputs = sum(head.width for head in heads)
         sound = rows.take(np.flatnonzero(np.isfinite(runner.outputs(rows)[:, output])))
         return lambda places: _mean_outputs(runner, sound, setters, self._rows[places], output)
 

@@ -32,6 +32,8 @@ class CategoryPage:
     matches: int
     total: int
     notes: tuple[str, ...] = ()
+    outputs: int = 1
+    """How many outputs the model has. The effects are on one of them."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tb_featimp.attribution import category_search
 from tb_featimp.attribution.categories import CategoryTable
 from tb_featimp.errors import UsageError
 from tb_featimp.network import ops
@@ -59,6 +60,40 @@ def test_search_and_paging(counted):
     assert (labels(page), page.matches, page.total) == (["dark red"], 2, 4)
     assert labels(table.page("3", "row", 0, 5)) == ["blue"]
     assert table.page("mauve", "row", 0, 5).matches == 0
+
+
+def test_a_note_tells_of_stronger_rare_categories_which_can_be_let_in(counted):
+    table = table_of(counted)
+    (note,) = table.page("", "positive", 0, 1).notes
+    assert "from place 3" in note
+    assert "“blue” would be in place 1" in note
+    page = table.page("", "positive", 0, 9, rare_last=False)
+    assert (labels(page), page.notes) == (["blue", "green", "Red", "dark red"], ())
+    assert not table.page("", "negative", 0, 9).notes  # The rare ones are last anyway.
+
+
+@pytest.mark.parametrize(
+    ("search", "rows"),
+    [
+        ("row 3165", [3165]),
+        ("Row3165", [3165]),
+        ("3165", [2, 3165]),
+        ("^row 316[45]$", [3164, 3165]),
+        ("^RED|c\\+", [0, 1]),
+        ("c++", [1, 2]),
+        ("(3165", [2]),
+        ("((a{999}){999}){999}", []),
+    ],
+)
+def test_a_search_takes_a_row_or_text_or_a_pattern(search, rows):
+    names = {0: "Red", 1: "C++", 2: "cab (3165)"}
+    assert np.flatnonzero(category_search.matching(search, np.arange(40_000), names)).tolist() == rows
+
+
+def test_a_pattern_that_would_never_end_is_stopped(monkeypatch):
+    monkeypatch.setattr(category_search, "_PATIENCE_SECONDS", 0.05)
+    with pytest.raises(UsageError, match="takes too long"):
+        category_search.matching("^(a|aa)+$", np.arange(1), {0: "a" * 200 + "b"})
 
 
 def test_with_no_trace_of_lookups_rows_are_unknown():

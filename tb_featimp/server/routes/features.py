@@ -19,9 +19,12 @@ def categories(
     order: CategoryOrder = "effect",
     offset: NonNegativeInt = 0,
     limit: PageSize = 50,
+    rare_last: bool = True,
 ) -> Reply[CategoryPage]:
     """Returns a page of a feature's categories with their effects."""
-    return service.about(model, inside.categories, feature, part, step, output, search, order, offset, limit)
+    return service.about(
+        model, inside.categories, feature, part, step, output, search, order, offset, limit, rare_last
+    )
 
 
 def geometry(

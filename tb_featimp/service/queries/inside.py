@@ -33,6 +33,7 @@ def categories(
     order: CategoryOrder,
     offset: int,
     limit: int,
+    rare_last: bool = True,
 ) -> CategoryPage:
     feature, part = model.part(name, number)
     if part.categories is None:
@@ -42,7 +43,7 @@ def categories(
         ("categories", reader, part, output),
         lambda: CategoryTable(model.description, reader, model.indexer.inputs(), feature, part, output),
     )
-    return table.page(search, order, offset, limit)
+    return table.page(search, order, offset, limit, rare_last)
 
 
 def geometry(model: Model, name: str, number: int, step: int | None) -> Geometry:
