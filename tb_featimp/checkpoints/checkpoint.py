@@ -48,3 +48,5 @@ class Series:
     """The steps only number the saves (`ckpt-3` with no step variable), so they match no event step."""
     abandoned: tuple[Checkpoint, ...] = ()
     """Higher steps that were left behind when training went back; they are not among `checkpoints`."""
+    is_step_guessed: bool = False
+    """The steps are bare numbers in the names, as in `mlp_32`, which nothing in the files bears out."""

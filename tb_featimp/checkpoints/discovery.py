@@ -11,14 +11,13 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 
-import numpy as np
-
 from tb_featimp.checkpoints.candidate import Candidate, FilesByPath, NoModelError
 from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
 from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.fingerprints import digest
-from tb_featimp.checkpoints.formats import FORMATS, open_checkpoint
+from tb_featimp.checkpoints.formats import FORMATS
 from tb_featimp.checkpoints.grouping import Probe, group
+from tb_featimp.checkpoints.kinship import kinship, same_weights
 from tb_featimp.checkpoints.onnx.neighbours import with_graphs
 from tb_featimp.checkpoints.restarts import latest_in_state
 from tb_featimp.errors import UnreadableError
@@ -54,7 +53,8 @@ class Finder:
         """
         self._folder, self._only = folder, only
         self._known: dict[Candidate, Probe | Problem | None] = {}
-        self._same_weights = cache(_same_weights)
+        self._same_weights = cache(same_weights)
+        self._kinship = cache(kinship)
         self._latest_in_state = cache(lambda info: latest_in_state(folder, info.path))
         self._lock = threading.Lock()
         self._last: tuple[object, Discovery] | None = None
@@ -76,7 +76,8 @@ class Finder:
             state = listing.get(posixpath.join(folder, "checkpoint"))
             return self._latest_in_state(state) if state else None
 
-        series, clashes = group(probes, (info.path for info in events), self._same_weights, latest_in)
+        event_paths = (info.path for info in events)
+        series, clashes = group(probes, event_paths, self._same_weights, self._kinship, latest_in)
         series = with_graphs(series, self._same_weights, problems)
         ordered = sorted({*problems, *clashes}, key=lambda problem: (problem.path, problem.message))
         discovery = Discovery(tuple(series), tuple(ordered), events, tuple(listing.values()))
@@ -203,20 +204,3 @@ def _signature(reader: FileReader) -> str:
     shapes = {key: info.shape for key, info in infos.items() if "float" in info.dtype}
     # Scalars are mostly an optimizer's, but a model may have nothing else.
     return digest(sorted(item for item in shapes.items() if item[1]) or sorted(shapes.items()))
-
-
-def _same_weights(a: Checkpoint, b: Checkpoint) -> bool:
-    """Compares some rows of every tensor that both hold. One must hold all the matrices of the other."""
-    try:
-        with open_checkpoint(a) as first, open_checkpoint(b) as second:
-            own, other = ({k for k, t in r.tensors.items() if len(t.shape) > 1} for r in (first, second))
-            if not (own <= other or other <= own):
-                return False
-            for key, info in first.tensors.items():
-                if info.numeric and info.size and second.tensors.get(key) == info:
-                    rows = np.unique(np.linspace(0, info.rows - 1, 64).astype(np.int64))
-                    if first.gather(key, rows).tobytes() != second.gather(key, rows).tobytes():
-                        return False
-    except UnreadableError:
-        return False
-    return True

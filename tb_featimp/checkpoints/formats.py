@@ -10,7 +10,6 @@ from tb_featimp.checkpoints.file_reader import FileReader
 from tb_featimp.checkpoints.keras import archive, sharded, single_file, unzipped
 from tb_featimp.checkpoints.onnx import reader as onnx
 from tb_featimp.checkpoints.pytorch import safetensors, saved
-from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.checkpoints.tensorflow import bundle, saved_model, v1
 from tb_featimp.files.folder import Folder
 from tb_featimp.files.source import rewritten
@@ -41,7 +40,7 @@ FORMATS: Mapping[str, Format] = {
 }
 
 
-def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: Folder | None = None) -> Reader:
+def open_checkpoint(checkpoint: Checkpoint, vocabulary_folder: Folder | None = None) -> FileReader:
     """Raises `UnreadableError` if the files are gone, damaged or no longer the ones that were found."""
     reader = FORMATS[checkpoint.format].open(checkpoint.folder, checkpoint.path, checkpoint.files)
     with ExitStack() as on_error:

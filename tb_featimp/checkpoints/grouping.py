@@ -4,11 +4,13 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeAlias
 
 from tb_featimp.checkpoints.assets import folders_above
 from tb_featimp.checkpoints.checkpoint import Checkpoint, Series
 from tb_featimp.checkpoints.formats import FORMATS
+from tb_featimp.checkpoints.kinship import Kinship
 from tb_featimp.checkpoints.numbering import Numbering, names_a_step, number_labels
 from tb_featimp.checkpoints.restarts import split_at_restart
 from tb_featimp.results.problems import Problem
@@ -29,6 +31,7 @@ class Probe:
 
 
 SameWeights: TypeAlias = Callable[[Checkpoint, Checkpoint], bool]
+KinshipOf: TypeAlias = Callable[[Checkpoint, Checkpoint], Kinship]
 _Member: TypeAlias = tuple[Probe, Numbering]
 
 
@@ -36,6 +39,7 @@ def group(
     probes: Sequence[Probe],
     event_paths: Iterable[str],
     same_weights: SameWeights,
+    kinship: KinshipOf,
     latest_in: Callable[[str], str | None],
 ) -> tuple[list[Series], list[Problem]]:
     runs = {folder.rstrip("/") for path in event_paths for folder in folders_above(path)}
@@ -47,7 +51,7 @@ def group(
         numbering = numberings[label]
         name = numbering.name if probe.checkpoint.step is None else numbering.timeless_name
         models[name, probe.signature, _is_onnx(probe.checkpoint)].append((probe, numbering))
-    series = [one for (name, *_), members in models.items() for one in _as_series(name or ".", members)]
+    series = [one for (name, *_), own in models.items() for one in _as_series(name or ".", own, kinship)]
     problems: list[Problem] = []
     series = [_one_per_step(one, problems) for one in _merge_copies(series, same_weights)]
     saved_at = {probe.checkpoint.path: probe.saved_at for probe in probes}
@@ -68,7 +72,7 @@ def _own_name_start(label: str, names_in: Counter[str], runs: Collection[str]) -
     return label.rfind("/") + 1
 
 
-def _as_series(name: str, members: Sequence[_Member]) -> Iterator[Series]:
+def _as_series(name: str, members: Sequence[_Member], kinship: KinshipOf) -> Iterator[Series]:
     signature = members[0][0].signature
     stored = [probe.checkpoint.step for probe, _ in members]
     # A step variable that training never raised says nothing.
@@ -83,11 +87,34 @@ def _as_series(name: str, members: Sequence[_Member]) -> Iterator[Series]:
         counts_saves = numbering.unit is None and all(p.saves == n.step for p, n in numbered)
         unit = numbering.unit or ("step" if counts_saves else probe.usual_unit)
         checkpoints = tuple(replace(p.checkpoint, step=n.step) for p, n in numbered)
-        yield Series(name, checkpoints, unit, signature, counts_saves)
+        series = Series(name, checkpoints, unit, signature, counts_saves)
+        # TensorFlow's own savers put the step there, whereas others' files are named by hand.
+        if numbering.is_bare and unit == "epoch":
+            yield from _by_contents(series, [p.label for p, _ in numbered], kinship)
+        else:
+            yield series
     for probe, numbering in members:
         if numbering.step is None:
             unit = probe.usual_unit if probe.checkpoint.step is None else probe.stored_unit
             yield Series(numbering.name or name, (probe.checkpoint,), unit, signature)
+
+
+def _by_contents(series: Series, labels: Sequence[str], kinship: KinshipOf) -> Iterator[Series]:
+    """Yields a series that only bare numbers hold together, or else each of its files as a model.
+
+    Both ends must be apart for that, since a new training may be overwriting an earlier one's files.
+    """
+    pairs = list(
+        pairwise(sorted({c.step: c for c in series.checkpoints}.values(), key=lambda c: c.step or 0))
+    )
+    found = {kinship(*pair) for pair in pairs[:1] + pairs[-1:]}
+    if found == {Kinship.APART}:
+        for label, checkpoint in zip(labels, series.checkpoints, strict=True):
+            yield replace(series, name=label, checkpoints=(replace(checkpoint, step=None),))
+    elif Kinship.UPDATES in found:
+        yield replace(series, step_unit="step")
+    else:
+        yield replace(series, is_step_guessed=Kinship.EPOCHS not in found)
 
 
 def _merge_copies(series: Sequence[Series], same_weights: SameWeights) -> Iterator[Series]:

@@ -36,6 +36,8 @@ class Numbering:
     """The same without dates and times, for files that state their step themselves."""
     step: int | None
     unit: StepUnit | None
+    is_bare: bool = False
+    """True where nothing in the name marks the number as a step: it may be a size, or a member's number."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def number_labels(labels: Iterable[tuple[str, int]]) -> dict[tuple[str, int], Nu
         columns = list(zip(*(numbers for _, numbers in members), strict=True))
         step = _step_column(columns)
         dropped = _changing_columns(columns, step)
+        is_bare = step is not None and _is_bare(columns, step)
         for key, numbers in members:
             gone = [numbers[i] for i in sorted(dropped)]
             timeless = [n for i, n in enumerate(numbers) if i in dropped or n.kind == "time"]
@@ -74,6 +77,7 @@ def number_labels(labels: Iterable[tuple[str, int]]) -> dict[tuple[str, int], Nu
                 _replace(key[0], timeless, ""),
                 None if step is None else int(numbers[step].text),
                 None if step is None else _UNITS.get(numbers[step].word),
+                is_bare,
             )
     return found
 
@@ -105,6 +109,16 @@ def _step_column(columns: Sequence[Sequence[_Number]]) -> int | None:
     return max(
         (i for i, column in enumerate(columns) if column[0].kind == "count"), key=promise, default=None
     )
+
+
+def _is_bare(columns: Sequence[Sequence[_Number]], step: int) -> bool:
+    """Says whether the step's column lacks a word such as `epoch`, leading zeros, and a metric beside it."""
+    word, is_padded = (
+        columns[step][0].word,
+        any(n.text.startswith("0") and int(n.text) for n in columns[step]),
+    )
+    has_metric = any(column[0].kind == "metric" for column in columns)
+    return not (word in _UNITS or word in _SAVES or is_padded or has_metric)
 
 
 def _changing_columns(columns: Sequence[Sequence[_Number]], step: int | None) -> set[int]:

@@ -47,8 +47,14 @@ class Assembler:
     ) -> Model:
         series, runs = found.series, {run: summaries.runs[run] for run in found.runs}
         unit = None if usable[-1].step is None else series.step_unit
-        lineage = self._lineage(found, usable, Timeline.of(runs, unit, series.counts_saves, usable))
+        timeline = Timeline.of(runs, unit, series.counts_saves, usable)
+        lineage = self._lineage(found, usable, timeline)
         entries = self._entries(lineage, usable[0].folder.location)
+        # Summaries that end at the newest number, counted from 0 or from 1, show that it is the epoch.
+        is_guess = series.is_step_guessed and not (runs and timeline.last_step - entries[-1].step in (0, 1))
+        doubts = [_step_doubt(entries)] if is_guess else []
+        if is_guess and len(entries) == 1:
+            unit = None
         newest = list(lineage.on_disk.values())[-1]
         described = self._pieces.get(
             "description",
@@ -61,7 +67,7 @@ class Assembler:
         )
         listed = {c.fingerprint for c in (*series.checkpoints, *series.abandoned)}
         notes = loss_notes(lineage, entries, listed, model.timeline.unit)
-        return replace(model, shares_runs=found.shares_runs, notes=(*model.notes, *notes))
+        return replace(model, shares_runs=found.shares_runs, notes=(*model.notes, *doubts, *notes))
 
     def assemble_remains(
         self, name: str, remains: DeletedModel, summaries: Summaries, files: UserFiles
@@ -142,6 +148,17 @@ class Assembler:
             for c in lineage.leftovers
         }
         return lineage
+
+
+def _step_doubt(entries: Sequence[Entry]) -> str:
+    """Returns a sentence on a number in the files' names that may be the epoch, or something else."""
+    name, step = posixpath.basename(entries[-1].path), entries[-1].step
+    if len(entries) == 1:
+        return f"Nothing shows that the {step} in {name} is an epoch. If it is, put `epoch` before it."
+    return (
+        f"The {step} in {name} is taken as the epoch, which the files do not confirm. Put `epoch` before "
+        "such a number if it is one, or `seed` or `fold` if the files are separate models."
+    )
 
 
 def _last_outline(stored: StoredResults, entries: Sequence[Entry]) -> tuple[str, Outline]:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from tb_featimp.checkpoints.checkpoint import Checkpoint
+from tb_featimp.checkpoints.kinship import likeness
 from tb_featimp.diagnostics.scan import RowSample, take_sample
 from tb_featimp.service.entries import reading
 from tb_featimp.service.indexing.topics import SAMPLES, samples_key
@@ -14,7 +13,6 @@ from tb_featimp.store.history import Remembered
 
 # Weights keep the mark of their random start, so two trainings correlate by chance alone.
 _RELATED_CORRELATION = 0.2
-_MOST_CHANCE = 0.2  # Allowing more for chance would part the checkpoints of a small model that learns fast.
 _FEWEST_VALUES_TO_COMPARE = 16  # With fewer, chance passes for kinship more than one time in twenty.
 
 
@@ -31,7 +29,8 @@ class TrainingMatcher:
     def are_related(self, stored: Sequence[Remembered], other: Remembered) -> bool:
         """Goes by the last of `stored` that has samples. Where nothing can be compared, they are."""
         samples = next(filter(None, map(self._stored, reversed(stored))), {})
-        found = [_correlation(*pair) for pair in self._pairs(samples, other)]
+        pairs = self._pairs(samples, other)
+        found = [likeness(old.values, new.values, _FEWEST_VALUES_TO_COMPARE) for old, new in pairs]
         return max((value for value in found if value is not None), default=1.0) > _RELATED_CORRELATION
 
     def _pairs(self, before: Mapping[str, RowSample], other: Remembered) -> list[tuple[RowSample, RowSample]]:
@@ -46,13 +45,3 @@ class TrainingMatcher:
     def _stored(self, checkpoint: Remembered) -> dict[str, RowSample]:
         found = results.read(self._database, samples_key(checkpoint.fingerprint), SAMPLES.type)
         return {name: sample for name, sample in found.items() if sample}
-
-
-def _correlation(before: RowSample, after: RowSample) -> float | None:
-    """Returns the correlation less what chance alone could give, or None where it says nothing."""
-    old, new = before.values.ravel(), after.values.ravel()
-    if old.size < _FEWEST_VALUES_TO_COMPARE or old.size != new.size:
-        return None
-    with np.errstate(all="ignore"):
-        correlation = float(np.corrcoef(old, new)[0, 1])
-    return correlation - min(2 / old.size**0.5, _MOST_CHANCE) if np.isfinite(correlation) else None
