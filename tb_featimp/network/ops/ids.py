@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-import farmhash
 import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.network.ops.base import ABSENT, Op, WeightSource, Word, present
+
+try:
+    from farmhash import Fingerprint64 as fingerprint64
+except ImportError:
+    from tb_featimp.network.ops.fingerprint import fingerprint64
 
 _MIX = np.uint64(0xC6A4A7935BD1E995)
 _MIX_SHIFT = np.uint64(47)
@@ -18,7 +22,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7800)
 
 
 def _fingerprint(value: object) -> int:
-    return int(farmhash.Fingerprint64(str(value).encode("utf-8", "surrogateescape")))
+    return int(fingerprint64(str(value).encode("utf-8", "surrogateescape")))
 
 
 class Categorize(Op):
@@ -168,7 +172,9 @@ class Cross(Categorize):
 def _as_fingerprints(values: Array) -> Array:
     if values.dtype != object:
         return values.astype(np.int64).astype(np.uint64)
-    return np.array([_fingerprint(word) for word in values.ravel()], np.uint64).reshape(values.shape)
+    words = values.ravel().tolist()
+    hashes = {word: _fingerprint(word) for word in set(words)}
+    return np.array([hashes[word] for word in words], np.uint64).reshape(values.shape)
 
 
 def _concatenate_fingerprints(left: Array, right: Array) -> Array:
