@@ -26,6 +26,15 @@ _IDLE = """async () => {
   }
   return true;
 }"""
+_OVERFLOWING = """() => {
+  const width = document.documentElement.clientWidth;
+  const scrolls = box => box && (getComputedStyle(box).overflowX !== "visible" || scrolls(box.parentElement));
+  const edge = box => box.parentElement.closest(".card")?.getBoundingClientRect().right ?? width;
+  return [...document.querySelectorAll("body *")]
+    .filter(box => box.checkVisibility() && box.getBoundingClientRect().right > edge(box) + 1)
+    .filter(box => !scrolls(box.parentElement))
+    .map(box => box.outerHTML.slice(0, 80));
+}"""
 
 
 @contextmanager
@@ -102,6 +111,10 @@ class Tab:
             )
         )
         return [dict(zip(header, row, strict=True)) for row in rows]
+
+    def overflowing(self):
+        """What sticks out of its card or of the window, other than in a box that scrolls."""
+        return self.frame.evaluate(_OVERFLOWING)
 
     def export(self, card, kind):
         """The file that a card's menu saves."""

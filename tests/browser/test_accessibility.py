@@ -13,7 +13,7 @@ _OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(
 
 
 @pytest.mark.parametrize("server", ["demo", pytest.param("odd", marks=pytest.mark.slow)])
-def test_every_view_fits_1000_pixels_and_axe_finds_nothing_serious(tab, server, request):
+def test_every_view_fits_1000_and_420_pixels_and_axe_finds_nothing_serious(tab, server, request):
     tab.page.set_viewport_size({"width": 1000, "height": 800})
     tab.open(request.getfixturevalue(server).page, feature="dest")
     tab.frame.evaluate(_AXE.read_text())
@@ -28,4 +28,7 @@ def test_every_view_fits_1000_pixels_and_axe_finds_nothing_serious(tab, server, 
             tab.page.emulate_media(color_scheme=scheme)
             tab.frame.wait_for_selector("html.dark" if scheme == "dark" else "html:not(.dark)")
             faults[view, scheme] = tab.frame.evaluate(_SERIOUS, options)
+        tab.page.set_viewport_size({"width": 420, "height": 800})
+        faults[view, "narrow"] = tab.settle().overflowing()
+        tab.page.set_viewport_size({"width": 1000, "height": 800})
     assert {where: found for where, found in faults.items() if found} == {}

@@ -96,3 +96,5 @@ def test_the_html_report_draws_from_a_file_with_no_request(tab, odd_folder, tmp_
     expect(tab.card("outlier")).to_contain_text("out to 1e+6")
     expect(tab.frame.locator("a, img")).to_have_count(0)
     assert requests == [report.as_uri()]
+    tab.page.set_viewport_size({"width": 420, "height": 800})
+    assert tab.settle().overflowing() == []

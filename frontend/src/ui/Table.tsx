@@ -48,28 +48,30 @@ export function Table<T>({ rows, columns: offered, pageSize = 30, marked }: Prop
   useContext(ShownOrder).current = arrangeAs(rows, shown);
   const [page, paging] = usePage(shown, pageSize);
   return (
-    <div class="table" style={{ "--bars": columns.filter(({ kind }) => kind === "bar").length }}>
-      <table>
-        <thead>
-          <tr>
-            {columns.map((column) => (
-              <Heading key={column.title} column={column} />
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {page.map((row, i) => (
-            <tr key={i} class={marked?.(row) ? "marked" : undefined}>
-              {columns.map(({ title, kind, cell }) => (
-                <td key={title} class={kind}>
-                  {cell(row)}
-                </td>
+    <>
+      <div class="table" style={{ "--bars": columns.filter(({ kind }) => kind === "bar").length }}>
+        <table>
+          <thead>
+            <tr>
+              {columns.map((column) => (
+                <Heading key={column.title} column={column} />
               ))}
             </tr>
-          ))}
-        </tbody>
-      </table>
+          </thead>
+          <tbody>
+            {page.map((row, i) => (
+              <tr key={i} class={marked?.(row) ? "marked" : undefined}>
+                {columns.map(({ title, kind, cell }) => (
+                  <td key={title} class={kind}>
+                    {cell(row)}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
       <Pager {...paging} />
-    </div>
+    </>
   );
 }
