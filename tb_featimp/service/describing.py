@@ -13,6 +13,7 @@ from tb_featimp.data.preparation.mapped import prepare_mapped
 from tb_featimp.errors import FeatimpError, UnreadableError
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.preprocessors.contents import saved_in
+from tb_featimp.importers.roles import explain_renamed
 from tb_featimp.network.description import Description
 from tb_featimp.service.catalog import Found
 from tb_featimp.service.entries import reading
@@ -36,7 +37,7 @@ def describe_series(
         )
         beside, mapping = _beside(newest, reader, found, files), files.mapping()
         description = prepare_mapped(described, mapping, reader, beside, _rows(files))
-        return Described.of(_confirmed_by_data(description, reader, files))
+        return Described.of(explain_renamed(_confirmed_by_data(description, reader, files)))
 
 
 def _confirmed_by_data(description: Description, reader: Reader, files: UserFiles) -> Description:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tb_featimp.importers.roles.names import last_word
 from tb_featimp.network import ops
-from tb_featimp.network.description import Feature, Slot, SlotKind, Variable
+from tb_featimp.network.description import Description, Feature, Slot, SlotKind, Variable
 from tb_featimp.network.graph import Network
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -30,6 +30,25 @@ _MEANINGS: dict[SlotKind, str] = {
     "other": "state",
     "sum_square": "sum of squared gradients",
 }
+_MEAN_GRADIENT = "a running average of this weight's gradients, which smooths its updates"
+_MEAN_SQUARE = "a running average of this weight's squared gradients, which sets the size of its updates"
+# What a slot holds, by its meaning, for a reader who does not know the optimizer.
+_CONTENTS = {
+    "decaying maximum of the gradient's size": "the largest of this weight's recent gradients",
+    "first moment": _MEAN_GRADIENT,
+    "gradients awaiting the next update": "this weight's gradients, added up over several batches",
+    "largest second moment so far": "the highest running average of this weight's squared gradients so far",
+    "linear term": "an adjusted sum of this weight's gradients, from which its next value is worked out",
+    "momentum": "a fading sum of this weight's past gradients, which keeps its updates going one way",
+    "momentum of updates": "a fading sum of this weight's past updates",
+    "moving average": "a running average of this weight's own values, which may be copied over it",
+    "running mean of gradients": _MEAN_GRADIENT,
+    "running mean of squared gradients": _MEAN_SQUARE,
+    "running mean of squared updates": "a running average of this weight's squared updates",
+    "second moment": _MEAN_SQUARE,
+    "sum of squared gradients": "all of this weight's squared gradients so far, added up to slow its updates",
+}
+_FOR_TRAINING = "It is kept for training, is not used to predict, and is no measure of importance."
 
 
 def explain(
@@ -38,7 +57,7 @@ def explain(
     network: Network | None,
     stack: Sequence[ops.Dense],
 ) -> dict[str, Variable]:
-    """Gives a sentence to each variable that has none.
+    """Gives a sentence to each variable that has none, and says of an optimizer's what it is for.
 
     `stack` is the chain of dense layers, where that is known without a network.
     """
@@ -50,17 +69,42 @@ def explain(
         return stated[:1].lower() + stated[1:] or phrases.get(key) or _by_name(variables[key])
 
     def sentence(key: str, variable: Variable) -> str:
-        text = (
-            f"{_slot_phrase(variable.slot)} for {phrase(variable.slot.weight)}"
-            if variable.slot
-            else phrase(key)
-        )
+        if variable.explanation:
+            return variable.explanation
+        slot = variable.slot
+        text = f"{_slot_name(slot)} for {phrase(slot.weight)}: {_contents(slot)}" if slot else phrase(key)
         return f"{text[0].upper()}{text[1:]}."
 
+    def sentences(key: str, variable: Variable) -> str:
+        first = sentence(key, variable)
+        return f"{first} {_FOR_TRAINING}" if variable.role == "optimizer" else first
+
     return {
-        key: variable if variable.explanation else replace(variable, explanation=sentence(key, variable))
-        for key, variable in variables.items()
+        key: replace(variable, explanation=sentences(key, variable)) for key, variable in variables.items()
     }
+
+
+def explain_renamed(description: Description) -> Description:
+    """Explains the tables and their slots anew, where features have since been renamed."""
+    tables = _table_phrases(description.features) if description.aliases else {}
+    outdated = {
+        key: replace(variable, explanation="")
+        for key, variable in description.variables.items()
+        if (variable.slot.weight if variable.slot else key) in tables
+    }
+    return replace(
+        description, variables={**description.variables, **explain(outdated, description.features, None, ())}
+    )
+
+
+def variable_title(key: str, variables: Mapping[str, Variable]) -> str:
+    """Returns what its author would call a variable, since some formats only number them."""
+    variable = variables[key]
+    name = variable.names[0] if variable.names and "/" in key else key  # PyTorch's keys are the author's own.
+    if variable.slot and variable.slot.weight in variables:
+        weight = variable_title(variable.slot.weight, variables)
+        return name if weight in name else f"{weight} ({_slot_name(variable.slot)})"
+    return name
 
 
 def _places(network: Network) -> list[tuple[ops.Dense, int, bool]]:
@@ -118,5 +162,10 @@ def _by_name(variable: Variable) -> str:
     return f"the {noun} of {scope}" if noun and scope else f"the weight {name}"
 
 
-def _slot_phrase(slot: Slot) -> str:
+def _slot_name(slot: Slot) -> str:
     return f"{slot.optimizer or 'an optimizer'}'s {slot.meaning or _MEANINGS[slot.kind]}"
+
+
+def _contents(slot: Slot) -> str:
+    meaning = (slot.meaning or _MEANINGS[slot.kind]).partition(",")[0]  # A remark on partitions may follow.
+    return _CONTENTS.get(meaning, "values that the optimizer needs to update this weight")

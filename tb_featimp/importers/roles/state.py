@@ -12,8 +12,8 @@ _LOSS_SCALE = "State of loss scaling, which keeps small float16 gradients from v
 
 # All of these are single numbers.
 _OPTIMIZER_SCALARS = {
-    "beta1_power": "Adam's first decay rate to the power of the step, which corrects its first moment.",
-    "beta2_power": "Adam's second decay rate to the power of the step, which corrects its second moment.",
+    "beta1_power": "Adam's first decay rate to the power of the step, which corrects its mean gradient.",
+    "beta2_power": "Adam's second decay rate to the power of the step, which corrects its mean square.",
     "current_learning_rate": LEARNING_RATE,
     "current_loss_scale": _LOSS_SCALE,
     "dynamic_scale": _LOSS_SCALE,

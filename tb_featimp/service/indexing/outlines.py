@@ -69,7 +69,13 @@ def layout_of(description: Description) -> tuple[tuple[str, tuple[LoggedPart, ..
 def outline_of(description: Description, unit: StepUnit | None, counts_saves: bool) -> Outline:
     variables = {
         key: VariableOutline(
-            v.shape, v.dtype, v.role, v.explanation, v.slot.weight if v.slot else None, v.counts_updates
+            v.shape,
+            v.dtype,
+            v.role,
+            v.explanation,
+            v.slot.weight if v.slot else None,
+            v.counts_updates,
+            v.names,
         )
         for key, v in description.variables.items()
     }
@@ -91,6 +97,7 @@ def described_by(outline: Outline, *notes: str) -> Description:
             v.explanation,
             Slot(v.slot_of, "other", None) if v.slot_of else None,
             v.counts_updates,
+            v.names,
         )
         for key, v in outline.variables.items()
     }

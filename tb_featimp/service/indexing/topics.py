@@ -58,6 +58,7 @@ class VariableOutline:
     explanation: str
     slot_of: str | None = None
     counts_updates: bool = False
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

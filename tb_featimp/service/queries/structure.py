@@ -7,6 +7,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array, finite_or_none
 from tb_featimp.errors import UsageError
+from tb_featimp.importers.roles import variable_title
 from tb_featimp.network.description import Description, Feature
 from tb_featimp.results.statistics import Block
 from tb_featimp.service.entries import files_of, reading
@@ -61,6 +62,7 @@ def model_view(model: Model) -> ModelView:
                 v.explanation,
                 v.slot.weight if v.slot else None,
                 _is_numeric(v.dtype),
+                variable_title(key, description.variables),
             )
             for key, v in description.variables.items()
         ),

@@ -68,6 +68,8 @@ class VariableView:
     explanation: str
     slot_of: str | None
     numeric: bool
+    name: str
+    """What its author calls it, such as "hidden/kernel" for the key "layers/dense/vars/0"."""
 
 
 @dataclass(frozen=True)

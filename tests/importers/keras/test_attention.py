@@ -104,7 +104,9 @@ def test_each_variable_has_its_sentence_and_its_slots(file, tmp_path):
         part = weight.path.removeprefix("mixer/").removeprefix("attention_").replace("/", " ")
         slot = description.variables[description.slot(key, "mean_square")[0]]
         assert description.variables[key].explanation == f"The {part} of the attention layer mixer."
-        assert slot.explanation == f"Adam's second moment for the {part} of the attention layer mixer."
+        assert slot.explanation.startswith(
+            f"Adam's second moment for the {part} of the attention layer mixer:"
+        )
 
 
 def test_an_einsum_that_is_a_dense_layer_gives_its_rows_to_the_features(tmp_path):

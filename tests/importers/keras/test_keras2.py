@@ -107,9 +107,10 @@ def test_a_legacy_optimizers_slots_have_their_initial_value(file, tmp_path):
 
 def test_the_nameless_slots_of_stand_alone_keras_are_tied_in_order():
     variables = described(KERAS2 / "standalone").variables
-    assert [variables[f"optimizer_weights/training/Adam/Variable_{i}:0"].explanation for i in (2, 4)] == [
-        "Adam's first moment for the output layer's kernel.",
-        "Adam's second moment for the first layer's kernel.",
+    slots = [variables[f"optimizer_weights/training/Adam/Variable_{i}:0"] for i in (2, 4)]
+    assert [slot.explanation.partition(":")[0] for slot in slots] == [
+        "Adam's first moment for the output layer's kernel",
+        "Adam's second moment for the first layer's kernel",
     ]
 
 

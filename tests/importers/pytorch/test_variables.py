@@ -97,7 +97,9 @@ def test_every_variable_gets_its_role_and_a_sentence(tmp_path):
         "bn.weight": "The learnt scale of bn.",
         "bn.running_mean": "The running mean of the inputs to bn, used once training is over.",
         "again.weight": "Another name for fc2.weight.",
-        "optimizer/state/1/exp_avg_sq": "Adam's second moment for the embedding table of city.",
+        "optimizer/state/1/exp_avg_sq": "Adam's second moment for the embedding table of city: a running "
+        "average of this weight's squared gradients, which sets the size of its updates. It is kept for "
+        "training, is not used to predict, and is no measure of importance.",
         "extra/loss": "A tensor that the training script saved beside the model.",
     }
     assert {key: variables[key].explanation for key in sentences} == sentences

@@ -92,7 +92,7 @@ def test_every_slot_is_tied_to_its_weight_in_every_format(name, tmp_path):
 def test_settings_come_from_the_config_and_sentences_from_the_network(tmp_path):
     variables, _ = ties(save(trained(optimizers.Adam(beta_2=0.95)), tmp_path / "adam", "model.keras"))
     second = variables["optimizer/vars/7"]
-    assert second.explanation == "Adam's second moment for the first layer's kernel."
+    assert second.explanation.startswith("Adam's second moment for the first layer's kernel: a running")
     assert (second.slot.weight, second.slot.decay) == ("layers/dense/vars/0", 0.95)
     adagrad = optimizers.Adagrad(initial_accumulator_value=0.3)
     variables, _ = ties(save(trained(adagrad), tmp_path / "adagrad", "model.keras"))

@@ -65,7 +65,9 @@ def test_a_mangled_slot_of_a_partitioned_kernel_is_explained():
     variables = variables_named(
         {"dnn/hiddenlayer_0/weights": (6, 4), slot: (6, 4), "dnn/logits/weights": (4, 1)}
     )
-    assert variables[slot].explanation == "Adam's second moment for the first layer's kernel."
+    assert variables[slot].explanation.startswith(
+        "Adam's second moment for the first layer's kernel: a running"
+    )
 
 
 @pytest.mark.parametrize(
