@@ -16,7 +16,8 @@ class StepScale:
     note: str | None = None
 
     def __call__(self, step: int) -> float:
-        return (step + self.offset) * self.factor
+        # Rounded, so that an epoch's last batch meets its checkpoint.
+        return round((step + self.offset) * self.factor, 9)
 
 
 class RunAxis:
@@ -83,6 +84,19 @@ def _by_pace(pace: LatestProgress, tag: str, track: Track, unit: StepUnit) -> St
 
 def _unaligned(unit: str) -> StepScale:
     return StepScale(note=f"This tag counts {unit}; the files do not tell how they line up with checkpoints.")
+
+
+class ForeignAxis:
+    """The axis of a run that is shown beside a model to which it does not belong."""
+
+    def __init__(self, run: Run, unit: StepUnit | None, validation: Run | None) -> None:
+        """Sets up the axis. With no `unit`, steps stay as they were logged."""
+        epochs, batches = logged_epochs(run), batches_per_epoch(validation or run)
+        self._keras = RunAxis(run, unit, epochs, batches) if unit and epochs else None
+        self._other = _unaligned("epochs or batches") if unit == "epoch" else StepScale()
+
+    def scale(self, tag: str, track: Track) -> StepScale:
+        return self._keras.scale(tag, track) if self._keras else self._other
 
 
 def logged_epochs(run: Run) -> int | None:

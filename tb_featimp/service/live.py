@@ -39,6 +39,7 @@ class Service:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._queries = Jobs(workers=8, capacity=512)
+        self._long_queries = Jobs(workers=2, capacity=64)
         self._indexing, self._measuring = Jobs(workers=4, capacity=1024), Jobs(workers=1, capacity=1024)
         self._progress: dict[tuple[str, Goal], Callable[[], Progress]] = {}
         self._left_to_measure: dict[str, int] = {}
@@ -64,9 +65,17 @@ class Service:
         return self._answer((query, *arguments), version, lambda: query(summaries, *arguments), None)
 
     def about(
-        self, name: str, query: Callable[..., T], *arguments: object, goal: Goal | None = None
+        self,
+        name: str,
+        query: Callable[..., T],
+        *arguments: object,
+        goal: Goal | None = None,
+        is_long: bool = False,
     ) -> Reply[T]:
-        """Asks a function of a model. With a goal, it is pending until every checkpoint is read for that."""
+        """Asks a function of a model. With a goal, it is pending until every checkpoint is read for that.
+
+        Long questions take turns among themselves, so that they keep no other waiting.
+        """
         if not self._is_listed():
             return _reply(None, _LOOKING)
         state = self.workspace.state(name)
@@ -76,6 +85,7 @@ class Service:
             (state, indexing and _stage(indexing)),
             lambda: self.workspace.using(name, lambda model: query(model, *arguments)),
             indexing,
+            is_long,
         )
 
     def measurements(self, name: str) -> Reply[Measurements]:
@@ -93,9 +103,14 @@ class Service:
         )
 
     def _answer(
-        self, key: Hashable, version: object, work: Callable[[], T], waiting: Progress | None
+        self,
+        key: Hashable,
+        version: object,
+        work: Callable[[], T],
+        waiting: Progress | None,
+        is_long: bool = False,
     ) -> Reply[T]:
-        job = self._queries.ensure(key, version, work)
+        job = (self._long_queries if is_long else self._queries).ensure(key, version, work)
         job.done.wait(_PATIENCE_SECONDS)
         is_done = _is_done(job, version)
         return _reply(job.value, waiting or (None if is_done else _WORKING))

@@ -2,7 +2,7 @@
 
 import posixpath
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from typing import BinaryIO
@@ -48,8 +48,13 @@ class Run:
 
     def read(self, tag: str, kind: SeriesKind, limit: int, layer: int | None = None) -> list[Datum]:
         with self._lock:
+            steps = self._current().tracks[tag, kind].spread_steps(limit)
+        return self.read_steps(tag, kind, steps, layer)
+
+    def read_steps(self, tag: str, kind: SeriesKind, steps: Iterable[int], layer: int | None) -> list[Datum]:
+        with self._lock:
             index = self._current()
-            addresses = index.tracks[tag, kind].addresses(limit, layer)
+            addresses = index.tracks[tag, kind].addresses(steps, layer)
         data = []
         for number, group in groupby(addresses, key=lambda address: address.file):
             with self._folder.open(index.files[number].path) as file:

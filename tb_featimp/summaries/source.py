@@ -7,8 +7,8 @@ from tb_featimp.summaries.run import Run
 from tb_featimp.summaries.values import Datum, SeriesKind
 
 # As many as a chart has room for; TensorBoard's own limits are of the same order.
-_MOST_POINTS: dict[SeriesKind, int] = {"scalar": 1000, "histogram": 200, "importance": 1000}
-_MOST_MEDIA_POINTS = 100  # Fewer, since text, images and audio are shown one step at a time.
+_MOST_POINTS: dict[SeriesKind, int] = {"scalar": 1000, "histogram": 200, "importance": 1000, "text": 100}
+_MOST_MEDIA_POINTS = 10  # Images and audio are large, and are read one step at a time when they are shown.
 
 
 class Summaries:
@@ -34,6 +34,7 @@ class Summaries:
         has_tag_to_itself = layer is None and sum(name == tag for name, _ in tracks) == 1
         if self._provider and has_tag_to_itself and not track.restarts:
             data = list({datum.step: datum for datum in self._provider.read(run, tag, kind, limit)}.values())
-            if data and data[-1].step == track.steps[-1]:  # Else the provider is still loading.
+            # Else the provider is still loading, or keeps too small a sample.
+            if data and data[-1].step == track.steps[-1] and len(data) >= len(track.spread_steps(limit)):
                 return data
         return self.runs[run].read(tag, kind, limit, layer)

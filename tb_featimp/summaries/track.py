@@ -1,8 +1,9 @@
 """Where one tag's values lie in a run's event files."""
 
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,20 +85,19 @@ class Track:
         per_step = Counter(self.steps[:1000]).values()
         return Counter(per_step).most_common(1)[0][0]
 
-    def addresses(self, limit: int, layer: int | None = None) -> list[ValueAddress]:
-        """Returns at most `limit` steps, spread evenly up to the newest: one layer of each, or its last."""
-        by_step: dict[int, int] = {}
-        first_of_step = 0
-        for i, step in enumerate(self.steps):
-            if step != self.steps[first_of_step]:
-                first_of_step = i
-            if layer is None or i - first_of_step == layer:
-                by_step[step] = i
-        chosen = list(by_step.values())
-        if len(chosen) > limit:
-            last = len(chosen) - 1
-            chosen = [chosen[last - k * last // max(limit - 1, 1)] for k in reversed(range(limit))]
-        return [self._address(i) for i in chosen]
+    def spread_steps(self, limit: int) -> list[int]:
+        """Returns the distinct steps, or `limit` of them that are spread evenly up to the newest."""
+        steps = list(dict.fromkeys(self.steps))
+        if len(steps) <= limit:
+            return steps
+        last = len(steps) - 1
+        return [steps[last - k * last // max(limit - 1, 1)] for k in reversed(range(limit))]
+
+    def addresses(self, steps: Iterable[int], layer: int | None = None) -> list[ValueAddress]:
+        """Returns one layer, or else the last, of each of these steps that has it."""
+        spans = (range(bisect_left(self.steps, step), bisect_right(self.steps, step)) for step in steps)
+        chosen = slice(-1, None) if layer is None else slice(layer, layer + 1)
+        return [self._address(i) for span in spans for i in span[chosen]]
 
     def _address(self, i: int) -> ValueAddress:
         file, offset, length, position = self._addresses[4 * i : 4 * i + 4]

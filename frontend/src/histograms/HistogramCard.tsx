@@ -1,20 +1,24 @@
 import { sum } from "d3-array";
-import { type ComponentChildren, Fragment } from "preact";
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Answer } from "../api/cache";
-import type { WeightsPoint, WeightsSeries } from "../api/types";
-import { capitalized, formatNumber, plural } from "../lib/format";
-import { contains, padded, type Range } from "../lib/range";
-import { itemAt, stepName, stepRange } from "../lib/steps";
+import type { Query } from "../api/client";
+import type { WeightsPoint } from "../api/types";
+import { formatNumber, plural } from "../lib/format";
+import { clamp, contains, padded, type Range } from "../lib/range";
+import { stepName, stepRange } from "../lib/steps";
+import { StepCaption, useCardStep } from "../shell/cardSteps";
 import { place, update } from "../state/place";
-import { useOfferSteps } from "../state/steps";
 import { Card } from "../ui/Card";
-import { Loaded } from "../ui/Loaded";
+import { Loaded, Status } from "../ui/Loaded";
 import { Empty, Notes } from "../ui/messages";
+import { latestOf, useValueAt } from "../views/summaries/useValueAt";
 import { axisFor } from "./axis";
-import { binsOf, filledBins } from "./bins";
-import { type Layer, stackOf } from "./layers";
+import { binsOf, filledBins, offAxis } from "./bins";
+import { asWeights, type Series } from "./blocks";
+import { edgesFor, isCoarse, type Layer, layerOf, stackOf } from "./layers";
 import { MODES } from "./modes";
+import { useRecount } from "./useRecount";
 
 const AXIS_MARGIN = 0.04;
 
@@ -22,7 +26,14 @@ export interface Subject {
   title: string;
   heading?: ComponentChildren;
   subtitle: string;
-  answer: Answer<WeightsSeries>;
+  /** Says what the values are. */
+  explanation?: string;
+  answer: Answer<Series>;
+  /** The query behind the answer, through which more detail is fetched. A report has neither. */
+  block?: Query<"weights">;
+  summary?: Query<"summary">;
+  /** False where its steps are as they were logged, and not those of the cards around it. */
+  aligned?: boolean;
 }
 
 interface Props extends Subject {
@@ -34,7 +45,7 @@ interface Props extends Subject {
   shared?: { values: Range; steps: Range } | null;
 }
 
-export function pointsIn(series: WeightsSeries | null, span: Range | null): WeightsPoint[] {
+export function pointsIn(series: Series | null, span: Range | null): Series["points"] {
   return series?.points.filter(({ step }) => !span || contains(span, [step, step])) ?? [];
 }
 
@@ -47,81 +58,92 @@ function nonFiniteNotes(points: WeightsPoint[], unit: string | null): string[] {
   return first ? [`NaN or infinite values first appear at ${stepName(unit, first.step)}.`] : [];
 }
 
-function Caption({ layer, point, unit }: { layer: Layer; point?: WeightsPoint; unit: string | null }) {
-  const beyond = Math.round(layer.below + layer.above);
-  const extremes = [layer.below >= 0.5 && layer.bins[0]?.low, layer.above >= 0.5 && layer.bins.at(-1)?.high];
+function factsOf({ known, nonFinite }: Layer, { statistics }: WeightsPoint, axis: Range) {
+  const { below, above, exact } = offAxis(known, axis);
+  const extremes = [below > 0 && known[0]?.low, above > 0 && known.at(-1)?.high];
   const reach = extremes.flatMap((end) => (typeof end === "number" ? [formatNumber(end)] : [])).join(" and ");
-  const facts = [
-    plural(Math.round(sum(layer.bins, (bin) => bin.count)), "value"),
-    point?.statistics &&
-      `mean ${formatNumber(point.statistics.mean)}, std ${formatNumber(point.statistics.std, 2)}`,
-    layer.nonFinite > 0 && `${layer.nonFinite} NaN or infinite`,
-    beyond > 0 && `${plural(beyond, "value")} off the axis, out to ${reach}`,
+  return [
+    plural(
+      sum(known, (bin) => bin.count),
+      "value",
+    ),
+    statistics && `mean ${formatNumber(statistics.mean)}, std ${formatNumber(statistics.std, 2)}`,
+    nonFinite > 0 && `${nonFinite} NaN or infinite`,
+    reach && `${exact ? "" : "about "}${plural(below + above, "value")} off the axis, out to ${reach}`,
   ];
-  return (
-    <p class="caption">
-      <b>{capitalized(stepName(unit, layer.step))}</b>
-      {facts.map(
-        (fact, i) =>
-          fact && (
-            <Fragment key={i}>
-              {" "}
-              · <span class="fact">{fact}</span>
-            </Fragment>
-          ),
-      )}
-    </p>
-  );
 }
 
-function Histograms({
-  series,
-  title,
-  height,
-  shared,
-  numbered = true,
-  ...props
-}: Props & { series: WeightsSeries }) {
-  const unit = numbered || series.points.length > 1 ? props.unit : null;
-  const { mode, log, outliers, zoom, span, step } = place.value;
+/** The points within the user's range of steps, and the axes to draw them on. */
+function useAxes(series: Series, { shared, aligned = true }: Props) {
+  const { outliers, zoom } = place.value;
+  const span = aligned ? place.value.span : null;
   const points = useMemo(() => pointsIn(series, span), [series, span]);
   const own = useMemo(() => axisOf(points, outliers) ?? ([0, 0] as Range), [points, outliers]);
   const apart = !zoom && shared && !contains(shared.values, own);
   const [low, high] = zoom ? padded(zoom, 0) : padded(shared && !apart ? shared.values : own, AXIS_MARGIN);
   const [first, last] =
-    shared && points.length > 1 ? shared.steps : stepRange(points.map((point) => point.step));
-  const stack = useMemo(
-    () => stackOf(points, { range: [low, high], steps: [first, last] }, own),
-    [points, low, high, first, last, own],
-  );
-  useOfferSteps(points);
+    shared && aligned && points.length > 1 ? shared.steps : stepRange(points.map((point) => point.step));
+  const axes = useMemo(() => {
+    const range: Range = [low, high];
+    return { range, steps: [first, last] as Range, edges: edgesFor(points, range, own) };
+  }, [points, low, high, first, last, own]);
+  return { points, span, axes, apart };
+}
 
-  const current = itemAt(stack.layers, step);
-  if (!current) {
+function Histograms({ series, ...props }: Props & { series: Series }) {
+  const { title, height, numbered = true, aligned = true } = props;
+  const { mode, log, zoom } = place.value;
+  const unit = !aligned ? "step" : numbered || series.points.length > 1 ? props.unit : null;
+  const { points, span, axes, apart } = useAxes(series, props);
+  const steps = useMemo(() => series.steps ?? series.points.map((point) => point.step), [series]);
+  const [chosen, slider] = useCardStep(steps, aligned);
+  const step = span && chosen !== null ? clamp(chosen, span) : chosen;
+
+  const recount = useRecount(props.block, points, [...axes.edges, ...axes.range], { step, zoomed: !!zoom });
+  const stack = useMemo(() => stackOf(recount.counted, axes), [recount.counted, axes]);
+  const unsampled = asWeights(useValueAt(props.summary, series, step));
+  if (points.length === 0) {
     const remedy = span ? "Widen the range of steps." : "They appear once a checkpoint has been read.";
     return <Empty title="No histograms here">{series.notes.join(" ") || remedy}</Empty>;
   }
+  const point = latestOf(recount.counted, unsampled.data, step);
+  const current = point && layerOf(point, axes.edges);
+  const coarse = zoom && current && isCoarse(stack, current);
+  const notes = [
+    apart && "On its own axis: its values are far from the others'.",
+    coarse && recount.answer.pending && "Counting the values in this range…",
+    coarse &&
+      !recount.answer.pending &&
+      `Drawn in the bins that were ${point.statistics ? "stored" : "logged"}, as the values are not at hand.`,
+    recount.isOneStep && "Too large to count anew at every step, so the others keep their stored bins.",
+    ...series.notes,
+  ];
   // One ridge has no count axis to be read against.
   const { Chart } = MODES[mode === "ridgeline" && points.length === 1 ? "overlay" : mode];
   return (
-    <>
+    <div aria-busy={recount.answer.pending || unsampled.pending}>
       <Chart
         label={`Histograms of ${title}`}
         {...{ stack, current, unit, log, height }}
         onZoom={(range) => update({ zoom: range })}
       />
-      <Caption layer={current} point={itemAt(points, step)} unit={unit} />
-      <Notes icon="alarm" notes={nonFiniteNotes(series.points, unit)} />
-      <Notes
-        notes={[...(apart ? ["On its own axis: its values are far from the others'."] : []), ...series.notes]}
+      {slider}
+      <StepCaption
+        {...{ unit, point }}
+        first={points[0]?.step}
+        wanted={unsampled.pending ? null : step}
+        facts={current && factsOf(current, point, axes.range)}
       />
-    </>
+      {[recount.answer, unsampled].map((answer, i) => answer.error && <Status key={i} of={answer} />)}
+      <Notes icon="alarm" notes={nonFiniteNotes(series.points, unit)} />
+      <Notes notes={notes.flatMap((note) => note || [])} />
+    </div>
   );
 }
 
 /** One block of weights over training, drawn as the user's settings say. */
 export function HistogramCard(props: Props) {
-  const { title, heading, subtitle, answer } = props;
+  const { title, heading, subtitle, explanation, answer } = props;
   const rows = () =>
     (answer.data?.points ?? []).flatMap(({ step, histogram }) =>
       filledBins(histogram).map((bin) => ({ step, ...bin })),
@@ -131,6 +153,7 @@ export function HistogramCard(props: Props) {
       <div style={{ minHeight: `${props.height}px` }}>
         <Loaded from={answer}>{(series) => <Histograms {...props} series={series} />}</Loaded>
       </div>
+      {explanation && <p class="caption meaning">{explanation}</p>}
     </Card>
   );
 }

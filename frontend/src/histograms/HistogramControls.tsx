@@ -5,7 +5,7 @@ import { MODE_OPTIONS } from "./modes";
 
 /** The settings that every histogram on screen follows. */
 export function HistogramControls({ tables }: { tables: boolean }) {
-  const { mode, zoom } = place.value;
+  const { mode } = place.value;
   return (
     <>
       <Segments label="Histogram mode" options={MODE_OPTIONS} {...bind("mode")} />
@@ -13,16 +13,23 @@ export function HistogramControls({ tables }: { tables: boolean }) {
       <Checkbox label="Outliers" {...bind("outliers")} />
       {mode !== "bands" && <Checkbox label="Log counts" {...bind("log")} />}
       {tables && <Checkbox label="Trained rows only" {...bind("trained")} />}
-      {zoom && (
-        <button
-          type="button"
-          class="text-button"
-          title={zoom.map((end) => formatNumber(end)).join(" to ")}
-          onClick={() => update({ zoom: null })}
-        >
-          Reset zoom
-        </button>
-      )}
+      <ResetZoom />
     </>
+  );
+}
+
+export function ResetZoom() {
+  const { zoom } = place.value;
+  return (
+    zoom && (
+      <button
+        type="button"
+        class="text-button"
+        title={zoom.map((end) => formatNumber(end)).join(" to ")}
+        onClick={() => update({ zoom: null })}
+      >
+        Reset zoom
+      </button>
+    )
   );
 }

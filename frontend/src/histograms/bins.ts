@@ -1,6 +1,10 @@
-import { sum } from "d3-array";
+import { bisector, pairs, range, sum, tickStep } from "d3-array";
 import type { Histogram, WeightsPoint } from "../api/types";
-import { clamp, type Range, spanOf, widthOf } from "../lib/range";
+import { rangeFormat } from "../lib/format";
+import { clamp, type Range, spanOf } from "../lib/range";
+
+/** Both count the digits after the first that tells a bin's ends apart. */
+const [MOST_DIGITS, ROUNDED_DIGITS] = [8, 3];
 
 export interface Bin {
   low: number;
@@ -8,12 +12,9 @@ export interface Bin {
   count: number;
 }
 
-/** A histogram on an even grid, with the values that fell off each end. */
-export interface Rebinned {
-  counts: number[];
-  below: number;
-  above: number;
-}
+/** TensorFlow logs equal values in a bin this wide, and the server puts them in one of next to no width. */
+const isSpike = ({ low, high }: Bin) =>
+  high - low === 1 || high - low <= 2.1e-6 * (Math.abs(low + high) / 2 || 1);
 
 export function filledBins({ edges, counts }: Histogram): Bin[] {
   return counts.flatMap((count, i) =>
@@ -24,7 +25,7 @@ export function filledBins({ edges, counts }: Histogram): Bin[] {
 /** A step's bins, drawn in to its extremes, so that equal values make a spike at the right place. */
 export function binsOf({ histogram, statistics }: Pick<WeightsPoint, "histogram" | "statistics">): Bin[] {
   const bins = filledBins(histogram);
-  const middle = bins.length === 1 ? bins.map(({ low, high }) => (low + high) / 2) : [];
+  const middle = bins.length === 1 ? bins.filter(isSpike).map(({ low, high }) => (low + high) / 2) : [];
   const extremes = spanOf([statistics?.min, statistics?.max]) ?? spanOf(middle);
   if (!extremes) return bins;
   return bins.map(({ low, high, count }) => ({
@@ -44,24 +45,57 @@ export function quantile(bins: Bin[], share: number): number | null {
   return bins.at(-1)?.high ?? null;
 }
 
-/** Shares out each bin's count among the even bins that it overlaps. No value is lost. */
-export function rebin(bins: Bin[], range: Range, size: number): Rebinned {
-  const result: Rebinned = { counts: new Array(size).fill(0), below: 0, above: 0 };
-  const position = (value: number) => ((value - range[0]) / widthOf(range)) * size;
-  const add = (index: number, count: number) => {
-    result.counts[index] = (result.counts[index] ?? 0) + count;
+/** Edges that cover the range in about `count` bins. Each bin is centred on a round number, zero among them. */
+export function roundEdges([low, high]: Range, count: number): number[] {
+  const width = tickStep(low, high, count);
+  const ticks = range(Math.floor(low / width + 0.5), Math.ceil(high / width + 0.5) + 1);
+  return ticks.map((tick) => Number(((tick - 0.5) * width).toPrecision(14)));
+}
+
+const countBefore = bisector((bin: Bin) => bin.low).left;
+
+/** The bin that has this value strictly inside, so that nobody knows how many lie on either side of it. */
+function binAround(bins: Bin[], value: number): Bin | undefined {
+  const bin = bins[countBefore(bins, value) - 1];
+  return bin && value < bin.high ? bin : undefined;
+}
+
+/**
+ * Joins bins so that they come as near to these even edges as is known. No bin is ever split, so each
+ * count is true of its range.
+ */
+export function regroup(bins: Bin[], edges: number[]): Bin[] {
+  const narrowest = ((edges[1] ?? 0) - (edges[0] ?? 0)) / 2;
+  const kept: number[] = [];
+  edges.forEach((edge, i) => {
+    const { low = edge, high = edge } = binAround(bins, edge) ?? {};
+    const isLast = i === edges.length - 1;
+    const known = i === 0 || (!isLast && edge - low < high - edge) ? low : high;
+    const gap = known - (kept.at(-1) ?? -Infinity);
+    if (gap >= narrowest || (isLast && gap > 0)) kept.push(known);
+  });
+  return pairs(kept, (low, high) => {
+    const inside = bins.slice(countBefore(bins, low), countBefore(bins, high));
+    return { low, high, count: sum(inside, (bin) => bin.count) };
+  });
+}
+
+/** How many values lie off each end of an axis. The figures are estimates where a bin reaches across an end. */
+export function offAxis(bins: Bin[], [start, end]: Range) {
+  const share = ({ low, high }: Bin, beyond: number) => clamp(beyond / (high - low) || 0, [0, 1]);
+  return {
+    below: Math.round(sum(bins, (bin) => bin.count * share(bin, start - bin.low))),
+    above: Math.round(sum(bins, (bin) => bin.count * share(bin, bin.high - end))),
+    exact: !binAround(bins, start) && !binAround(bins, end),
   };
-  for (const bin of bins) {
-    const [from, to] = [position(bin.low), position(bin.high)];
-    if (to < 0) result.below += bin.count;
-    else if (from > size) result.above += bin.count;
-    else if (to <= from) add(Math.min(size - 1, Math.floor(from)), bin.count);
-    else {
-      const overlap = (part: Range) => ((clamp(to, part) - clamp(from, part)) / (to - from)) * bin.count;
-      result.below += overlap([-Infinity, 0]);
-      result.above += overlap([size, Infinity]);
-      for (let i = Math.max(0, Math.floor(from)); i < Math.min(size, to); i++) add(i, overlap([i, i + 1]));
-    }
-  }
-  return result;
+}
+
+/** A bin's range in as many digits as make it exact. Where that takes too many, it is marked as rounded. */
+export function formatRange({ low, high }: Bin): string {
+  const written = (digits: number) => [low, high].map(rangeFormat([low, high], 10 ** digits));
+  const read = (text: string) => Number(text.replace("−", "-").replaceAll(",", ""));
+  const exact = range(MOST_DIGITS)
+    .map(written)
+    .find(([a = "", b = ""]) => read(a) === low && read(b) === high);
+  return (exact ? "" : "≈ ") + (exact ?? written(ROUNDED_DIGITS)).join(" to ");
 }

@@ -1,6 +1,14 @@
 import type { Answer } from "../api/cache";
 import type { Query } from "../api/client";
-import type { Block, FeatureView, PartView, SummarySeries, WeightsSeries } from "../api/types";
+import type {
+  Block,
+  FeatureView,
+  ModelView,
+  PartView,
+  SummarySeries,
+  WeightsPoint,
+  WeightsSeries,
+} from "../api/types";
 import { KIND_NAMES } from "../lib/features";
 import { formatCount, formatRows, plural } from "../lib/format";
 
@@ -42,17 +50,29 @@ export function blocksOf(feature: FeatureView, trainedOnly: boolean): OwnedBlock
   );
 }
 
+/** What the model's author calls the variable with this key. */
+export function variableName({ variables }: ModelView, key: string): string {
+  return variables.find((variable) => variable.key === key)?.name ?? key;
+}
+
 export function weightsQuery(model: string, { block, trained }: OwnedBlock): Query<"weights"> {
   return { model, ...block, trained };
 }
 
+/** Histograms over steps, from checkpoints or as they were logged. */
+export interface Series extends WeightsSeries {
+  points: (WeightsPoint & { logged_step?: number })[];
+  /** All that were logged, of which the points may be a sample. */
+  steps?: number[];
+}
+
 /** A logged histogram, in the form of one from checkpoints. */
-export function asWeights(answer: Answer<SummarySeries>): Answer<WeightsSeries> {
+export function asWeights(answer: Answer<SummarySeries>): Answer<Series> {
   const unknown = { non_finite: 0, statistics: null, since_previous: null, since_first: null };
   const data = answer.data && {
-    notes: answer.data.notes,
-    points: answer.data.points.flatMap(({ step, histogram }) =>
-      histogram ? [{ step, histogram, ...unknown }] : [],
+    ...answer.data,
+    points: answer.data.points.flatMap(({ step, logged_step, histogram }) =>
+      histogram ? [{ step, logged_step, histogram, ...unknown }] : [],
     ),
   };
   return { ...answer, data };

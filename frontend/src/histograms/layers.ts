@@ -1,17 +1,22 @@
 import { max, median, sum } from "d3-array";
 import type { WeightsPoint } from "../api/types";
 import { clamp, type Range, widthOf } from "../lib/range";
-import { type Bin, binsOf, type Rebinned, rebin } from "./bins";
+import { type Bin, binsOf, regroup, roundEdges } from "./bins";
 
 const MOST_BINS = 91;
 /** Fewer values than this are each drawn as a spike. */
 const FEWEST_FOR_A_SHAPE = 8;
 /** One towering step, such as all zeros at the start, may be cut off at this many typical peaks. */
 const PEAK_TOLERANCE = 2.5;
+/** A bin this many times as wide as was wanted is drawn flat, since a slope would suggest detail. */
+const COARSE = 3;
 
 /** One step's histogram, ready to draw. */
-export interface Layer extends Rebinned {
+export interface Layer {
   step: number;
+  /** The filled bins, as fine as they are known. */
+  known: Bin[];
+  /** Those that are drawn, which cover the axis. */
   bins: Bin[];
   nonFinite: number;
 }
@@ -20,56 +25,70 @@ interface Axes {
   /** Of the values. */
   range: Range;
   steps: Range;
+  /** Of the bins that are wanted. A layer has these where its counts are known that finely. */
+  edges: number[];
 }
 
-/** Every step on one grid. */
+/** Every step on the same axes. */
 export interface Stack extends Axes {
   layers: Layer[];
-  /** The count at which a layer has its full height. */
+  /** That of most bins. A bin of another width is as high as its count per this width. */
+  binWidth: number;
+  /** The level at which a layer has its full height. */
   peak: number;
 }
 
 /** `own` is where the values lie. On a wider `range`, finer bins keep their shape visible. */
-export function stackOf(points: WeightsPoint[], axes: Axes, own: Range): Stack {
-  const { range } = axes;
-  const steps = points.map((point) => ({ ...point, bins: binsOf(point) }));
-  const values = max(steps, ({ bins }) => sum(bins, (bin) => bin.count)) ?? 0;
+export function edgesFor(points: WeightsPoint[], range: Range, own: Range): number[] {
+  const values = max(points, ({ histogram }) => sum(histogram.counts)) ?? 0;
   const wanted =
     (values < FEWEST_FOR_A_SHAPE ? MOST_BINS : clamp(1.2 * Math.sqrt(values), [9, 45])) *
     Math.max(1, widthOf(range) / widthOf(own));
-  // An odd number, so that a lone value in the middle fills one bin and not half of two.
-  const size = Math.min(MOST_BINS, Math.round(wanted)) | 1;
-  const layers = steps.map(({ step, bins, non_finite }) => ({
-    step,
-    bins,
-    nonFinite: non_finite,
-    ...rebin(bins, range, size),
-  }));
-  const peaks = layers.map((layer) => max(layer.counts) ?? 0).filter((peak) => peak > 0);
-  return { ...axes, layers, peak: Math.min(max(peaks) ?? 1, PEAK_TOLERANCE * (median(peaks) ?? 1)) };
+  return roundEdges(range, Math.min(MOST_BINS, wanted));
 }
 
-function binAt({ range }: Stack, { counts }: Layer, index: number): Bin {
-  const width = widthOf(range) / counts.length;
-  return { low: range[0] + index * width, high: range[0] + (index + 1) * width, count: counts[index] ?? 0 };
+export function layerOf(point: WeightsPoint, edges: number[]): Layer {
+  const known = binsOf(point);
+  return { step: point.step, known, bins: regroup(known, edges), nonFinite: point.non_finite };
 }
 
-export function binHolding(stack: Stack, layer: Layer, value: number): Bin {
-  const size = layer.counts.length;
-  const index = Math.floor(((value - stack.range[0]) / widthOf(stack.range)) * size);
-  return binAt(stack, layer, clamp(index, [0, size - 1]));
+const wantedWidth = ({ edges: [first = 0, second = 0] }: Axes) => second - first;
+
+/** A bin's count, scaled so that a wider bin stands no higher for being wider. */
+export function levelOf({ binWidth }: Pick<Stack, "binWidth">, bin: Bin | undefined): number {
+  return bin ? (bin.count * binWidth) / (bin.high - bin.low) : 0;
 }
 
-/** A count's height, from 0 to 1. */
-export function heightOf({ peak }: Stack, count: number, log: boolean): number {
-  return Math.min(1, log ? Math.log1p(count) / Math.log1p(peak) : count / peak);
+export function stackOf(points: WeightsPoint[], axes: Axes): Stack {
+  const layers = points.map((point) => layerOf(point, axes.edges));
+  const widths = layers.flatMap(({ bins }) => bins.flatMap((bin) => (bin.count ? [bin.high - bin.low] : [])));
+  const binWidth = median(widths) ?? wantedWidth(axes);
+  const peaks = layers.flatMap(({ bins }) => max(bins, (bin) => levelOf({ binWidth }, bin)) || []);
+  const peak = Math.min(max(peaks) ?? 1, PEAK_TOLERANCE * (median(peaks) ?? 1));
+  return { ...axes, layers, binWidth, peak };
 }
 
-/** The line through the middle of each bin, from the floor and back to it. */
-export function outline(stack: Stack, layer: Layer): [value: number, count: number][] {
-  const tops = layer.counts.map((count, i): [number, number] => {
-    const { low, high } = binAt(stack, layer, i);
-    return [(low + high) / 2, count];
+export function binHolding({ range }: Stack, { bins }: Layer, value: number): Bin | undefined {
+  return bins.find((bin) => clamp(value, range) < bin.high) ?? bins.at(-1);
+}
+
+/** A level's height, from 0 to 1. */
+export function heightOf({ peak }: Stack, level: number, log: boolean): number {
+  return Math.min(1, log ? Math.log1p(level) / Math.log1p(peak) : level / peak);
+}
+
+/** Whether some values are drawn in a much wider bin than was wanted. */
+export function isCoarse(stack: Stack, { bins }: Layer): boolean {
+  return bins.some(({ low, high, count }) => count > 0 && high - low > COARSE * wantedWidth(stack));
+}
+
+/** The line over the top of each bin, from the floor and back to it. */
+export function outline(stack: Stack, layer: Layer): [value: number, level: number][] {
+  const width = wantedWidth(stack);
+  const tops = layer.bins.flatMap((bin) => {
+    const [low, high] = [clamp(bin.low, stack.range), clamp(bin.high, stack.range)];
+    const values = high - low > COARSE * width ? [low + width / 8, high - width / 8] : [(low + high) / 2];
+    return low < high ? values.map((value): [number, number] => [value, levelOf(stack, bin)]) : [];
   });
   return [[stack.range[0], 0], ...tops, [stack.range[1], 0]];
 }

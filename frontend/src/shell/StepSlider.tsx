@@ -1,13 +1,16 @@
-import { useEffect, useState } from "preact/hooks";
-import { capitalized, formatCount } from "../lib/format";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { host, isVisible } from "../host/page";
+import { capitalized } from "../lib/format";
 import { clamp } from "../lib/range";
-import { indexAt, stepName } from "../lib/steps";
+import { formatStep, indexAt, stepName } from "../lib/steps";
 import { place, update } from "../state/place";
+import { sliderStep } from "../state/steps";
 import { IconButton } from "../ui/controls";
 
 const PLAY_MS = 8000;
 const FRAME_MS: [number, number] = [80, 700];
 const ARROWS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1 };
+const USES_ARROWS = "input:not([type=checkbox]), textarea, select, audio, [role=combobox], [role=slider]";
 
 /** The last stop follows the newest step as training goes on. */
 function goTo(steps: number[], index: number): void {
@@ -15,17 +18,21 @@ function goTo(steps: number[], index: number): void {
   update({ step: stop === steps.length - 1 ? null : (steps[stop] ?? null) });
 }
 
+/** Listens on TensorBoard's page too, which has the focus until the user clicks in ours. */
 function useArrowKeys(steps: number[]): void {
-  useEffect(() => {
+  useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
       const move = ARROWS[event.key];
-      const typing = (event.target as Element).matches("input:not([type=checkbox]), select, audio");
-      if (!move || typing || event.altKey || event.metaKey || event.ctrlKey) return;
+      if (!move || event.altKey || event.metaKey || event.ctrlKey || !isVisible()) return;
+      if ((event.composedPath()[0] as Element).matches(USES_ARROWS)) return;
       event.preventDefault();
       goTo(steps, indexAt(steps, place.value.step) + move);
     };
-    addEventListener("keydown", onKey);
-    return () => removeEventListener("keydown", onKey);
+    const pages = host ? [window, host] : [window];
+    for (const page of pages) page.addEventListener("keydown", onKey);
+    return () => {
+      for (const page of pages) page.removeEventListener("keydown", onKey);
+    };
   }, [steps]);
 }
 
@@ -35,6 +42,12 @@ export function StepSlider({ steps, unit }: { steps: number[]; unit: string }) {
   const index = indexAt(steps, place.value.step);
   const last = steps.length - 1;
   useArrowKeys(steps);
+  useLayoutEffect(() => {
+    sliderStep.value = steps[index] ?? null;
+    return () => {
+      sliderStep.value = null;
+    };
+  }, [steps[index]]);
   useEffect(() => {
     if (!playing) return;
     if (index === last) return setPlaying(false);
@@ -62,7 +75,7 @@ export function StepSlider({ steps, unit }: { steps: number[]; unit: string }) {
         onInput={(event) => goTo(steps, event.currentTarget.valueAsNumber)}
       />
       <p>
-        <b>{name}</b> <span class="muted">of {formatCount(steps[last])}</span>
+        <b>{name}</b> <span class="muted">of {formatStep(steps[last] ?? 0)}</span>
       </p>
     </div>
   );

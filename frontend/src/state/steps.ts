@@ -1,22 +1,26 @@
 import { computed, signal } from "@preact/signals";
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import type { ModelView, Point } from "../api/types";
 import { itemAt } from "../lib/steps";
 import { place } from "./place";
 
-const offers = signal<{ step: number }[][]>([]);
+const offers = signal<number[][]>([]);
 
 /** Steps of the summaries on screen. The slider stops at these as well as at checkpoints. */
-export const offeredSteps = computed(() => offers.value.flat().map((point) => point.step));
+export const offeredSteps = computed(() => offers.value.flat());
 
-export function useOfferSteps(points: { step: number }[] | undefined): void {
-  useEffect(() => {
-    if (!points) return;
-    offers.value = [...offers.peek(), points];
+/** The stop that the slider names, which a step from a link need not be. Null where there is no slider. */
+export const sliderStep = signal<number | null>(null);
+
+/** `steps` must keep their identity between renders. */
+export function useOfferSteps(steps: number[] | null): void {
+  useLayoutEffect(() => {
+    if (!steps) return;
+    offers.value = [...offers.peek(), steps];
     return () => {
-      offers.value = offers.peek().filter((offer) => offer !== points);
+      offers.value = offers.peek().filter((offer) => offer !== steps);
     };
-  }, [points]);
+  }, [steps]);
 }
 
 /** The model's point at the slider. */

@@ -2,7 +2,9 @@
 
 import base64
 import binascii
+import posixpath
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import get_args
 
@@ -11,8 +13,8 @@ import numpy as np
 
 from tb_featimp.arrays import finite_or_none
 from tb_featimp.errors import UsageError
-from tb_featimp.results.report import SummaryKind
-from tb_featimp.service.axis import StepScale
+from tb_featimp.results.report import StepUnit, SummaryKind
+from tb_featimp.service.axis import ForeignAxis, StepScale
 from tb_featimp.service.model import Model
 from tb_featimp.service.tags import TagMatcher
 from tb_featimp.service.views.weights import SummaryPoint, SummarySeries, Tag
@@ -27,6 +29,7 @@ _MEDIA_TYPES = {
     b"GIF8": "image/gif",
     b"RIFF": "audio/wav",
 }
+_MOST_STEPS = 10_000  # A tag that has more is read at any of them, but the slider stops at this many.
 _BlobKey = tuple[str, str, SummaryKind, int, int]
 
 
@@ -39,35 +42,56 @@ def shown_tracks(summaries: Summaries, run: str) -> Iterator[tuple[str, SummaryK
 def model_tags(model: Model) -> tuple[Tag, ...]:
     matcher = TagMatcher(model.description)
     return tuple(
-        Tag(run, name, kind, matcher.feature(tag) if name == tag else None)
-        for run in model.timeline.runs
+        Tag(run, name, kind, matcher.feature(tag) if name == tag else None, not axis.scale(tag, track).note)
+        for run, axis in model.timeline.axes.items()
         for tag, kind, track in shown_tracks(model.summaries, run)
         for name in _names(tag, kind, track)
     )
 
 
-def all_tags(summaries: Summaries) -> tuple[Tag, ...]:
+def all_tags(summaries: Summaries, unit: StepUnit | None = None) -> tuple[Tag, ...]:
     return tuple(
-        Tag(run, name, kind, None)
+        Tag(run, name, kind, None, not axis.scale(tag, track).note)
         for run in summaries.runs
+        for axis in [_foreign_axis(summaries, run, unit)]
         for tag, kind, track in shown_tracks(summaries, run)
         for name in _names(tag, kind, track)
     )
 
 
-def model_series(model: Model, run: str, name: str, kind: SummaryKind) -> SummarySeries:
+def model_series(
+    model: Model, run: str, name: str, kind: SummaryKind, step: float | None = None
+) -> SummarySeries:
     """Returns a summary on the model's step axis."""
     tag, _, track = _resolve(model.summaries, run, name, kind)
     axis = model.timeline.axes.get(run)
-    return series(model.summaries, run, name, kind, axis.scale(tag, track) if axis else None)
+    return _series(model.summaries, run, name, kind, axis.scale(tag, track) if axis else StepScale(), step)
 
 
-def series(
-    summaries: Summaries, run: str, name: str, kind: SummaryKind, scale: StepScale | None = None
+def run_series(
+    summaries: Summaries, run: str, name: str, kind: SummaryKind, unit: StepUnit | None, step: float | None
 ) -> SummarySeries:
-    scale = scale or StepScale()
+    """Returns a summary in a unit, as far as its run alone tells how, or with none as it was logged."""
+    tag, _, track = _resolve(summaries, run, name, kind)
+    return _series(summaries, run, name, kind, _foreign_axis(summaries, run, unit).scale(tag, track), step)
+
+
+def _foreign_axis(summaries: Summaries, run: str, unit: StepUnit | None) -> ForeignAxis:
+    validation = summaries.runs.get(posixpath.join(posixpath.dirname(run), "validation"))
+    return ForeignAxis(summaries.runs[run], unit, validation)
+
+
+def _series(
+    summaries: Summaries, run: str, name: str, kind: SummaryKind, scale: StepScale, step: float | None
+) -> SummarySeries:
     tag, layer, track = _resolve(summaries, run, name, kind)
-    points = [_point(d, scale(d.step), (run, name, kind)) for d in summaries.read(run, tag, kind, layer)]
+    if step is None:
+        data, steps = summaries.read(run, tag, kind, layer), track.spread_steps(_MOST_STEPS)
+    else:
+        reached = bisect_right(track.steps, step, key=scale)
+        steps = [track.steps[reached - 1]] if reached else []
+        data = summaries.runs[run].read_steps(tag, kind, steps, layer)
+    points = [_point(datum, scale(datum.step), (run, name, kind)) for datum in data]
     notes = [scale.note] if scale.note else []
     if layer is not None:
         notes.append(f"{crowded_note(tag, track)} They are told apart here by their order alone.")
@@ -77,7 +101,8 @@ def series(
             "TensorFlow logs it so when the values hold a NaN or an infinity."
         )
         points = [point for point in points if point.histogram]
-    return SummarySeries(tuple(points), tuple(scale(r.step) for r in track.restarts), tuple(notes))
+    restarts = tuple(scale(restart.step) for restart in track.restarts)
+    return SummarySeries(tuple(points), restarts, tuple(notes), tuple(map(scale, steps)))
 
 
 def crowded_note(tag: str, track: Track) -> str:
@@ -91,8 +116,8 @@ def blob(summaries: Summaries, key: str) -> tuple[bytes, str]:
     except (msgspec.DecodeError, binascii.Error, ValueError) as error:
         raise UsageError("The key is not one that the summary route gave.") from error
     tag, layer, _ = _resolve(summaries, run, name, kind)
-    for datum in summaries.read(run, tag, kind, layer):
-        if datum.step == step and 0 <= position < len(datum.blobs):
+    for datum in summaries.runs[run].read_steps(tag, kind, [step], layer):
+        if 0 <= position < len(datum.blobs):
             content = datum.blobs[position]()
             known = (media for magic, media in _MEDIA_TYPES.items() if content.startswith(magic))
             return content, next(known, "application/octet-stream")
@@ -119,13 +144,15 @@ def _point(datum: Datum, step: float, identity: tuple[str, str, SummaryKind]) ->
     kind = identity[2]
     if kind == "scalar":
         is_number = datum.value.size == 1 and datum.value.dtype.kind in "fiu"
-        return SummaryPoint(step, scalar=finite_or_none(datum.value.item()) if is_number else None)
+        return SummaryPoint(
+            step, datum.step, scalar=finite_or_none(datum.value.item()) if is_number else None
+        )
     if kind == "histogram":
-        return SummaryPoint(step, histogram=as_histogram(datum.value))
+        return SummaryPoint(step, datum.step, histogram=as_histogram(datum.value))
     if kind == "text":
-        return SummaryPoint(step, html=_sanitised_markdown(datum))
+        return SummaryPoint(step, datum.step, html=_sanitised_markdown(datum))
     keys = (msgspec.json.encode((*identity, datum.step, position)) for position in range(len(datum.blobs)))
-    return SummaryPoint(step, blobs=tuple(base64.urlsafe_b64encode(key).decode() for key in keys))
+    return SummaryPoint(step, datum.step, blobs=tuple(base64.urlsafe_b64encode(key).decode() for key in keys))
 
 
 def _sanitised_markdown(datum: Datum) -> str:

@@ -1,39 +1,31 @@
 """A block of weights over training: its checkpoints, and logged histograms between them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from tb_featimp.errors import UsageError
-from tb_featimp.results.statistics import Block
-from tb_featimp.service.indexing.topics import DISTRIBUTIONS, TRAINED_ROWS, TrainedRows, block_name
+from tb_featimp.results.statistics import Block, Distribution
+from tb_featimp.service.entries import Entry
+from tb_featimp.service.indexing.topics import DISTRIBUTIONS, TRAINED_ROWS, Topic, block_name
 from tb_featimp.service.model import Model
 from tb_featimp.service.queries.summaries import crowded_note, model_series, shown_tracks
 from tb_featimp.service.tags import TagMatcher
 from tb_featimp.service.views.weights import WeightsPoint, WeightsSeries
 
+T = TypeVar("T")
+
 
 def weights_series(model: Model, block: Block, trained: bool = False) -> WeightsSeries:
-    description = model.description
-    variable = description.variables.get(block.variable)
-    if variable is None:
-        raise UsageError(f"{model.name} has no variable {block.variable!r}.")
-    is_whole = block.rows is None or (0, *variable.shape[block.axis : block.axis + 1]) == block.rows
-    if is_whole and block not in description.own_blocks:
-        block = Block(block.variable)
-    if block.rows and block not in description.own_blocks:
-        raise UsageError(f"Rows {list(block.rows)} of {block.variable} are not those of a feature.")
-    details = [
-        model.results.get(entry, TRAINED_ROWS, block_name(block)) if trained else None
-        for entry in model.entries
-    ]
+    block = known_block(model, block)
+    stored, are_trained = stored_distributions(model, block, trained)
     notes = []
-    if trained and not any(detail and detail.trained for detail in details):
-        trained = False
+    if trained and not are_trained:
         notes.append("The files do not tell which of these rows were trained, so all are shown.")
-    elif trained and any(detail and detail.trained_is_sample for detail in details):
+    elif trained and any(rows.trained_is_sample for rows in _by_entry(model, TRAINED_ROWS, block).values()):
         notes.append("These figures are of a sample of the trained rows.")
-    points = list(_saved_points(model, block, details, trained))
-    if not trained and description.size(block) == math.prod(variable.shape):
+    points = list(_saved_points(model, block, stored, are_trained))
+    if not are_trained and model.description.size(block) == model.description.size(Block(block.variable)):
         logged, warnings = _logged_points(model, block, points)
         saved = {point.step for point in points}
         points += [point for point in logged if point.step not in saved]
@@ -41,23 +33,43 @@ def weights_series(model: Model, block: Block, trained: bool = False) -> Weights
     return WeightsSeries(tuple(sorted(points, key=lambda point: point.step)), tuple(notes))
 
 
+def known_block(model: Model, block: Block) -> Block:
+    """Returns the block under which history keeps these weights."""
+    variable, is_own = model.description.variables.get(block.variable), block in model.description.own_blocks
+    if variable is None:
+        raise UsageError(f"{model.name} has no variable {block.variable!r}.")
+    if is_own:
+        return block
+    if block.rows in (None, (0, *variable.shape[block.axis : block.axis + 1])):
+        return Block(block.variable)
+    raise UsageError(f"Rows {list(block.rows or ())} of {block.variable} are not those of a feature.")
+
+
+def stored_distributions(model: Model, block: Block, trained: bool) -> tuple[dict[Entry, Distribution], bool]:
+    """Returns a block's figures by checkpoint, and whether they are of the trained rows, as was asked."""
+    details = _by_entry(model, TRAINED_ROWS, block) if trained else {}
+    if of_trained := {entry: rows.trained for entry, rows in details.items() if rows.trained}:
+        return of_trained, True
+    return _by_entry(model, DISTRIBUTIONS, block), False
+
+
+def _by_entry(model: Model, topic: Topic[T], block: Block) -> dict[Entry, T]:
+    name = block_name(block)
+    return {entry: found for entry in model.entries if (found := model.results.get(entry, topic, name))}
+
+
 def _saved_points(
-    model: Model, block: Block, details: Sequence[TrainedRows | None], trained: bool
+    model: Model, block: Block, stored: Mapping[Entry, Distribution], trained: bool
 ) -> Iterator[WeightsPoint]:
-    for entry, detail in zip(model.entries, details, strict=True):
-        if trained:
-            found = detail.trained if detail else None
-        else:
-            found = model.results.get(entry, DISTRIBUTIONS, block_name(block))
+    weights = model.indexer.weights
+    for entry, found in stored.items():
         # Change is known for the block as a whole, so it is left out beside figures of some rows.
-        weights = model.indexer.weights
         changes = (
             weights.changes(entry, other).get(block) for other in weights.earlier(entry) if not trained
         )
-        if found:
-            yield WeightsPoint(
-                entry.step, found.histogram, found.statistics.non_finite, found.statistics, *changes
-            )
+        yield WeightsPoint(
+            entry.step, found.histogram, found.statistics.non_finite, found.statistics, *changes
+        )
 
 
 def _logged_points(

@@ -27,6 +27,14 @@ class WeightsSeries:
 
 
 @dataclass(frozen=True)
+class FinerHistogram:
+    """A checkpoint's stored histogram, with its bins split at further edges."""
+
+    step: int
+    histogram: Histogram
+
+
+@dataclass(frozen=True)
 class KernelMap:
     """A kernel as a heat map. A large one is shrunk: each cell keeps its block's largest magnitude."""
 
@@ -40,6 +48,8 @@ class Tag:
     tag: str
     kind: SummaryKind
     feature: str | None
+    aligned: bool = True
+    """False where the files do not tell how its steps line up with the model's, so they stay as logged."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,8 @@ class SummaryPoint:
 
     step: float
     """On the model's axis, where a model was named."""
+    logged_step: int
+    """As TensorBoard's own tabs show it."""
     scalar: float | None = None
     histogram: Histogram | None = None
     html: str | None = None
@@ -59,5 +71,8 @@ class SummaryPoint:
 @dataclass(frozen=True)
 class SummarySeries:
     points: tuple[SummaryPoint, ...]
+    """Spread over the whole series, if it is long."""
     restarts: tuple[float, ...]
     notes: tuple[str, ...]
+    steps: tuple[float, ...] = ()
+    """Every step that was logged, up to a number that no slider could tell apart."""

@@ -24,7 +24,7 @@ export function Bands({ label, stack, current, unit, height, onZoom }: ModeProps
         all.length > 1 ? [layer] : steps.map((step) => ({ ...layer, step })),
       );
       const percentile = (percent: number) => (layer: Layer) => {
-        const value = quantile(layer.bins, percent / 100);
+        const value = quantile(layer.known, percent / 100);
         return value === null ? null : clamp(value, stack.range);
       };
       const band = (percent: number) =>
@@ -48,20 +48,22 @@ export function Bands({ label, stack, current, unit, height, onZoom }: ModeProps
     },
     [stack, height],
   );
-  const overlay = (frame: Frame) => <Rule frame={frame} at={current.step} kind="current" />;
-  const probe = (pointer: Pointer, frame: Frame): Probe => {
-    const layer = nearestItem(stack.layers, frame.x.value(pointer.x)) ?? current;
+  const overlay = (frame: Frame) => current && <Rule frame={frame} at={current.step} kind="current" />;
+  const probe = (pointer: Pointer, frame: Frame): Probe | null => {
+    const layer = nearestItem(stack.layers, frame.x.value(pointer.x));
+    if (!layer) return null;
+    // A percentile is known only to lie somewhere in its bin.
     const write = (percent: number) => {
-      const value = quantile(layer.bins, percent / 100);
+      const value = quantile(layer.known, percent / 100);
       return value === null ? "none" : rangeFormat(stack.range, 200)(value);
     };
     const bands = BANDS.map((percent) => ({
       name: `Middle ${100 - 2 * percent}%`,
-      value: `${write(percent)} to ${write(100 - percent)}`,
+      value: `≈ ${write(percent)} to ${write(100 - percent)}`,
     }));
     return {
       title: capitalized(stepName(unit, layer.step)),
-      lines: [{ name: "Median", value: write(50) }, ...bands],
+      lines: [{ name: "Median", value: `≈ ${write(50)}` }, ...bands],
       marker: <Rule frame={frame} at={layer.step} kind="hover" />,
     };
   };

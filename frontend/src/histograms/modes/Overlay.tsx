@@ -7,7 +7,7 @@ import type { Frame, Pointer } from "../../charts/Chart";
 import { ESTIMATED } from "../../charts/colours";
 import { sortedBy } from "../../lib/sort";
 import { thinned } from "../../lib/steps";
-import { binHolding, type Layer, outline, type Stack } from "../layers";
+import { binHolding, type Layer, levelOf, outline, type Stack } from "../layers";
 import { MARGINS, type ModeProps } from "./mode";
 import { CURVE, TracedChart } from "./TracedChart";
 
@@ -56,11 +56,11 @@ export function Overlay(props: ModeProps) {
     },
     [stack, log, height],
   );
-  const layerAt = (pointer: Pointer, frame: Frame): Layer => {
+  const layerAt = (pointer: Pointer, frame: Frame) => {
     const value = frame.x.value(pointer.x);
     const distance = (layer: Layer) =>
-      Math.abs(frame.y.pixel(capped(stack, binHolding(stack, layer, value).count)) - pointer.y);
-    return sortedBy([current, ...thinned(stack.layers, MOST_LINES)], distance)[0] ?? current;
+      Math.abs(frame.y.pixel(capped(stack, levelOf(stack, binHolding(stack, layer, value)))) - pointer.y);
+    return sortedBy([...(current ? [current] : []), ...thinned(stack.layers, MOST_LINES)], distance)[0];
   };
   const shapeOf = (layer: Layer) => cappedOutline(stack, layer);
   return <TracedChart {...props} {...{ draw, shapeOf, layerAt }} filled />;

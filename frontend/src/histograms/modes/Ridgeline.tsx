@@ -6,7 +6,7 @@ import type { Frame, Pointer } from "../../charts/Chart";
 import { ESTIMATED, SURFACE } from "../../charts/colours";
 import { widthOf } from "../../lib/range";
 import { nearestItem, thinned } from "../../lib/steps";
-import { binHolding, heightOf, type Layer, outline, type Stack } from "../layers";
+import { binHolding, heightOf, type Layer, levelOf, outline, type Stack } from "../layers";
 import { MARGINS, type ModeProps, nonFiniteMarks } from "./mode";
 import { CURVE, TracedChart } from "./TracedChart";
 
@@ -21,9 +21,9 @@ const riseOf = (stack: Stack) => (widthOf(stack.steps) * RISE) / (1 - RISE);
 
 function ridge(stack: Stack, layer: Layer, log: boolean): [value: number, step: number][] {
   const rise = riseOf(stack);
-  return outline(stack, layer).map(([value, count]) => [
+  return outline(stack, layer).map(([value, level]) => [
     value,
-    layer.step - rise * heightOf(stack, count, log),
+    layer.step - rise * heightOf(stack, level, log),
   ]);
 }
 
@@ -36,7 +36,7 @@ function stepAxis({ layers, steps }: Stack, count: number): Plot.ScaleOptions {
 
 /** One ridge per step, the newest in front. */
 export function Ridgeline(props: ModeProps) {
-  const { stack, current, log, height } = props;
+  const { stack, log, height } = props;
   const draw = useCallback(
     (width: number): Plot.PlotOptions => {
       const ridges = ridgesOf(stack);
@@ -67,13 +67,13 @@ export function Ridgeline(props: ModeProps) {
     },
     [stack, log, height],
   );
-  const layerAt = (pointer: Pointer, frame: Frame): Layer => {
+  const layerAt = (pointer: Pointer, frame: Frame) => {
     const [value, step, rise] = [frame.x.value(pointer.x), frame.y.value(pointer.y), riseOf(stack)];
     const crest = (layer: Layer) =>
-      layer.step - rise * heightOf(stack, binHolding(stack, layer, value).count, log);
+      layer.step - rise * heightOf(stack, levelOf(stack, binHolding(stack, layer, value)), log);
     const ridges = ridgesOf(stack);
     const covering = ridges.findLast((each) => crest(each) <= step && step <= each.step);
-    return covering ?? nearestItem(ridges, step) ?? current;
+    return covering ?? nearestItem(ridges, step);
   };
   const shapeOf = (layer: Layer) => ridge(stack, layer, log);
   return <TracedChart {...props} {...{ draw, shapeOf, layerAt }} />;

@@ -2,17 +2,18 @@ import * as Plot from "@observablehq/plot";
 import { labelWidth } from "../../charts/axes";
 import { ALARM } from "../../charts/colours";
 import type { TipContent } from "../../charts/Tip";
-import { capitalized, formatCount, rangeFormat } from "../../lib/format";
+import { capitalized, formatCount } from "../../lib/format";
 import type { Range } from "../../lib/range";
 import { stepName } from "../../lib/steps";
-import { binHolding, type Layer, type Stack } from "../layers";
+import { type Bin, formatRange } from "../bins";
+import type { Layer, Stack } from "../layers";
 
 /** What each way of drawing histograms is given. */
 export interface ModeProps {
   label: string;
   stack: Stack;
-  /** The layer at the slider. */
-  current: Layer;
+  /** The layer at the slider, if there is one that early. */
+  current: Layer | undefined;
   unit: string | null;
   log: boolean;
   height: number;
@@ -36,17 +37,12 @@ export function nonFiniteMarks({ layers }: Stack, stepAxis: "x" | "y"): Plot.Mar
   return Plot.text(broken, { ...beside, text: () => "×", fill: ALARM, fontSize: 14 });
 }
 
-export function binTip(unit: string | null, stack: Stack, layer: Layer, value: number): TipContent {
-  const bin = binHolding(stack, layer, value);
-  const write = rangeFormat(stack.range, layer.counts.length * 2);
-  const count = Math.round(bin.count);
-  // A count is a fraction where a stored bin straddles two of those drawn.
-  const exact = Math.abs(count - bin.count) < 0.01;
+export function binTip(unit: string | null, layer: Layer, bin: Bin): TipContent {
   return {
     title: capitalized(stepName(unit, layer.step)),
     lines: [
-      { name: "Range", value: `${write(bin.low)} to ${write(bin.high)}` },
-      { name: "Count", value: `${exact ? "" : "≈ "}${formatCount(count)}` },
+      { name: "Range", value: formatRange(bin) },
+      { name: "Count", value: formatCount(bin.count) },
       ...(layer.nonFinite ? [{ name: "NaN or infinite", value: formatCount(layer.nonFinite) }] : []),
     ],
   };

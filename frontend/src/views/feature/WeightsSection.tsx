@@ -1,12 +1,13 @@
 import { useRoutes } from "../../api/hooks";
 import type { Change, FeatureView, ModelView, Statistics } from "../../api/types";
-import { blocksOf, weightsQuery } from "../../histograms/blocks";
+import { blocksOf, variableName, weightsQuery } from "../../histograms/blocks";
 import { HistogramControls } from "../../histograms/HistogramControls";
 import { HistogramGrid } from "../../histograms/HistogramGrid";
 import { capitalized, formatCount, formatNumber, formatShare } from "../../lib/format";
-import { itemAt } from "../../lib/steps";
+import { itemUntil } from "../../lib/steps";
 import { atStep } from "../../ranking/wording";
 import { place } from "../../state/place";
+import { sliderStep } from "../../state/steps";
 import { Card } from "../../ui/Card";
 import { Table } from "../../ui/Table";
 
@@ -34,7 +35,8 @@ const CHANGES = [
 
 /** Histograms and statistics of each block of weights that the feature owns. */
 export function WeightsSection({ model, feature }: { model: ModelView; feature: FeatureView }) {
-  const { trained, step } = place.value;
+  const { trained } = place.value;
+  const step = sliderStep.value;
   const blocks = blocksOf(feature, trained);
   const answers = useRoutes(
     "weights",
@@ -42,12 +44,13 @@ export function WeightsSection({ model, feature }: { model: ModelView; feature: 
   );
   if (blocks.length === 0) return null;
   const rows = blocks.flatMap(({ description }, i) => {
-    const point = itemAt(answers[i]?.data?.points.filter((each) => each.statistics) ?? [], step);
+    const point = itemUntil(answers[i]?.data?.points.filter((each) => each.statistics) ?? [], step);
     return point?.statistics ? [{ description, ...point, statistics: point.statistics }] : [];
   });
-  const titles = blocks.map(({ description, block }) => ({
-    title: capitalized(description),
-    subtitle: block.variable,
+  const titles = blocks.map((owned) => ({
+    title: capitalized(owned.description),
+    subtitle: variableName(model, owned.block.variable),
+    block: weightsQuery(model.id, owned),
   }));
   const exported = () =>
     rows.map(({ description, step, statistics, since_previous, since_first }) => ({

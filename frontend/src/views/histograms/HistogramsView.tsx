@@ -3,8 +3,9 @@ import { HistogramControls } from "../../histograms/HistogramControls";
 import { MODES } from "../../histograms/modes";
 import { capitalized } from "../../lib/format";
 import { bind, type Place, place, update } from "../../state/place";
-import { Search, Segments, Select } from "../../ui/controls";
+import { Checkbox, Search, Segments, Select } from "../../ui/controls";
 import type { LogdirProps } from "../props";
+import { hasOtherRuns } from "../summaries/tags";
 import { RangeInput } from "./RangeInput";
 import { FeatureHistograms, LoggedHistograms, VariableHistograms } from "./sources";
 
@@ -24,7 +25,7 @@ function sourcesOf(model: ModelView | null): Place["source"][] {
   return (["features", "variables", "logged"] as const).filter((source) => present[source]);
 }
 
-export function HistogramsView({ model }: LogdirProps) {
+export function HistogramsView({ overview, model }: LogdirProps) {
   const sources = sourcesOf(model);
   const source = sources.find((each) => each === place.value.source) ?? sources[0] ?? "logged";
   const tables = source === "features" && owns(model, "table");
@@ -41,6 +42,9 @@ export function HistogramsView({ model }: LogdirProps) {
         )}
         <Search label={`Search ${source === "logged" ? "tags" : source}`} {...bind("search")} />
         {tables && owns(model, "kernel") && <Select label="Kind" options={ROLES} {...bind("kind")} />}
+        {source === "logged" && hasOtherRuns(overview, model) && (
+          <Checkbox label="All runs" {...bind("allRuns")} />
+        )}
         <div class="controls spacer end">
           <RangeInput label={`${capitalized(model?.step_unit ?? "step")}s`} {...bind("span")} />
           <RangeInput label="Values" {...bind("zoom")} />

@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
-import { useRoute, useRoutes } from "../../api/hooks";
-import type { ModelView } from "../../api/types";
+import { useRoutes } from "../../api/hooks";
+import type { ModelView, Tag } from "../../api/types";
 import { asWeights, blocksOf, weightsQuery } from "../../histograms/blocks";
 import { HistogramGrid } from "../../histograms/HistogramGrid";
 import { formatShape } from "../../lib/format";
@@ -11,20 +11,20 @@ import { useRanking } from "../../ranking/useRanking";
 import { place, update } from "../../state/place";
 import { FeatureLink } from "../../ui/Link";
 import { Status } from "../../ui/Loaded";
-import { Empty, NoMatch } from "../../ui/messages";
+import { Empty, NoMatch, Notes } from "../../ui/messages";
 import { Pager, usePage } from "../../ui/Pager";
-import { describeTag, summaryQuery } from "../summaries/tags";
+import { describeTag, stepAxisOf, summaryQuery, useTags } from "../summaries/tags";
 
 const PAGE_SIZE = 12;
 
 /** A card's title, as a button that shows that card alone, and so larger. */
-function enlargeable(title: string) {
+function enlargeable(title: string, search = title) {
   const heading = (
     <button
       type="button"
       class="quiet-link"
       title="Show only this"
-      onClick={() => update({ search: exactly(title) })}
+      onClick={() => update({ search: exactly(search) })}
     >
       {title}
     </button>
@@ -50,10 +50,11 @@ export function FeatureHistograms({ model }: { model: ModelView }) {
     page.map((block) => weightsQuery(model.id, block)),
   );
   if (blocks.length === 0) return <NoMatch what="features" />;
-  const titles = page.map(({ feature, description }) => ({
-    title: feature,
-    heading: <FeatureLink name={feature} />,
-    subtitle: description,
+  const titles = page.map((owned) => ({
+    title: owned.feature,
+    heading: <FeatureLink name={owned.feature} />,
+    subtitle: owned.description,
+    block: weightsQuery(model.id, owned),
   }));
   return (
     <>
@@ -66,7 +67,7 @@ export function FeatureHistograms({ model }: { model: ModelView }) {
 /** Whole variables, weights first. */
 export function VariableHistograms({ model }: { model: ModelView }) {
   const matches = matcher(place.value.search);
-  const variables = model.variables.filter(({ key, numeric }) => numeric && matches(key));
+  const variables = model.variables.filter(({ key, name, numeric }) => numeric && [name, key].some(matches));
   const [page, paging] = usePage(
     sortedBy(variables, ({ role }) => Number(role !== "weight")),
     PAGE_SIZE,
@@ -76,9 +77,11 @@ export function VariableHistograms({ model }: { model: ModelView }) {
     page.map(({ key }) => ({ model: model.id, variable: key })),
   );
   if (variables.length === 0) return <NoMatch what="variables" />;
-  const titles = page.map(({ key, shape, role }) => ({
-    ...enlargeable(key),
-    subtitle: `${role} · ${formatShape(shape)}`,
+  const titles = page.map(({ key, name, shape, role, explanation }) => ({
+    ...enlargeable(name, key),
+    subtitle: [role, formatShape(shape), ...(name === key ? [] : [key])].join(" · "),
+    explanation,
+    block: { model: model.id, variable: key },
   }));
   return (
     <>
@@ -88,18 +91,21 @@ export function VariableHistograms({ model }: { model: ModelView }) {
   );
 }
 
-/** What the training code logged. */
+const isHistogram = ({ kind }: Tag) => kind === "histogram";
+
+/** What the training code logged: in the model's runs or, if those have none, in the others. */
 export function LoggedHistograms({ model }: { model: ModelView | null }) {
-  const listed = useRoute("tags", { model: model?.id });
-  const logged = listed.data?.filter(({ kind }) => kind === "histogram") ?? [];
+  const listed = useTags(model, (own) => place.value.allRuns || !own.some(isHistogram));
+  const axis = stepAxisOf(model);
+  const logged = listed.data?.filter(isHistogram) ?? [];
   const matches = matcher(place.value.search);
   const [page, paging] = usePage(
-    logged.filter(({ tag }) => matches(tag)),
+    logged.filter(({ tag, run }) => matches(tag) || matches(run)),
     PAGE_SIZE,
   );
   const summaries = useRoutes(
     "summary",
-    page.map((tag) => summaryQuery(tag, model?.id ?? null)),
+    page.map((tag) => summaryQuery(tag, axis)),
   );
   const answers = useMemo(() => summaries.map(asWeights), [summaries]);
   if (!listed.data) return <Status of={listed} />;
@@ -112,10 +118,19 @@ export function LoggedHistograms({ model }: { model: ModelView | null }) {
     );
   }
   if (page.length === 0) return <NoMatch what="tags" />;
-  const titles = page.map((tag) => ({ ...enlargeable(tag.tag), subtitle: describeTag(tag) }));
+  const titles = page.map((tag) => ({
+    ...enlargeable(tag.tag),
+    subtitle: describeTag(tag),
+    summary: summaryQuery(tag, axis),
+    aligned: tag.aligned,
+  }));
+  const noneOwn = model && logged.every((tag) => tag.foreign);
   return (
     <>
-      <HistogramGrid titles={titles} answers={answers} unit={model?.step_unit ?? "step"} />
+      <Notes
+        notes={noneOwn ? [`None were logged for ${model.name}. These are of the logdir's other runs.`] : []}
+      />
+      <HistogramGrid titles={titles} answers={answers} unit={axis.unit} />
       <Pager {...paging} />
     </>
   );

@@ -9,6 +9,7 @@ import { Card } from "../../ui/Card";
 import { plainOptions, Select } from "../../ui/controls";
 import { Status, Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
+import { stepAxisOf, summaryQuery } from "../summaries/tags";
 import { useScalars } from "../summaries/useScalars";
 
 interface Props {
@@ -41,8 +42,7 @@ export function ScalarCard({ model, axis }: Props) {
     answers,
     notes,
   } = useScalars(
-    scalars.filter(({ tag }) => tag === name),
-    model.id,
+    scalars.filter(({ tag }) => tag === name).map((tag) => summaryQuery(tag, stepAxisOf(model))),
     model.runs,
   );
   const [first, last] = axis.steps;

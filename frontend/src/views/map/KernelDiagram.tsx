@@ -11,7 +11,9 @@ import { type Range, spanOf } from "../../lib/range";
 import { destination, place } from "../../state/place";
 import type { KernelLane } from "./lanes";
 
-const LANE_HEIGHT = 34;
+const [LANE_HEIGHT, ROW_HEIGHT] = [34, 8];
+/** For the rows of a few wide lanes. */
+const TALL_ENOUGH = 200;
 const [BOX_WIDTH, BOX_HEIGHT] = [150, 22];
 const [ARROW, RIBBON] = [28, 150];
 const [TOP, BOTTOM] = [26, 36];
@@ -80,7 +82,7 @@ export function KernelDiagram({ lanes, kernel, units }: Props) {
   const [first, end] = spanOf(lanes.flatMap((lane) => lane.rows)) ?? [0, 1];
   const left =
     textWidth(Math.min(NAME_LENGTH, Math.max(10, ...lanes.map((lane) => lane.feature.length)))) * 1.1 + 12;
-  const inner = Math.max(lanes.length * LANE_HEIGHT, 200);
+  const inner = Math.max(lanes.length * LANE_HEIGHT, Math.min((end - first) * ROW_HEIGHT, TALL_ENOUGH));
   const laneHeight = inner / lanes.length;
   const picture = useMemo(() => kernel && paint(kernel, [first, end]), [kernel, first, end]);
   const draw = useCallback(

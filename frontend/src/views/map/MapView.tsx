@@ -1,5 +1,6 @@
 import { useLiveRoute } from "../../api/hooks";
 import type { KernelMap, ModelView } from "../../api/types";
+import { variableName } from "../../histograms/blocks";
 import { formatNumber, formatShape, plural } from "../../lib/format";
 import { atStep } from "../../ranking/wording";
 import { currentPoint } from "../../state/steps";
@@ -16,7 +17,7 @@ import { fullColourAt, KernelDiagram } from "./KernelDiagram";
 import { type KernelLane, type Lane, mapOf } from "./lanes";
 
 const LANES_PER_PAGE = 24;
-const KERNELS_PER_PAGE = 4;
+const KERNELS_PER_PAGE = 12;
 
 const laneRow = ({ feature, encoding, part: { table, kernel } }: Lane) => ({
   ...{ feature, encoding, table: table?.variable, kernel: kernel?.variable },
@@ -50,7 +51,7 @@ function KernelCard({ model, variable, lanes }: { model: ModelView; variable: st
   return (
     <Card
       title={explanation.replace(/\.$/, "")}
-      subtitle={`${variable}, ${formatShape(shape)}${atStep(model, point?.step)}: ${plural(inputs, "row")} for ${plural(features, "feature")}, into ${plural(units, "unit")}`}
+      subtitle={`${variableName(model, variable)}, ${formatShape(shape)}${atStep(model, point?.step)}: ${plural(inputs, "row")} for ${plural(features, "feature")}, into ${plural(units, "unit")}`}
       rows={() => lanes.map(laneRow)}
       chart
     >
@@ -63,7 +64,7 @@ function KernelCard({ model, variable, lanes }: { model: ModelView; variable: st
   );
 }
 
-function LooseCard({ lanes }: { lanes: Lane[] }) {
+function LooseCard({ model, lanes }: { model: ModelView; lanes: Lane[] }) {
   return (
     <Card
       title="With no known kernel rows"
@@ -77,7 +78,9 @@ function LooseCard({ lanes }: { lanes: Lane[] }) {
           { title: "Encoding", cell: (lane) => lane.encoding },
           {
             title: "Weights",
-            cell: ({ part }) => <code class="wraps">{(part.table ?? part.kernel)?.variable}</code>,
+            cell: ({ part }) => (
+              <code class="wraps">{variableName(model, (part.table ?? part.kernel)?.variable ?? "")}</code>
+            ),
           },
         ]}
       />
@@ -102,7 +105,7 @@ export function MapView({ model }: ModelProps) {
         <KernelCard key={variable} model={model} variable={variable} lanes={lanes} />
       ))}
       <Pager {...paging} />
-      {loose.length > 0 && <LooseCard lanes={loose} />}
+      {loose.length > 0 && <LooseCard model={model} lanes={loose} />}
     </>
   );
 }

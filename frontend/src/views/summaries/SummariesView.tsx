@@ -1,5 +1,5 @@
-import { useRoute } from "../../api/hooks";
 import type { Tag } from "../../api/types";
+import { ResetZoom } from "../../histograms/HistogramControls";
 import { capitalized } from "../../lib/format";
 import { matcher } from "../../lib/search";
 import { sortedBy } from "../../lib/sort";
@@ -9,16 +9,16 @@ import { Loaded } from "../../ui/Loaded";
 import { Empty, NoMatch } from "../../ui/messages";
 import type { LogdirProps } from "../props";
 import { SummaryCards } from "./SummaryCards";
+import { hasOtherRuns, stepAxisOf, useTags } from "./tags";
 
 // Histograms come last: there tend to be many, and they have a view of their own.
 const KINDS: Tag["kind"][] = ["scalar", "text", "image", "audio", "histogram"];
 
 export function SummariesView({ overview, model }: LogdirProps) {
   const { search, kind, allRuns } = place.value;
-  const owner = allRuns ? null : model;
-  const answer = useRoute("tags", { model: owner?.id });
+  const answer = useTags(model, () => allRuns);
   const kinds = KINDS.filter((each) => answer.data?.some((tag) => tag.kind === each));
-  const otherRuns = model && overview.runs.some((run) => !model.runs.includes(run));
+  const otherRuns = hasOtherRuns(overview, model);
   const matches = matcher(search);
   const cards = (tags: Tag[]) => {
     if (tags.length === 0) {
@@ -35,7 +35,7 @@ export function SummariesView({ overview, model }: LogdirProps) {
     );
     if (shown.length === 0) return <NoMatch what="summaries" />;
     const ordered = sortedBy(shown, (tag) => KINDS.indexOf(tag.kind));
-    return <SummaryCards tags={ordered} model={owner?.id ?? null} unit={owner?.step_unit ?? "step"} />;
+    return <SummaryCards tags={ordered} {...stepAxisOf(model)} />;
   };
   return (
     <>
@@ -50,6 +50,7 @@ export function SummariesView({ overview, model }: LogdirProps) {
         )}
         {kinds.length > 0 && <Checkbox label="Log scale" {...bind("log")} />}
         {otherRuns && <Checkbox label="All runs" {...bind("allRuns")} />}
+        <ResetZoom />
       </div>
       <Loaded from={answer}>{cards}</Loaded>
     </>

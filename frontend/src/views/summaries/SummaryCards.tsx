@@ -1,37 +1,70 @@
 import { groups } from "d3-array";
 import { useMemo } from "preact/hooks";
-import { blobUrl } from "../../api/client";
+import { blobUrl, type Query } from "../../api/client";
 import { useRoute } from "../../api/hooks";
-import type { SummaryPoint, Tag } from "../../api/types";
+import type { SummaryPoint, SummarySeries, Tag } from "../../api/types";
 import { LineChart, lineRows } from "../../charts/LineChart";
 import { asWeights } from "../../histograms/blocks";
 import { HistogramCard } from "../../histograms/HistogramCard";
-import { capitalized, formatNumber } from "../../lib/format";
-import { itemAt, stepName, stepRange } from "../../lib/steps";
+import { formatNumber } from "../../lib/format";
+import { stepRange } from "../../lib/steps";
+import { StepCaption, useCardStep } from "../../shell/cardSteps";
 import { place } from "../../state/place";
-import { useOfferSteps } from "../../state/steps";
 import { Card } from "../../ui/Card";
-import { Loaded, Statuses } from "../../ui/Loaded";
+import { Loaded, Status, Statuses } from "../../ui/Loaded";
 import { Notes } from "../../ui/messages";
 import { Pager, usePage } from "../../ui/Pager";
-import { describeTag, summaryQuery } from "./tags";
+import { describeTag, type ListedTag, type StepAxis, stepAxisOf, summaryQuery } from "./tags";
 import { useScalars } from "./useScalars";
+import { latestOf, useValueAt } from "./useValueAt";
 
 const PAGE_SIZE = 12;
 const HEIGHT = 190;
 
-interface Axis {
-  /** Null leaves steps as they were logged. */
-  model: string | null;
-  unit: string;
+interface Props {
+  tag: ListedTag;
+  axis: StepAxis;
 }
 
-function ScalarSummary({ tag, tags, runs, model, unit }: Axis & { tag: Tag; tags: Tag[]; runs: string[] }) {
-  const { step, log } = place.value;
-  const { lines, restarts, notes, answers } = useScalars(tags, model, runs);
-  const points = useMemo(() => lines.flatMap((line) => line.points), [lines]);
-  useOfferSteps(model === null ? points : undefined);
+interface Reading {
+  query: Query<"summary">;
+  series: SummarySeries;
+  unit: string;
+  step: number | null;
+}
 
+const unitOf = ({ unit }: StepAxis, aligned: boolean) => (aligned ? unit : "step");
+
+/** A summary's value at a step, and the props of its caption. */
+function useReading({ query, series, unit, step }: Reading) {
+  const fetched = useValueAt(query, series, step);
+  const point = latestOf(series.points, fetched.data, step);
+  return { fetched, caption: { unit, point, first: series.steps[0], wanted: fetched.pending ? null : step } };
+}
+
+function ScalarReading({ name, ...reading }: Reading & { name: string }) {
+  const { fetched, caption } = useReading(reading);
+  const scalar = caption.point?.scalar;
+  const value = scalar === undefined ? "" : scalar === null ? "not finite" : formatNumber(scalar, 4);
+  return (
+    <div aria-busy={fetched.pending}>
+      <StepCaption {...caption} facts={[`${name} ${value}`.trim()]} />
+      {fetched.error && <Status of={fetched} />}
+    </div>
+  );
+}
+
+function ScalarSummary({ tag, axis, tags, runs }: Props & { tags: ListedTag[]; runs: string[] }) {
+  // The lines share an axis, so if one cannot be put on the model's, all stay as they were logged.
+  const aligned = tags.every((each) => each.aligned);
+  const queries = tags.map((each) => summaryQuery(each, aligned || !each.aligned ? axis : stepAxisOf(null)));
+  const { lines, restarts, notes, answers } = useScalars(queries, runs);
+  const steps = useMemo(
+    () => [...new Set(answers.flatMap(({ data }) => data?.steps ?? []))].sort((a, b) => a - b),
+    [answers],
+  );
+  const [step, slider] = useCardStep(steps, aligned);
+  const unit = unitOf(axis, aligned);
   return (
     <Card
       title={tag.tag}
@@ -43,21 +76,18 @@ function ScalarSummary({ tag, tags, runs, model, unit }: Axis & { tag: Tag; tags
       <LineChart
         {...{ lines, restarts, unit }}
         label={tag.tag}
-        steps={stepRange(points.map((point) => point.step))}
-        scale={log ? "log" : "linear"}
+        steps={stepRange(steps)}
+        scale={place.value.log ? "log" : "linear"}
         height={HEIGHT}
         nameLength={lines.length > 1 ? 10 : 0}
         current={step ?? undefined}
       />
-      {lines.map((line) => {
-        const point = itemAt(line.points, step);
+      {slider}
+      {lines.map(({ name }, i) => {
+        const [query, series] = [queries[i], answers[i]?.data];
+        const shown = lines.length > 1 ? name : "";
         return (
-          point && (
-            <p key={line.name} class="caption">
-              <b>{capitalized(stepName(unit, point.step))}</b> · {lines.length > 1 && `${line.name} `}
-              {point.value === null ? "not finite" : formatNumber(point.value, 4)}
-            </p>
-          )
+          query && series && <ScalarReading key={name} name={shown} {...{ query, series, unit, step }} />
         );
       })}
       <Notes notes={notes} />
@@ -65,11 +95,19 @@ function ScalarSummary({ tag, tags, runs, model, unit }: Axis & { tag: Tag; tags
   );
 }
 
-function HistogramSummary({ tag, model, unit }: Axis & { tag: Tag }) {
-  const logged = useRoute("summary", summaryQuery(tag, model));
+function HistogramSummary({ tag, axis }: Props) {
+  const summary = summaryQuery(tag, axis);
+  const logged = useRoute("summary", summary);
   const answer = useMemo(() => asWeights(logged), [logged]);
   return (
-    <HistogramCard title={tag.tag} subtitle={describeTag(tag)} answer={answer} unit={unit} height={HEIGHT} />
+    <HistogramCard
+      title={tag.tag}
+      subtitle={describeTag(tag)}
+      {...{ answer, summary }}
+      aligned={tag.aligned}
+      unit={unitOf(axis, tag.aligned)}
+      height={HEIGHT}
+    />
   );
 }
 
@@ -90,32 +128,35 @@ function Content({ tag, point }: { tag: Tag; point: SummaryPoint }) {
   );
 }
 
+function MediaReading({ tag, axis, series }: Props & { series: SummarySeries }) {
+  const [step, slider] = useCardStep(series.steps, tag.aligned);
+  const query = summaryQuery(tag, axis);
+  const { fetched, caption } = useReading({ query, series, unit: unitOf(axis, tag.aligned), step });
+  return (
+    <div aria-busy={fetched.pending}>
+      <div style={{ minHeight: `${HEIGHT}px` }}>
+        {caption.point && <Content tag={tag} point={caption.point} />}
+      </div>
+      {slider}
+      <StepCaption {...caption} />
+      {fetched.error && <Status of={fetched} />}
+      <Notes notes={series.notes} />
+    </div>
+  );
+}
+
 /** Text, images or audio at the slider's step. */
-function MediaSummary({ tag, model, unit }: Axis & { tag: Tag }) {
-  const answer = useRoute("summary", summaryQuery(tag, model));
-  useOfferSteps(answer.data?.points);
+function MediaSummary({ tag, axis }: Props) {
+  const answer = useRoute("summary", summaryQuery(tag, axis));
   return (
     <Card title={tag.tag} subtitle={describeTag(tag)}>
-      <Loaded from={answer}>
-        {({ points, notes }) => {
-          const point = itemAt(points, place.value.step);
-          return (
-            <>
-              <div style={{ minHeight: `${HEIGHT}px` }}>{point && <Content tag={tag} point={point} />}</div>
-              <p class="caption">
-                <b>{point ? capitalized(stepName(unit, point.step)) : "Nothing logged yet"}</b>
-              </p>
-              <Notes notes={notes} />
-            </>
-          );
-        }}
-      </Loaded>
+      <Loaded from={answer}>{(series) => <MediaReading {...{ tag, axis, series }} />}</Loaded>
     </Card>
   );
 }
 
 /** One card per tag, kind and run, except that the runs of a scalar share one. */
-export function SummaryCards({ tags, ...axis }: Axis & { tags: Tag[] }) {
+export function SummaryCards({ tags, ...axis }: StepAxis & { tags: ListedTag[] }) {
   const cards = groups(tags, ({ kind, tag, run }) => JSON.stringify([kind, tag, kind === "scalar" || run]));
   const runs = [...new Set(tags.flatMap(({ kind, run }) => (kind === "scalar" ? [run] : [])))];
   const [page, paging] = usePage(cards, PAGE_SIZE);
@@ -125,9 +166,9 @@ export function SummaryCards({ tags, ...axis }: Axis & { tags: Tag[] }) {
         {page.map(([key, group]) => {
           const tag = group[0] as Tag;
           if (tag.kind === "scalar")
-            return <ScalarSummary key={key} tag={tag} tags={group} runs={runs} {...axis} />;
+            return <ScalarSummary key={key} tag={tag} tags={group} runs={runs} axis={axis} />;
           const Summary = tag.kind === "histogram" ? HistogramSummary : MediaSummary;
-          return <Summary key={key} tag={tag} {...axis} />;
+          return <Summary key={key} tag={tag} axis={axis} />;
         })}
       </div>
       <Pager {...paging} />

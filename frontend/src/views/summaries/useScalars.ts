@@ -1,18 +1,14 @@
 import { useMemo } from "preact/hooks";
+import type { Query } from "../../api/client";
 import { useRoutes } from "../../api/hooks";
-import type { Tag } from "../../api/types";
 import { SERIES_COLOURS, seriesColour } from "../../charts/colours";
 import type { Line } from "../../charts/LineChart";
-import { summaryQuery } from "./tags";
 
 /** One line for each of the first few runs that logged a scalar, coloured by its place in `allRuns`. */
-export function useScalars(tags: Tag[], model: string | null, allRuns: string[]) {
-  const shown = tags.slice(0, SERIES_COLOURS);
-  const count = tags.length;
-  const answers = useRoutes(
-    "summary",
-    shown.map((tag) => summaryQuery(tag, model)),
-  );
+export function useScalars(queries: Query<"summary">[], allRuns: string[]) {
+  const shown = queries.slice(0, SERIES_COLOURS);
+  const count = queries.length;
+  const answers = useRoutes("summary", shown);
   const key = JSON.stringify(shown.map(({ run }) => [shortRunName(run, allRuns), allRuns.indexOf(run)]));
   return useMemo(() => {
     const runs: [name: string, index: number][] = JSON.parse(key);

@@ -1,4 +1,5 @@
 import { group } from "d3-array";
+import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import type { VariableView } from "../../api/types";
 import { formatShape, plural } from "../../lib/format";
@@ -11,7 +12,37 @@ import { Link } from "../../ui/Link";
 import { Badge, NoMatch } from "../../ui/messages";
 import { Table } from "../../ui/Table";
 
-const ROLES = ["weight", "other", "optimizer"];
+const ROLES: Record<VariableView["role"], string> = {
+  weight: "Learnt in training and used to predict. Large values alone do not make a feature important.",
+  other: "Not learnt: statistics of the data, lookup tables and counters. No measure of importance.",
+  optimizer:
+    "What the optimizer remembers between updates, mostly in slots that have a weight's shape. " +
+    "For Adam these are running averages of the weight's gradients and of their squares, which " +
+    "TensorFlow 1 saves as Adam and Adam_1. Kept for training, not used to predict, and no measure of importance.",
+};
+
+function RoleBadge({ role }: Pick<VariableView, "role">) {
+  return <Badge tone={role === "weight" ? "estimated" : "plain"}>{role}</Badge>;
+}
+
+/** Says what each role among the variables means. */
+function Roles({ variables }: { variables: VariableView[] }) {
+  const present = (Object.keys(ROLES) as VariableView["role"][]).filter((role) =>
+    variables.some((each) => each.role === role),
+  );
+  return (
+    <dl class="roles">
+      {present.map((role) => (
+        <Fragment key={role}>
+          <dt>
+            <RoleBadge role={role} />
+          </dt>
+          <dd>{ROLES[role]}</dd>
+        </Fragment>
+      ))}
+    </dl>
+  );
+}
 
 /** Each variable with a sentence on what it is. Slots fold under their weights, until a search finds them. */
 export function VariablesCard({ variables, searchable }: { variables: VariableView[]; searchable: boolean }) {
@@ -22,8 +53,8 @@ export function VariablesCard({ variables, searchable }: { variables: VariableVi
   const slots = group(variables, ownerOf);
   const matches = matcher(search);
   const rows = search
-    ? variables.filter(({ key, explanation }) => matches(key) || matches(explanation))
-    : sortedBy(slots.get(null) ?? [], ({ role }) => ROLES.indexOf(role)).flatMap((owner) => [
+    ? variables.filter(({ key, name, explanation }) => [name, key, explanation].some(matches))
+    : sortedBy(slots.get(null) ?? [], ({ role }) => Object.keys(ROLES).indexOf(role)).flatMap((owner) => [
         owner,
         ...(unfolded.includes(owner.key) ? (slots.get(owner.key) ?? []) : []),
       ]);
@@ -40,7 +71,7 @@ export function VariablesCard({ variables, searchable }: { variables: VariableVi
   };
   const described = (variable: VariableView) => {
     const { key, numeric, explanation } = variable;
-    const name = <code>{key}</code>;
+    const name = <code>{variable.name}</code>;
     return (
       <div class={ownerOf(variable) && !search ? "variable slot" : "variable"}>
         {numeric ? (
@@ -49,6 +80,11 @@ export function VariablesCard({ variables, searchable }: { variables: VariableVi
           </Link>
         ) : (
           name
+        )}
+        {variable.name !== key && (
+          <span class="stored-as">
+            saved as <code>{key}</code>
+          </span>
         )}
         <p>{explanation}</p>
       </div>
@@ -65,6 +101,7 @@ export function VariablesCard({ variables, searchable }: { variables: VariableVi
         variables.map(({ numeric: _, ...variable }) => ({ ...variable, shape: variable.shape.join(" x ") }))
       }
     >
+      <Roles variables={variables} />
       {rows.length === 0 ? (
         <NoMatch what="variables" />
       ) : (
@@ -75,7 +112,7 @@ export function VariablesCard({ variables, searchable }: { variables: VariableVi
             { title: "Variable", cell: described },
             {
               title: "Role",
-              cell: ({ role }) => <Badge tone={role === "weight" ? "estimated" : "plain"}>{role}</Badge>,
+              cell: ({ role }) => <RoleBadge role={role} />,
             },
             { title: "Shape", kind: "number", cell: ({ shape }) => formatShape(shape) },
             { title: "Type", cell: ({ dtype }) => dtype },
