@@ -5,7 +5,7 @@ from tests.browser import odd_logdir
 from tests.browser.tab import number
 from tests.tensorboard_process import tensorboard
 
-_FIRST_PIXEL = """async image => {
+FIRST_PIXEL = """async image => {
   await image.decode();
   const context = new OffscreenCanvas(1, 1).getContext("2d");
   context.drawImage(image, 0, 0);
@@ -23,7 +23,7 @@ def test_every_kind_shows_its_known_value_at_the_sliders_step(tab, odd):
         loss = tab.card("loss").locator(".caption").inner_text().split("·")[1]
         assert number(loss) == pytest.approx(1 / step, rel=1e-3)
         expect(tab.card("note").locator("strong")).to_have_text(str(step))
-        assert tab.card("picture").locator("img").evaluate(_FIRST_PIXEL) == [3, 2, 60 * step, 0, 255, 255]
+        assert tab.card("picture").locator("img").evaluate(FIRST_PIXEL) == [3, 2, 60 * step, 0, 255, 255]
         assert tab.card("tone").locator("audio").evaluate(_DURATION) == pytest.approx(step / 4)
         expect(tab.card("activations")).to_contain_text(f"Epoch {step} · 400 values")
         tab.page.keyboard.press("ArrowLeft")
@@ -46,7 +46,7 @@ def test_events_alone_show_their_histograms_under_a_path_prefix(tab, tmp_path):
         tab.press("histograms", role="link")
         tab.control("Step").press("Home")
         expect(tab.card("activations")).to_contain_text("Step 1 · 400 values")
-        assert tab.go("Summaries").card("picture").locator("img").evaluate(_FIRST_PIXEL)[2] == 60
+        assert tab.go("Summaries").card("picture").locator("img").evaluate(FIRST_PIXEL)[2] == 60
         # TensorBoard's own page asks for its fonts without the prefix.
         tab.errors[:] = [error for error in tab.errors if board.url in error or " 404 " not in error]
         tab.page.goto("about:blank")

@@ -24,7 +24,9 @@ export function HistogramGrid({ titles, answers, ...axis }: Props) {
     if (!shared) return null;
     const series = answers.map(({ data }, i) => pointsIn(data, titles[i]?.aligned === false ? null : span));
     const ranges = series.map((points) => axisOf(points, outliers)).filter((range) => range !== null);
-    const values = commonRange(ranges, CARD_TOLERANCE);
+    // A constant has no shape to compare, and must not flatten those that have.
+    const spread = ranges.filter(([low, high]) => low < high);
+    const values = commonRange(spread.length > 0 ? spread : ranges, CARD_TOLERANCE);
     const aligned = series.filter((_, i) => titles[i]?.aligned !== false);
     return values && { values, steps: stepRange(aligned.flat().map((point) => point.step)) };
   }, [answers, shared, span, outliers]);

@@ -1,7 +1,7 @@
 import { groups } from "d3-array";
 import { useMemo } from "preact/hooks";
 import { blobUrl, type Query } from "../../api/client";
-import { useRoute } from "../../api/hooks";
+import { useRoute, useRoutes } from "../../api/hooks";
 import type { SummaryPoint, SummarySeries, Tag } from "../../api/types";
 import { LineChart, lineRows } from "../../charts/LineChart";
 import { asWeights } from "../../histograms/blocks";
@@ -16,7 +16,7 @@ import { Notes } from "../../ui/messages";
 import { Pager, usePage } from "../../ui/Pager";
 import { describeTag, type ListedTag, type StepAxis, stepAxisOf, summaryQuery } from "./tags";
 import { useScalars } from "./useScalars";
-import { latestOf, useValueAt } from "./useValueAt";
+import { isUnsampled, latestOf, useValueAt } from "./useValueAt";
 
 const PAGE_SIZE = 12;
 const HEIGHT = 190;
@@ -26,30 +26,46 @@ interface Props {
   axis: StepAxis;
 }
 
-interface Reading {
-  query: Query<"summary">;
-  series: SummarySeries;
-  unit: string;
-  step: number | null;
-}
-
 const unitOf = ({ unit }: StepAxis, aligned: boolean) => (aligned ? unit : "step");
 
-/** A summary's value at a step, and the props of its caption. */
-function useReading({ query, series, unit, step }: Reading) {
-  const fetched = useValueAt(query, series, step);
-  const point = latestOf(series.points, fetched.data, step);
-  return { fetched, caption: { unit, point, first: series.steps[0], wanted: fetched.pending ? null : step } };
+interface Run {
+  name: string;
+  query: Query<"summary">;
+  series: SummarySeries;
 }
 
-function ScalarReading({ name, ...reading }: Reading & { name: string }) {
-  const { fetched, caption } = useReading(reading);
-  const scalar = caption.point?.scalar;
-  const value = scalar === undefined ? "" : scalar === null ? "not finite" : formatNumber(scalar, 4);
+/** Each run's value at the step. Runs whose values are of the same step share a line. */
+function ScalarValues({ runs, unit, step }: { runs: Run[]; unit: string; step: number | null }) {
+  const unsampled = runs.filter(({ series }) => isUnsampled(series, step));
+  const fetched = useRoutes(
+    "summary",
+    unsampled.map(({ query }) => ({ ...query, step })),
+  );
+  const pending = fetched.some((answer) => answer.pending);
+  const values = runs.map((run) => {
+    const point = latestOf(run.series.points, fetched[unsampled.indexOf(run)]?.data ?? null, step);
+    const value = point && (point.scalar === null ? "not finite" : formatNumber(point.scalar, 4));
+    return {
+      point,
+      first: run.series.steps[0],
+      text: [runs.length > 1 && run.name, value].filter(Boolean).join(" "),
+    };
+  });
   return (
-    <div aria-busy={fetched.pending}>
-      <StepCaption {...caption} facts={[`${name} ${value}`.trim()]} />
-      {fetched.error && <Status of={fetched} />}
+    <div aria-busy={pending}>
+      {groups(values, ({ point, first }) => `${point?.step} ${point?.logged_step ?? first}`).map(
+        ([key, same]) => (
+          <StepCaption
+            key={key}
+            unit={unit}
+            point={same[0]?.point}
+            first={same[0]?.first}
+            wanted={pending ? null : step}
+            facts={same.map(({ text }) => text)}
+          />
+        ),
+      )}
+      <Statuses of={fetched.filter((answer) => answer.error)} />
     </div>
   );
 }
@@ -65,6 +81,10 @@ function ScalarSummary({ tag, axis, tags, runs }: Props & { tags: ListedTag[]; r
   );
   const [step, slider] = useCardStep(steps, aligned);
   const unit = unitOf(axis, aligned);
+  const loaded = lines.flatMap(({ name }, i) => {
+    const [query, series] = [queries[i], answers[i]?.data];
+    return query && series ? { name, query, series } : [];
+  });
   return (
     <Card
       title={tag.tag}
@@ -83,13 +103,7 @@ function ScalarSummary({ tag, axis, tags, runs }: Props & { tags: ListedTag[]; r
         current={step ?? undefined}
       />
       {slider}
-      {lines.map(({ name }, i) => {
-        const [query, series] = [queries[i], answers[i]?.data];
-        const shown = lines.length > 1 ? name : "";
-        return (
-          query && series && <ScalarReading key={name} name={shown} {...{ query, series, unit, step }} />
-        );
-      })}
+      <ScalarValues runs={loaded} unit={unit} step={step} />
       <Notes notes={notes} />
     </Card>
   );
@@ -130,15 +144,18 @@ function Content({ tag, point }: { tag: Tag; point: SummaryPoint }) {
 
 function MediaReading({ tag, axis, series }: Props & { series: SummarySeries }) {
   const [step, slider] = useCardStep(series.steps, tag.aligned);
-  const query = summaryQuery(tag, axis);
-  const { fetched, caption } = useReading({ query, series, unit: unitOf(axis, tag.aligned), step });
+  const fetched = useValueAt(summaryQuery(tag, axis), series, step);
+  const point = latestOf(series.points, fetched.data, step);
   return (
     <div aria-busy={fetched.pending}>
-      <div style={{ minHeight: `${HEIGHT}px` }}>
-        {caption.point && <Content tag={tag} point={caption.point} />}
-      </div>
+      <div style={{ minHeight: `${HEIGHT}px` }}>{point && <Content tag={tag} point={point} />}</div>
       {slider}
-      <StepCaption {...caption} />
+      <StepCaption
+        unit={unitOf(axis, tag.aligned)}
+        point={point}
+        first={series.steps[0]}
+        wanted={fetched.pending ? null : step}
+      />
       {fetched.error && <Status of={fetched} />}
       <Notes notes={series.notes} />
     </div>

@@ -8,19 +8,23 @@ interface Sampled<T> {
   steps?: number[];
 }
 
-/** Fetches a summary's value at a step, where the sample of its points leaves that out. */
-export function useValueAt(
-  query: Query<"summary"> | undefined,
-  series: Sampled<{ step: number }> | null,
-  step: number | null,
-) {
-  const sampled = itemUntil(series?.points ?? [], step);
-  const isSample = series?.steps && series.points.length < series.steps.length;
-  const isMissing = isSample && sampled && sampled.step !== step && sampled !== series.points.at(-1);
-  return useLiveRoute("summary", query && isMissing ? { ...query, step } : null);
+/** Whether a summary's value at a step may be one that the sample of its points leaves out. */
+export function isUnsampled(series: Sampled<{ step: number }> | null, step: number | null): boolean {
+  if (!series?.steps || series.steps.length === series.points.length) return false;
+  const sampled = itemUntil(series.points, step);
+  return step !== null && sampled?.step !== step && sampled !== series.points.at(-1);
 }
 
-/** The last point up to the step, among the sample and what `useValueAt` fetched. */
+/** Fetches such a value. */
+export function useValueAt(
+  query: Query<"summary"> | undefined,
+  series: Sampled<{ step: number }>,
+  step: number | null,
+) {
+  return useLiveRoute("summary", query && isUnsampled(series, step) ? { ...query, step } : null);
+}
+
+/** The last point up to the step, among the sample and what was fetched besides. */
 export function latestOf<T extends { step: number }>(
   points: T[],
   fetched: Sampled<T> | null,
