@@ -11,6 +11,7 @@ ALL = (
     "history",
     "estimate",
     "measure",
+    "explain",
     "tab",
     "fidelity",
     "advice",

@@ -15,8 +15,10 @@ import tensorflow as tf
 from sklearn.inspection import permutation_importance
 
 from benchmarks.harness import at_least, at_most, print_table, race, timed
+from tb_featimp.attribution.context import Context
 from tb_featimp.attribution.measurement.experiment import Experiment
-from tb_featimp.attribution.whatif import WhatIfPredictor
+from tb_featimp.attribution.whatif import what_if
+from tb_featimp.data.samples.real import RealSample
 from tb_featimp.data.tables import read_table
 from tb_featimp.importers.describe import describe
 from tb_featimp.importers.keras.live import LiveReader
@@ -90,13 +92,13 @@ def compare(model: Any, x: Any) -> list[object]:
     gaps = [abs(f.loss_increase - expected[f.name]) for f in found["ours"].features]
     gap = max(gaps) / max(expected.values())
 
-    explorer, weights = WhatIfPredictor(description, read_table((x, y)), None), CheckpointWeights(reader)
+    context = Context(RealSample(description, read_table((x, y)), None), CheckpointWeights(reader))
     first = description.features[0].name
-    answers = [timed(lambda: explorer.what_if(weights, 0, {first: 1.0}, None)).wall for _ in range(11)]
+    answers = [timed(lambda: what_if(context, 0, {first: 1.0}, None)).wall for _ in range(11)]
     speed = at_least(times["theirs"].wall / times["ours"].wall, 5)
     work = f"{times['theirs'].cpu / times['ours'].cpu:.2g}×"
-    what_if = at_most(1000 * statistics.median(answers), 100, " ms")
-    return [times["theirs"].wall, times["ours"].wall, speed, work, f"{gap:.1%}", what_if]
+    warm = at_most(1000 * statistics.median(answers), 100, " ms")
+    return [times["theirs"].wall, times["ours"].wall, speed, work, f"{gap:.1%}", warm]
 
 
 MODELS: dict[str, Callable[[], tuple[Any, Any]]] = {

@@ -3,10 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from tb_featimp._api.explaining import explain, interactions
 from tb_featimp._api.measuring import measure_importance, predict
 from tb_featimp._api.ranking import inspect_feature, report
 from tb_featimp.errors import FeatimpError
 from tb_featimp.results.categories import FeatureDetail
+from tb_featimp.results.effects import Interactions
+from tb_featimp.results.explanation import Explanation
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.prediction import Predictions
 from tb_featimp.results.report import Report
@@ -19,15 +22,19 @@ if TYPE_CHECKING:
     from tb_featimp.training.recording import record
 
 __all__ = [
+    "Explanation",
     "FeatimpError",
     "FeatureDetail",
     "FeatureImportance",
+    "Interactions",
     "LightningFeatureImportance",
     "Measurement",
     "Predictions",
     "Report",
     "__version__",
+    "explain",
     "inspect_feature",
+    "interactions",
     "log_importance",
     "measure_importance",
     "predict",

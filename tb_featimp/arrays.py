@@ -32,3 +32,7 @@ def finite_or_none(value: SupportsFloat) -> float | None:
     """Returns the value as a float, or None unless it is finite, so that results are valid JSON."""
     number = float(value)
     return number if math.isfinite(number) else None
+
+
+def finite_tuple(values: Array) -> tuple[float | None, ...]:
+    return tuple(map(finite_or_none, values.tolist()))

@@ -22,3 +22,10 @@ def nearest(word: str, known: Iterable[str]) -> str:
     folded = {name.casefold(): name for name in known}
     close = get_close_matches(word.casefold(), folded, n=1, cutoff=0.5)
     return f" The nearest is {folded[close[0]]!r}." if close else ""
+
+
+def figure(value: str | float, digits: int = 3) -> str:
+    """Writes a number with so many digits, or in full where it is merely large, and a word as it is."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e15 else f"{value:.{digits}g}"

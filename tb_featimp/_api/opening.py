@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from tb_featimp.errors import UsageError
+from tb_featimp.results.measurement import RowForm
 from tb_featimp.service.options import DataOptions, Options
 
 if TYPE_CHECKING:
@@ -29,3 +31,15 @@ def open_logdir(
         paths[0], dataset, paths[1], data=data, preprocessors=tuple(os.fspath(path) for path in named)
     )
     return Workspace([Root(os.fspath(logdir))], options)
+
+
+def rows_of(data: object, label: str | None, form: RowForm | None) -> DataOptions | None:
+    """Returns the options of a function whose rows are optional."""
+    if data is None and (label or form):
+        raise UsageError(f"{'label' if label else 'rows'} needs data to apply to. Give the rows as `data`.")
+    return None if data is None else DataOptions(data, label, form=form)
+
+
+def check_count(name: str, value: int | None) -> None:
+    if value is not None and value < 0:
+        raise UsageError(f"{name} must be 0 or more, not {value}.")

@@ -18,7 +18,7 @@ def movement(steps: Array, changes: Array) -> Array:
     along = np.sign(steps)[:, None] * changes
     along[~np.isfinite(along)] = 0
     net, gross = along.sum(axis=0, dtype=np.float64), np.abs(along).sum(axis=0, dtype=np.float64)
-    return np.array([gross + net, gross - net]) / 2
+    return np.array([(gross + net) / 2, (gross - net) / 2])
 
 
 def _direction(rise: float, fall: float) -> Direction | None:

@@ -37,7 +37,7 @@ def predict_rows(
         tally.add(flaws, rows.places)
     if all(answer is None for answer in answers):
         raise tally.refusal("no row that the model can answer for")
-    links = {output.link for output in network.outputs}
+    links = [output.probability_link(network.nodes[output.node].width) for output in network.outputs]
     notes = [
         *description.row_facts.notes,
         *table.notes,
@@ -46,11 +46,12 @@ def predict_rows(
     ]
     if len(network.outputs) > 1:
         names = [
-            f"{output.name}{f' (before {output.link})' * bool(output.link)}" for output in network.outputs
+            output.name + f" (before {link})" * bool(link)
+            for output, link in zip(network.outputs, links, strict=True)
         ]
         notes.append(f"Each row lists the outputs {listed(names, str, len(names))}.")
-    is_one_link = len(network.outputs) == 1 or links == {"sigmoid"}
-    return Predictions(checkpoint, tuple(answers), links.pop() if is_one_link else None, tuple(notes))
+    is_one_link = len(network.outputs) == 1 or set(links) == {"sigmoid"}
+    return Predictions(checkpoint, tuple(answers), links[0] if is_one_link else None, tuple(notes))
 
 
 def _answers(outputs: Array) -> list[Answer]:

@@ -64,6 +64,21 @@ class Output:
     loss: str | None = None
     """The training loss under its Keras name, such as "mean_squared_error", where it is recorded."""
     loss_settings: LossSettings = LossSettings()
+    classes: tuple[str, ...] = ()
+    """A name for each of its values, such as "tier: gold", where a label or its encoder tells."""
+    fits_as_logits: bool = False
+    """True where no loss is recorded, but labelled rows show that the values are a classifier's logits."""
+
+    def names(self, width: int) -> list[str]:
+        if len(self.classes) == width:
+            return list(self.classes)
+        return [self.name + f"[{i}]" * (width > 1) for i in range(width)]
+
+    def probability_link(self, width: int) -> Link | None:
+        """Returns what turns the values into probabilities, be it in the model or in its loss."""
+        if self.link or not (self.loss_settings.from_logits or self.fits_as_logits):
+            return self.link
+        return "sigmoid" if width == 1 or "binary" in (self.loss or "") else "softmax"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """Importance read from a checkpoint, with no data."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -8,6 +10,16 @@ TRUST_LEVELS: tuple[Trust, ...] = get_args(Trust)
 """Highest first."""
 Direction = Literal["up", "down", "mixed"]
 """Which way the output moves as a number rises."""
+
+
+def overall_trust(trusts: Iterable[Trust]) -> Trust:
+    """Returns the level that three quarters of them reach."""
+    ranks = sorted(map(TRUST_LEVELS.index, trusts))
+    return TRUST_LEVELS[ranks[math.ceil(0.75 * len(ranks)) - 1]] if ranks else "low"
+
+
+def least_trust(*trusts: Trust) -> Trust:
+    return max(trusts, key=TRUST_LEVELS.index)
 
 
 @dataclass(frozen=True)

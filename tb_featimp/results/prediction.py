@@ -1,10 +1,22 @@
 """Running the model on raw values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+from tb_featimp.results.importance import Trust
 
 Scalar: TypeAlias = str | int | float
 Value: TypeAlias = Scalar | tuple[Scalar, ...] | None
+
+
+@dataclass(frozen=True)
+class RowSource:
+    """Which rows an answer is about."""
+
+    origin: Literal["data", "simulated"]
+    trust: Trust | None = None
+    """How far the simulated rows can stand in for real ones."""
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,8 @@ class Form:
     values: dict[str, Value]
     label: Value
     rows: int
+    unnamed: tuple[str, ...] = ()
+    """Inputs whose simulated value has no word, as in a hashed column. `values` holds None for them."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,7 @@ class Contribution:
 
     feature: str
     value: float | None
+    error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,7 @@ class WhatIf:
     contributions: tuple[Contribution, ...]
     warnings: tuple[str, ...] = ()
     """Such as a value that the vocabulary lacks."""
+    source: RowSource = field(default=RowSource("data"))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Says how many rows a question can afford when nobody has asked for it, as with an estimate.
+"""Says how many rows a question can afford.
 
 Costs are counted and not timed, so that the same files always give the same answer.
 """
@@ -13,6 +13,8 @@ _MULTIPLICATIONS = 4e10  # About a second on one core.
 _VALUES = 1 << 24  # Computed in one run of all the rows: a wider network is slow whatever it does.
 _FEWEST_ROWS, _FEWEST_WIDE_ROWS = 250, 32  # Below the first, an effect's error passes a twentieth of it.
 _SPARE_VALUES = 1 << 26  # Some hundredths of a second.
+_ASKED_VALUES = 1 << 29  # About a second, which someone who has asked will wait.
+_OPAQUE_VALUES = 20_000  # What a row's way through a back end counts for, since its inside is not known.
 _MOST_REPEATS = 4  # After that, nearly all of the error comes from the choice of rows.
 
 
@@ -23,7 +25,7 @@ def opaque_nodes(runner: Runner, rows: Rows) -> list[int]:
 
 
 def affordable_rows(runner: Runner, rows: Rows, runs: int) -> int:
-    """Returns how many of the rows can be run so many times, each time with one feature changed.
+    """Returns how many of the rows an estimate can run so many times, each time with one feature changed.
 
     Raises `CannotRunError` where that needs a back end that is absent, refuses, or would take too long.
     """
@@ -56,3 +58,11 @@ def affordable_repeats(runner: Runner, rows: Rows, runs: int) -> int:
     if opaque_nodes(runner, rows):
         return 1
     return min(_MOST_REPEATS, max(1, _SPARE_VALUES // max(runs * len(rows) * runner.row_values, 1)))
+
+
+def rows_for_question(
+    runner: Runner, rows: Rows, runs: int, fewest: int, most: int, seconds: float = 1
+) -> int:
+    """Returns how many rows, within these bounds, can be run so many times in about so many seconds."""
+    values = runner.row_values + _OPAQUE_VALUES * bool(opaque_nodes(runner, rows))
+    return max(fewest, min(most, int(seconds * _ASKED_VALUES / max(runs * values, 1))))

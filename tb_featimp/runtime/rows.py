@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tb_featimp.arrays import Array
-from tb_featimp.network.ops.base import present
+from tb_featimp.network.ops.base import blanked, present
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,9 @@ class Rows:
 
     def with_values(self, values: Mapping[int, Array]) -> "Rows":
         return replace(self, values={**self.values, **values})
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        return replace(self, values={i: _stacked(own, other.values[i]) for i, own in self.values.items()})
 
     def mixed(self, rows: Array, donors: Mapping[Location, Array]) -> "Rows":
         """Returns the given rows, except that each of some locations is taken from rows of its own."""
@@ -77,6 +80,17 @@ def written(values: Mapping[int, Array], changes: Mapping[Location, Array]) -> d
             nodes[at.node] = np.ascontiguousarray(np.concatenate([old] * (len(new) // len(old))))
             nodes[at.node].reshape(len(new), -1)[:, at.positions] = new
     return nodes
+
+
+def _stacked(first: Array, rest: Array) -> Array:
+    """Joins rows, and pads their lists to one length."""
+    if first.shape[1:] == rest.shape[1:]:
+        return np.concatenate([first, rest])
+    shape = (len(first) + len(rest), *np.maximum(first.shape[1:], rest.shape[1:]))
+    both = blanked(np.zeros(shape, rest.dtype), np.zeros(shape, bool))
+    both[(slice(len(first)), *map(slice, first.shape[1:]))] = first
+    both[(slice(len(first), None), *map(slice, rest.shape[1:]))] = rest
+    return both
 
 
 def list_lengths(values: Array, axis: int) -> Array:

@@ -64,6 +64,9 @@ class Runner:
         """Prepares a block of rows for being run again and again with other values."""
         return _RaggedBatch(self, rows) if rows.ragged else Batch(self, rows)
 
+    def ending_at(self, targets: Sequence[int]) -> "Runner":
+        return Runner(self.network, self._weights, targets)
+
     def values(self, rows: Rows, nodes: Sequence[int]) -> dict[int, Array]:
         """Returns what some nodes hold for these rows."""
         found = self.evaluate(rows, nodes).values
@@ -97,11 +100,13 @@ class Batch:
 
     def swapped(self, features: Iterable[str], donors: Array) -> Array:
         """Returns the outputs when each row takes some features from another, the one that `donors` names."""
+        return self.replaced(self.taken(features, donors), len(donors))
+
+    def taken(self, features: Iterable[str], donors: Array) -> dict[Location, Array]:
+        """Returns the changes that give rows these features of the `donors`, for `replaced`."""
         locations = self._where_to_swap({at for name in features for at in self._rows.features[name]})
         values = self._values([at.node for at in locations])
-        return self.replaced(
-            {at: at.read(values[at.node]).take(donors, axis=0) for at in locations}, len(donors)
-        )
+        return {at: at.read(values[at.node]).take(donors, axis=0) for at in locations}
 
     def replaced(self, changes: Mapping[Location, Array], count: int) -> Array:
         """Returns the outputs of `count` rows, a whole number of versions, with these values put in."""

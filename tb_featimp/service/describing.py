@@ -9,6 +9,7 @@ from itertools import chain
 from tb_featimp.checkpoints.checkpoint import Checkpoint
 from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.data.preparation import NearbyFiles, UserRows
+from tb_featimp.data.preparation.labels import with_encoded_classes
 from tb_featimp.data.preparation.mapped import prepare_mapped
 from tb_featimp.errors import FeatimpError, UnreadableError
 from tb_featimp.importers.describe import describe
@@ -37,15 +38,18 @@ def describe_series(
         )
         beside, mapping = _beside(newest, reader, found, files), files.mapping()
         description = prepare_mapped(described, mapping, reader, beside, _rows(files))
-        return Described.of(explain_renamed(_confirmed_by_data(description, reader, files)))
+        description = _held_against_data(with_encoded_classes(description, beside), reader, files)
+        return Described.of(explain_renamed(description))
 
 
-def _confirmed_by_data(description: Description, reader: Reader, files: UserFiles) -> Description:
-    if files.options.data and description.assumed:
+def _held_against_data(description: Description, reader: Reader, files: UserFiles) -> Description:
+    if files.options.data:
+        from tb_featimp.attribution.classes import with_labelled_classes
         from tb_featimp.attribution.measurement.confirmation import confirm
 
         with suppress(FeatimpError):  # The views that run the model report what is wrong with the data.
-            return confirm(description, reader, files.rows(), files.data.label, files.data.task)
+            description = confirm(description, reader, files.rows(), files.data.label, files.data.task)
+            return with_labelled_classes(description, reader, files.rows(), files.data.label)
     return description
 
 

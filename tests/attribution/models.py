@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tb_featimp.attribution.context import Context
 from tb_featimp.attribution.measurement.experiment import Experiment
 from tb_featimp.attribution.predict import predict_rows
-from tb_featimp.attribution.whatif import WhatIfPredictor
+from tb_featimp.data.inference import infer_inputs
+from tb_featimp.data.samples.real import RealSample
+from tb_featimp.data.samples.simulated import SimulatedSample
 from tb_featimp.data.tables import read_table
 from tb_featimp.network import ops
 from tb_featimp.network.builder import NetworkBuilder
@@ -24,7 +27,7 @@ class Model:
 
     @property
     def weights(self):
-        return CheckpointWeights(self.reader)
+        return CheckpointWeights(self.reader, self.description.network.constants)
 
     def measure(self, data, train=None, **options):
         train = None if train is None else read_table(train)
@@ -35,8 +38,13 @@ class Model:
     def predict(self, data, label=None):
         return predict_rows(self.description, self.reader, read_table(data), label, "c")
 
-    def explorer(self, data, label=None):
-        return WhatIfPredictor(self.description, read_table(data), label)
+    def context(self, data=None, label=None):
+        """With no data, the rows are simulated."""
+        if data is None:
+            sample = SimulatedSample(self.description, infer_inputs(self.description, self.reader, []))
+        else:
+            sample = RealSample(self.description, read_table(data), label)
+        return Context(sample, self.weights)
 
 
 def build(wire, **arrays):

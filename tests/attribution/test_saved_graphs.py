@@ -6,9 +6,9 @@ import json
 import numpy as np
 import pytest
 
+from tb_featimp.attribution import whatif
 from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.importers.describe import describe
-from tb_featimp.runtime.weights import CheckpointWeights
 from tests.attribution.models import Model, by_name
 from tests.graph_fixtures import NAMES, open_newest, unpack
 
@@ -20,8 +20,7 @@ def load(name, folder, dataset=None):
 
 
 def what_if(model, rows, changes):
-    weights = CheckpointWeights(model.reader, model.description.network.constants)
-    return model.explorer(rows).what_if(weights, 0, changes, None)
+    return whatif.what_if(model.context(rows), 0, changes, None)
 
 
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"recurrent", "two_datasets", "queue_runner"}))
@@ -42,7 +41,9 @@ def test_a_csv_of_raw_values_gives_the_frameworks_outputs(tmp_path, name):
 
 def test_what_if_takes_a_list_for_an_input_from_padded_batch(tmp_path):
     model, case = load("padded_batch", tmp_path)
-    assert [field.name for field in model.explorer(case.rows).form(0).fields if field.is_list] == ["history"]
+    assert [
+        field.name for field in whatif.form(model.context(case.rows).sample, 0).fields if field.is_list
+    ] == ["history"]
     longest = int(np.argmax([len(history) for history in case.rows["history"]]))
     first_row = {name: values[:1] for name, values in case.rows.items()}
     typed = {"z": case.rows["z"][longest], "history": tuple(case.rows["history"][longest])}

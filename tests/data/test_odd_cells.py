@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tb_featimp.attribution import whatif
 from tb_featimp.errors import UsageError
 from tb_featimp.network import ops
 from tests.attribution.models import build, linear, normal_columns
@@ -59,7 +60,7 @@ def test_one_odd_cell_leaves_out_its_row(tmp_path):
         "line 9: a holds '12 kg', which is not a number. Such rows are left out."
     ]
     assert predictions.outputs[6:9] == (pytest.approx(A[6]), None, pytest.approx(A[8]))
-    assert linear(a=1).explorer(rows).form(7).values["a"] is None
+    assert whatif.form(linear(a=1).context(rows).sample, 7).values["a"] is None
 
 
 def test_many_odd_cells_are_refused(tmp_path):

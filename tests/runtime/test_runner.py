@@ -62,8 +62,8 @@ def test_every_question_has_the_known_answer_whatever_runs_the_model(make):
     curves = responses(runner, rows, {rows.features["a"][0]: np.array([[0], [2]], "float32")}, 0)
     np.testing.assert_allclose(curves, -matrix[:, [1]] + [0, 6], atol=1e-5)
 
-    shapley = shapley_values(runner, rows, 0)
-    assert list(shapley.values.values()) == pytest.approx(SLOPES * (matrix[0] - matrix[1:].mean(0)), abs=1e-4)
+    shapley = shapley_values(runner, rows.take(slice(1)), rows.take(slice(1, None)), "abc", np.zeros(1, int))
+    assert shapley.values[0] == pytest.approx(SLOPES * (matrix[0] - matrix[1:].mean(0)), abs=1e-4)
 
 
 def test_simulated_rows_serve_the_same_questions_and_the_estimate_is_their_measurement():
@@ -73,9 +73,8 @@ def test_simulated_rows_serve_the_same_questions_and_the_estimate_is_their_measu
     rows = subject.inputs.simulation.rows
     effects = Permutation(runner, rows, repeats=4).effects([("x",), ("id",)])
     assert [effect.shift.value for effect in effects] == list(values(subject).values())
-    shapley = shapley_values(runner, rows, 0)
-    assert set(shapley.values) == {("x",), ("id",)}
-    assert shapley.baseline + sum(shapley.values.values()) == pytest.approx(runner.outputs(rows)[0, 0])
+    shapley = shapley_values(runner, rows.take(slice(1)), rows.take(slice(50)), ["x", "id"], np.zeros(1, int))
+    assert shapley.baselines[0] + shapley.values.sum() == pytest.approx(runner.outputs(rows)[0, 0])
 
 
 @pytest.mark.parametrize("repeats", [1, 5])

@@ -87,6 +87,9 @@ export interface FeatureSeries {
   basis: string;
   trust: "high" | "medium" | "low";
   members: string[];
+  bases: [number, string][];
+  trusts: ([number, "high" | "medium" | "low"])[];
+  directions: ([number, "up" | "down" | "mixed" | null])[];
 }
 
 export interface ImportanceSeries {
@@ -157,6 +160,7 @@ export interface Measurement {
   tolerance: number | null;
   tolerated_harm: number | null;
   metrics: Record<string, number>;
+  findings: Finding[];
 }
 
 export interface Measurements {
@@ -350,6 +354,8 @@ export interface FeatureReport {
   history: (number | null)[];
   parameters: number;
   parts: PartReport[];
+  direction: "up" | "down" | "mixed" | null;
+  directions: ("up" | "down" | "mixed" | null)[] | null;
 }
 
 export interface VariableReport {

@@ -1,7 +1,7 @@
 """Ways to rank features from a checkpoint. Each is a module with a `METHOD` and an `estimate` function."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +16,19 @@ from tb_featimp.attribution.methods import (
     spread,
     weight_norm,
 )
-from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, least_trust
+from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject
 from tb_featimp.data.evidence.slots import BARELY_TRAINED_UPDATES, count_updates
 from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Doubt
 from tb_featimp.phrases import listed
-from tb_featimp.results.importance import TRUST_LEVELS, Method, Ranking, Score, Trust
+from tb_featimp.results.importance import (
+    Method,
+    Ranking,
+    Score,
+    Trust,
+    least_trust,
+    overall_trust,
+)
 from tb_featimp.threads import one_blas_thread
 
 __all__ = ["METHODS", "VERSION", "Subject", "rank"]
@@ -62,7 +69,7 @@ def rank(method: str, subject: Subject) -> Ranking:
     return Ranking(
         method,
         scores,
-        _overall_trust(scores),
+        overall_trust(score.trust for score in scores),
         tuple(notes),
         found.outputs,
         found.stand_in,
@@ -83,12 +90,6 @@ def _score(feature: str, found: Estimate, total: float, trust: Trust) -> Score:
     if len(found.directions) == 1:
         return replace(score, direction=found.directions[0])
     return replace(score, directions=found.directions) if per_output and any(found.directions) else score
-
-
-def _overall_trust(scores: Sequence[Score]) -> Trust:
-    """Returns the level that three quarters of the features reach."""
-    ranks = sorted(TRUST_LEVELS.index(score.trust) for score in scores)
-    return TRUST_LEVELS[ranks[math.ceil(0.75 * len(ranks)) - 1]] if ranks else "low"
 
 
 def _barely_trained(subject: Subject) -> list[Doubt]:

@@ -11,7 +11,7 @@ from tb_featimp.checkpoints.reader import Reader
 from tb_featimp.data.inference import NO_USAGE, Inputs
 from tb_featimp.network.description import Description, Feature, Part
 from tb_featimp.network.graph import Network
-from tb_featimp.results.importance import TRUST_LEVELS, Direction, Method, Trust
+from tb_featimp.results.importance import Direction, Method, Trust
 from tb_featimp.results.statistics import Block, Change, Statistics
 
 _MOST_OUTPUTS = 256  # Past this, a figure per output swells the store and nobody picks from the menu.
@@ -56,10 +56,6 @@ class Estimates:
     is_provisional: bool = False
 
 
-def least_trust(*trusts: Trust) -> Trust:
-    return max(trusts, key=TRUST_LEVELS.index)
-
-
 def from_statistics(
     subject: Subject, feature: Feature, figure: Callable[[Sequence[Statistics]], float], basis: str
 ) -> Estimate:
@@ -78,9 +74,7 @@ def output_names(network: Network) -> tuple[str, ...]:
     if sum(widths) > _MOST_OUTPUTS:
         return ()
     return tuple(
-        output.name if count == 1 else f"{output.name}[{i}]"
-        for output, count in zip(network.outputs, widths, strict=True)
-        for i in range(count)
+        name for output, width in zip(network.outputs, widths, strict=True) for name in output.names(width)
     )
 
 

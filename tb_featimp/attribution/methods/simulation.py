@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from tb_featimp.attribution.methods import without_network
-from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, least_trust, output_names
+from tb_featimp.attribution.methods.base import Estimate, Estimates, Subject, output_names
 from tb_featimp.attribution.permutation import Effect, Names, Permutation
 from tb_featimp.data.association import clusters
-from tb_featimp.data.columns import numbers_in
+from tb_featimp.data.samples.numbers import numbers_in
 from tb_featimp.data.simulation.result import Simulation
 from tb_featimp.errors import BackendFailedError, CannotRunError
 from tb_featimp.network import ops
 from tb_featimp.network.description import Feature
 from tb_featimp.network.graph import Network
 from tb_featimp.phrases import listed
-from tb_featimp.results.importance import Method
+from tb_featimp.results.importance import Method, least_trust
 from tb_featimp.runtime.budget import affordable_repeats, affordable_rows, opaque_nodes
 from tb_featimp.runtime.rows import Rows
 from tb_featimp.runtime.runner import Runner

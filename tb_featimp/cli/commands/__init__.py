@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from tb_featimp.cli.terminal import warn
+from tb_featimp.results.prediction import RowSource
 from tb_featimp.results.problems import Problem
 from tb_featimp.service.catalog import Root
 from tb_featimp.service.flags import options_from
@@ -29,3 +30,11 @@ def ask_one_model(flags: argparse.Namespace, query: Callable[..., T], *arguments
 def warn_of(problems: Iterable[Problem]) -> None:
     for problem in problems:
         warn(f"{problem.path}: {problem.message}")
+
+
+def source_lines(source: RowSource) -> list[str]:
+    """Says what an answer rests on, unless that is simply the user's rows."""
+    simulated = (
+        f"The rows are simulated from the checkpoint. Trust: {source.trust}. Add --data for real ones."
+    )
+    return [*[simulated] * (source.origin == "simulated"), *(f"Note: {note}" for note in source.notes)]

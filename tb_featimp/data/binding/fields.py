@@ -7,7 +7,7 @@ import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.binding.columns import input_at
-from tb_featimp.data.binding.inputs import Binding
+from tb_featimp.data.binding.model_inputs import ModelInputs
 from tb_featimp.network.ops.base import present
 from tb_featimp.results.prediction import Field, Scalar, Value
 
@@ -15,10 +15,10 @@ _MAX_CHOICES = 1000  # A browser's menu is no use beyond this.
 _LARGEST_JSON_INTEGER = 2**53
 
 
-def field_of(binding: Binding, node: int, values: Array) -> Field:
+def field_of(inputs: ModelInputs, node: int, values: Array) -> Field:
     """Describes one input. Its `values` in the data give the range and the order of the choices."""
-    op, domains = input_at(binding.network, node), binding.domains
-    is_list = _is_list(binding, node)
+    op, domains = input_at(inputs.network, node), inputs.domains
+    is_list = _is_list(inputs, node)
     known = values[present(values)]
     if op.dtype != "string" and node not in domains.categorical:
         known = known[np.isfinite(known)]
@@ -37,11 +37,11 @@ def field_of(binding: Binding, node: int, values: Array) -> Field:
     return Field(op.name, "text" if op.dtype == "string" else "integer", is_list, _first(common))
 
 
-def value_of(binding: Binding, node: int, row: Array) -> Value:
+def value_of(inputs: ModelInputs, node: int, row: Array) -> Value:
     values = tuple(scalar(value) for value in row[present(row)])
-    if not _is_list(binding, node):
+    if not _is_list(inputs, node):
         return next(iter(values), None)
-    while values and values[-1] == binding.domains.padding.get(node):
+    while values and values[-1] == inputs.domains.padding.get(node):
         values = values[:-1]
     return values
 
@@ -59,5 +59,5 @@ def _first(choices: list[str | int]) -> tuple[Scalar, ...]:
     return tuple(map(scalar, islice(dict.fromkeys(choices), _MAX_CHOICES)))
 
 
-def _is_list(binding: Binding, node: int) -> bool:
-    return any(size != 1 for size in binding.network.nodes[node].shape or ())
+def _is_list(inputs: ModelInputs, node: int) -> bool:
+    return any(size != 1 for size in inputs.network.nodes[node].shape or ())

@@ -1,30 +1,22 @@
 """Turns a table's rows into the values that a network takes, and says what was amiss in them."""
 
-import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 
 from tb_featimp.arrays import Array
 from tb_featimp.data.binding.columns import ColumnMatch, input_at, label_columns, match_columns, name_columns
-from tb_featimp.data.binding.domains import Domains
-from tb_featimp.data.binding.flaws import Flaw, any_in_row, apart_from_odd, odd_cells
-from tb_featimp.data.binding.lists import Lists
+from tb_featimp.data.binding.flaws import Flaw, apart_from_odd, odd_cells
+from tb_featimp.data.binding.model_inputs import Feeds, ModelInputs
 from tb_featimp.data.tables import Chunk, Table
 from tb_featimp.data.tables.cells import PADDING, CellError, convert, despite_odd_cells
 from tb_featimp.errors import CannotRunError, UsageError
-from tb_featimp.network import ops
 from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Network
-from tb_featimp.network.ops.base import present
 from tb_featimp.phrases import RECORD_ADVICE, listed
 from tb_featimp.runtime import backends
-from tb_featimp.runtime.rows import Location, Rows
-
-Feeds: TypeAlias = dict[int, Array]
 
 
 def runnable(description: Description) -> Network:
@@ -40,17 +32,14 @@ def runnable(description: Description) -> Network:
     return description.network
 
 
-class Binding:
+class Binding(ModelInputs):
     """A model's inputs, tied to the columns of one table."""
 
     def __init__(self, description: Description, table: Table, label: str | None) -> None:
         self.table, self.labels = table, label_columns(table, label, runnable(description).inputs)
-        self.description = name_columns(description, table, label)
-        self.network = runnable(self.description)
-        self.domains = Domains(self.description, self.network)
-        self.lists = Lists(self.network)
+        named = name_columns(description, table, label)
+        super().__init__(named, runnable(named))
         self._sources = match_columns(self.network, table, self.labels)
-        self._tolerant = _inputs_that_take_gaps(self.network)
         backends.check(self.network, self.network.opaque)
 
     @property
@@ -72,18 +61,6 @@ class Binding:
         filled, more = self.complete(feeds)
         return filled, flaws + apart_from_odd(more, flaws)
 
-    def rows(self, feeds: Mapping[int, Array]) -> Rows:
-        """Returns values that the network can take as rows to run it on."""
-        return Rows(feeds, self._locations, self.lists.ragged)
-
-    @cached_property
-    def _locations(self) -> dict[str, tuple[Location, ...]]:
-        nodes = {feature.name: feature.nodes for feature in self.description.features if feature.nodes}
-        return {
-            name: tuple(Location(i) for other in self.lists.together_with(name) for i in nodes.get(other, ()))
-            for name in nodes
-        }
-
     def convert(self, rows: Chunk) -> tuple[Feeds, list[Flaw]]:
         """Returns values of the right type and shape, with gaps still open."""
         feeds: Feeds = {}
@@ -102,38 +79,6 @@ class Binding:
             feeds[node], flaw = self.domains.respell(node, feeds[node])
             flaws += [flaw] if flaw else []
         return feeds, flaws
-
-    def complete(self, feeds: Mapping[int, Array]) -> tuple[Feeds, list[Flaw]]:
-        """Fills the gaps that the model has a rule for, and finds the values that it does not know."""
-        filled, flaws = dict(feeds), []
-        for node, values in feeds.items():
-            op = input_at(self.network, node)
-            gaps = ~present(values)
-            if op.dtype == "string" and op.default:
-                gaps |= values == ""
-            if None in (self.network.nodes[node].shape or ()) or not gaps.any():
-                continue
-            rows = any_in_row(gaps)
-            if op.default is not None or op.dtype == "string":
-                filled[node] = values.copy()
-                filled[node][gaps] = "" if op.default is None else op.default
-                flaws.append(
-                    Flaw("empty" if op.default is None else "default", op.name, "has no value", rows)
-                )
-            elif node not in self._tolerant:
-                flaws.append(Flaw("missing", op.name, "has no value", rows))
-        return filled, [*flaws, *self.domains.flaws(filled), *self.lists.flaws(filled)]
-
-    def typed(self, node: int, cells: Array, mark: str | None = None) -> Array:
-        column, padding = self.network.nodes[node], self.domains.padding.get(node)
-        shape = (None,) if column.shape is None else column.shape
-        if padding is not None and len(shape) == 1 and (size := shape[0] or 0) > 1:
-            lists = convert(cells, column.dtype, (None,), mark)
-            if lists.shape[1] <= size:
-                filled = np.full((len(cells), size), padding, lists.dtype)
-                np.copyto(filled[:, : lists.shape[1]], lists, where=present(lists))
-                return filled
-        return convert(cells, column.dtype, shape, mark)
 
     def _converted(self, source: ColumnMatch, cells: Array) -> Feeds:
         first, mark = self.network.nodes[source.nodes[0]], self.table.decimal_mark
@@ -160,14 +105,3 @@ def usable(flaws: Sequence[Flaw], count: int) -> Array:
 
 def take(feeds: Mapping[int, Array], rows: Array | slice) -> Feeds:
     return {node: values[rows] for node, values in feeds.items()}
-
-
-def _inputs_that_take_gaps(network: Network) -> set[int]:
-    """Finds the inputs in which the model itself looks for a missing value, and so accepts one."""
-    tests = [i for i, node in enumerate(network.nodes) if _looks_for_gaps(node.op)]
-    floats = {i for i in network.upstream(tests) if network.nodes[i].dtype == "float"}
-    return floats | {node.inputs[0] for node in network.nodes if isinstance(node.op, ops.Fill)}
-
-
-def _looks_for_gaps(op: ops.Op) -> bool:
-    return op == ops.Apply("is_nan") or (isinstance(op, ops.Impute) and math.isnan(op.missing))

@@ -1,4 +1,6 @@
-"""Notices a scaler that was fitted on the label, in whose units the model then answers."""
+"""Notices a scaler or an encoder that was fitted on the label, in whose terms the model then answers."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -7,6 +9,7 @@ from tb_featimp.data.preparation.choice import NearbyFiles
 from tb_featimp.data.preparation.forms import log_density
 from tb_featimp.importers.preprocessors.columns import Column
 from tb_featimp.importers.preprocessors.contents import Saved
+from tb_featimp.network.description import Description
 
 _LIKELIER = 1.0  # The mean log ratio of densities from which labels clearly have not been scaled.
 
@@ -29,3 +32,18 @@ def are_unscaled(scaler: Column, cells: Cells, label: str) -> bool:
         return False
     as_scaled = log_density(Column.of(label), scaler.spread, values)
     return log_density(scaler, scaler.spread, values) - as_scaled > _LIKELIER
+
+
+def with_encoded_classes(description: Description, beside: NearbyFiles) -> Description:
+    """Names a model's classes by the nearest label encoder that is called like the label's and fits."""
+    network = description.network
+    if network is None or len(network.outputs) != 1:
+        return description
+    output, width = network.outputs[0], network.nodes[network.outputs[0].node].width
+    encoders = (file for file in beside.saved if file.is_of_label and not beside.owner(file))
+    fitting = [file for file in encoders if len(file.classes or ()) == max(width, 2)]
+    if not fitting:
+        return description
+    words = max(fitting, key=beside.nearness).classes or ()
+    named = replace(output, classes=tuple(f"{output.name}: {word}" for word in words[-width:]))
+    return replace(description, network=replace(network, outputs=(named,)))

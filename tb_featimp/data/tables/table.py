@@ -77,23 +77,40 @@ class Table:
         return self._sampled[0]
 
     @property
-    def count(self) -> int:
+    def sample_numbers(self) -> Array:
+        """Returns the position in the table, from 0, of each row of the sample."""
         return self._sampled[1]
 
+    @property
+    def count(self) -> int:
+        return self._sampled[2]
+
+    def row(self, number: int) -> Chunk:
+        """Returns the row at a position below `count`. One outside the sample takes reading up to it."""
+        if (sampled := np.flatnonzero(self.sample_numbers == number)).size:
+            return self.sample.take(sampled)
+        start = 0
+        for chunk in self.chunks():
+            if number < start + len(chunk):
+                return chunk.take(np.array([number - start]))
+            start += len(chunk)
+        raise UsageError(f"{self.name} has become shorter since it was read. Try again.")
+
     @cached_property
-    def _sampled(self) -> tuple[Chunk, int]:
+    def _sampled(self) -> tuple[Chunk, Array, int]:
         random, count = np.random.default_rng(0), 0
         kept: list[Chunk] = []
-        lots = np.empty(0)
+        lots = np.empty((0, 2))  # Each kept row's lot and its position.
         for chunk in self.chunks():
-            count += len(chunk)
             kept.append(chunk)
-            lots = np.append(lots, random.random(len(chunk)))
+            lots = np.vstack([lots, np.c_[random.random(len(chunk)), count + np.arange(len(chunk))]])
+            count += len(chunk)
             if len(lots) > 2 * SAMPLE_ROWS:
                 kept, lots = _lowest(kept, lots)
         if not count:
             raise UsageError(f"{self.name} has no rows.")
-        return _lowest(kept, lots)[0][0], count
+        kept, lots = _lowest(kept, lots)
+        return kept[0], lots[:, 1].astype(np.int64), count
 
     def find(self, wanted: str) -> str | None:
         """Returns the column of that name or, failing that, the one that differs only in case or spacing."""
@@ -161,7 +178,7 @@ def plain(name: str) -> str:
 
 def _lowest(chunks: Sequence[Chunk], lots: Array) -> tuple[list[Chunk], Array]:
     columns = {name: _joined([chunk.columns[name] for chunk in chunks]) for name in chunks[0].columns}
-    chosen = np.sort(np.argsort(lots)[:SAMPLE_ROWS])
+    chosen = np.sort(np.argsort(lots[:, 0])[:SAMPLE_ROWS])
     return [Chunk(columns, np.concatenate([chunk.places for chunk in chunks])).take(chosen)], lots[chosen]
 
 

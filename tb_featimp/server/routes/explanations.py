@@ -1,14 +1,16 @@
-"""Routes that run the model on rows."""
+"""Routes that run the model on rows: the user's, or else simulated ones."""
 
+from tb_featimp.results.effects import EffectCurve, Interactions, TwoWay
+from tb_featimp.results.explanation import Beeswarm
 from tb_featimp.results.prediction import Dependence, Form, Value, WhatIf
-from tb_featimp.server.routes.parameters import NonNegativeInt
+from tb_featimp.server.routes.parameters import NonNegativeInt, PageSize
 from tb_featimp.service.live import Service
 from tb_featimp.service.queries import data
 from tb_featimp.service.views.replies import Reply
 
 
 def form(service: Service, *, model: str, row: NonNegativeInt = 0) -> Reply[Form]:
-    """Returns the model's inputs, filled in from one row of the data."""
+    """Returns the model's inputs, filled in from one row."""
     return service.about(model, data.form, row)
 
 
@@ -21,7 +23,7 @@ def whatif(
     step: int | None = None,
     output: NonNegativeInt | None = None,
 ) -> Reply[WhatIf]:
-    """Returns the prediction for a row of the data, with some of its values changed."""
+    """Returns the prediction for a row, with some of its values changed."""
     return service.about(model, data.what_if, row, changes or {}, step, output)
 
 
@@ -39,4 +41,45 @@ def dependence(
     return service.about(model, data.dependence, column, row, changes or {}, step, output)
 
 
-ROUTES = (form, whatif, dependence)
+def effect(
+    service: Service, *, model: str, feature: str, step: int | None = None, output: NonNegativeInt = 0
+) -> Reply[EffectCurve]:
+    """Returns a number's effect on the output over its likely range."""
+    return service.about(model, data.effect, feature, step, output)
+
+
+def effect_history(
+    service: Service, *, model: str, feature: str, output: NonNegativeInt = 0
+) -> Reply[tuple[EffectCurve, ...]]:
+    """Returns a number's effect at several checkpoints."""
+    return service.about(model, data.effect_history, feature, output)
+
+
+def interactions(
+    service: Service, *, model: str, step: int | None = None, limit: PageSize = 200
+) -> Reply[Interactions]:
+    """Returns the pairs of features that act together, strongest first."""
+    return service.about(model, data.interactions, step, limit)
+
+
+def two_way(
+    service: Service,
+    *,
+    model: str,
+    across: str,
+    down: str,
+    step: int | None = None,
+    output: NonNegativeInt = 0,
+) -> Reply[TwoWay]:
+    """Returns the mean output at pairs of two features' values."""
+    return service.about(model, data.two_way, across, down, step, output)
+
+
+def beeswarm(
+    service: Service, *, model: str, step: int | None = None, output: NonNegativeInt = 0
+) -> Reply[Beeswarm]:
+    """Returns the strongest features' contributions in a sample of rows."""
+    return service.about(model, data.beeswarm, step, output)
+
+
+ROUTES = (form, whatif, dependence, effect, effect_history, interactions, two_way, beeswarm)

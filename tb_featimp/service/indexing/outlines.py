@@ -8,6 +8,7 @@ from typing import TypeAlias
 from tb_featimp.attribution import methods
 from tb_featimp.network import ops
 from tb_featimp.network.description import Description, Feature, Part, RowFacts, Slot, Variable
+from tb_featimp.network.graph import Output
 from tb_featimp.results.report import StepUnit
 from tb_featimp.runtime.backends import runnable
 from tb_featimp.service.indexing.topics import Outline, VariableOutline
@@ -28,6 +29,8 @@ _FOR_DISPLAY = (
     (Feature, "name"),
     (Feature, "sources"),
     (Part, "labels"),
+    (Output, "classes"),
+    (Output, "fits_as_logits"),
     (ops.Input, "name"),
     (ops.Input, "matrix"),
 )
@@ -52,9 +55,10 @@ class Described:
             *description.features,
         ]
         shown += [part for feature in description.features for part in feature.parts]
-        shown += [node.op for node in description.network.nodes] if description.network else []
+        if network := description.network:
+            shown += [*(node.op for node in network.nodes), *network.outputs]
         wording = [getattr(each, name) for each in shown for kind, name in _FOR_DISPLAY if type(each) is kind]
-        can_run = runnable(description.network) if description.network else None
+        can_run = runnable(network) if network else None
         setting = digest(description, can_run, methods.VERSION, without=_FOR_DISPLAY)
         return cls(description, setting, digest(wording))
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tb_featimp.attribution.methods.base import output_names
 from tb_featimp.network.description import Description
 from tb_featimp.phrases import listed
 from tb_featimp.results.importance import Ranking, Score
@@ -31,6 +32,7 @@ class Rankings:
     def __init__(self, description: Description, results: StoredResults) -> None:
         self._description, self._results = description, results
         self._names = [feature.name for feature in description.features]
+        self._outputs = output_names(description.network) if description.network else ()
         self._positions: dict[str, list[int | None]] = {}
 
     def get(self, entry: Entry, method: str) -> StoredRanking | None:
@@ -56,7 +58,8 @@ class Rankings:
         groups = tuple(
             _regrouped(group, today) for group in ranking.groups if today.keys() >= set(group.members)
         )
-        ranking = replace(ranking, scores=named, groups=groups)
+        outputs = self._outputs if len(self._outputs) == len(ranking.outputs) else ranking.outputs
+        ranking = replace(ranking, scores=named, groups=groups, outputs=outputs)
         return StoredRanking(ranking, reference.key, reference.setting, unmatched)
 
     def _layout_behind(self, entry: Entry, setting: str, names: Sequence[str]) -> Layout:

@@ -1,52 +1,107 @@
-"""Answers that run the model on the user's rows."""
+"""Answers that run the model: on the user's rows where there are any, and else on simulated ones."""
 
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
+import numpy as np
+
+from tb_featimp.attribution import effects, explain, whatif
+from tb_featimp.attribution.context import Context
+from tb_featimp.attribution.interactions import find_interactions
+from tb_featimp.attribution.predict import predict_rows
+from tb_featimp.data.binding.inputs import runnable
+from tb_featimp.data.samples.base import Sample
+from tb_featimp.data.samples.real import RealSample
+from tb_featimp.data.samples.simulated import SimulatedSample
+from tb_featimp.errors import CannotRunError
+from tb_featimp.results.effects import EffectCurve, Interactions, TwoWay
+from tb_featimp.results.explanation import Beeswarm, Explanation
 from tb_featimp.results.prediction import Dependence, Form, Predictions, Value, WhatIf
 from tb_featimp.runtime.weights import CheckpointWeights
 from tb_featimp.service.entries import files_of, reading
 from tb_featimp.service.model import Model
 from tb_featimp.service.queries.inside import open_reader
 
-if TYPE_CHECKING:
-    from tb_featimp.attribution.whatif import WhatIfPredictor
+_STEPS_WITH_CURVES = 6  # More lines than this cannot be told apart.
 
 
 def predict(model: Model, step: int | None) -> Predictions:
-    from tb_featimp.attribution.predict import predict_rows
-
     entry = model.entry(step)
     with reading(files_of(entry)) as reader:
         return predict_rows(model.description, reader, model.files.rows(), model.files.data.label, entry.path)
 
 
 def form(model: Model, row: int) -> Form:
-    return _explorer(model).form(row)
+    runnable(model.description)
+    return whatif.form(_sample(model), row)
 
 
 def what_if(
     model: Model, row: int, changes: dict[str, Value], step: int | None, output: int | None
 ) -> WhatIf:
-    return _explorer(model).what_if(_weights(model, step), row, changes, output)
+    return whatif.what_if(_predicting(model, step), row, changes, output)
 
 
 def dependence(
     model: Model, column: str, row: int, changes: dict[str, Value], step: int | None, output: int
 ) -> Dependence:
-    return _explorer(model).dependence(_weights(model, step), column, row, changes, output)
+    return whatif.dependence(_predicting(model, step), column, row, changes, output)
 
 
-def _explorer(model: Model) -> "WhatIfPredictor":
-    from tb_featimp.attribution.whatif import WhatIfPredictor
+def explanation(model: Model, step: int | None, limit: int | None, output: int | None) -> Explanation:
+    return explain.explain_rows(_predicting(model, step), model.entry(step).path, limit, output)
+
+
+def beeswarm(model: Model, step: int | None, output: int) -> Beeswarm:
+    return explain.beeswarm(_predicting(model, step), output)
+
+
+def effect(model: Model, name: str, step: int | None, output: int) -> EffectCurve:
+    own = model.entry(step).step if model.numbered else None
+    return effects.effect_curve(context_of(model, step), model.feature(name).name, output, own)
+
+
+def effect_history(model: Model, name: str, output: int) -> tuple[EffectCurve, ...]:
+    """Returns a number's curve at some of the checkpoints on disk, evenly spaced and oldest first."""
+    steps = [entry.step for entry in model.entries if entry.checkpoint]
+    curves = []
+    for i in np.unique(np.linspace(0, len(steps) - 1, min(len(steps), _STEPS_WITH_CURVES)).round()):
+        with suppress(CannotRunError):  # Training may have diverged; the curve of one step says why.
+            curves.append(effect(model, name, steps[int(i)], output))
+    return tuple(curves)
+
+
+def has_curve(model: Model, name: str) -> bool:
+    return model.feature(name).name in _sample(model).numbers
+
+
+def interactions(model: Model, step: int | None, limit: int) -> Interactions:
+    return find_interactions(context_of(model, step), model.entry(step).path, limit)
+
+
+def two_way(model: Model, across: str, down: str, step: int | None, output: int) -> TwoWay:
+    return effects.two_way(
+        context_of(model, step), model.feature(across).name, model.feature(down).name, output
+    )
+
+
+def _sample(model: Model) -> Sample:
+    def make() -> Sample:
+        if model.files.options.data:
+            return RealSample(model.description, model.files.rows(), model.files.data.label)
+        return SimulatedSample(model.description, model.indexer.inputs())
 
     files_of(model.newest)  # The network is read from these.
+    return model.keep("sample", make)
+
+
+def context_of(model: Model, step: int | None) -> Context:
+    sample, reader = _sample(model), open_reader(model, step)
     return model.keep(
-        "explorer", lambda: WhatIfPredictor(model.description, model.files.rows(), model.files.data.label)
+        ("context", reader), lambda: Context(sample, CheckpointWeights(reader, sample.network.constants))
     )
 
 
-def _weights(model: Model, step: int | None) -> CheckpointWeights:
-    reader, network = open_reader(model, step), model.description.network
-    return model.keep(
-        ("weights", reader), lambda: CheckpointWeights(reader, network.constants if network else None)
-    )
+def _predicting(model: Model, step: int | None) -> Context:
+    """Returns the context unless the layers are only assumed, which serves for shapes but not for outputs."""
+    runnable(model.description)
+    return context_of(model, step)

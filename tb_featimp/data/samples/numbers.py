@@ -1,4 +1,4 @@
-"""Reads single values of features out of rows, whether those are real or simulated."""
+"""Reads the features that are amounts out of rows, whether those are real or simulated."""
 
 import numpy as np
 
