@@ -28,7 +28,7 @@ from tb_featimp.arrays import Array
 
 _SEEDS = 5
 _STEPS, _BATCH, _WIDTH = 800, 128, 4
-_FIRST_TABLE = 100  # The rule was chosen on the tables from seed 0, so these are new to it.
+_FIRST_SEED = 200  # The rule was chosen on those from 0 and from 100, so these are new to it.
 _Spoil = Callable[[Array, Array, np.random.Generator], Array]
 _FAULTS: dict[str, tuple[int, _Spoil]] = {
     "the top number is shuffled": (0, lambda column, _, random: random.permutation(column)),
@@ -76,13 +76,13 @@ def cases() -> Iterator[tuple[Task, Table]]:
     yield "binary", tables.real("breast_cancer")
     tasks: tuple[Task, ...] = ("regression", "binary", "classes")
     sizes = ((5, 0), (8, 4), (36, 4))
-    for seed, (task, (numbers, ids)) in enumerate(itertools.product(tasks, sizes), _FIRST_TABLE):
+    for seed, (task, (numbers, ids)) in enumerate(itertools.product(tasks, sizes), _FIRST_SEED):
         yield task, tables.synthetic(np.random.default_rng(seed), task, numbers, ids, 0)
 
 
 def train(table: Table, task: Task, seed: int, folder: Path) -> None:
     """Writes a checkpoint under `bare`, the same with a recording under `recorded`, and `rows.npz`."""
-    torch.manual_seed(seed)
+    torch.manual_seed(_FIRST_SEED + seed)
     names = [*table.ids, *table.numbers]
     columns = [*table.ids.values(), *map(tables.standardised, table.numbers.values())]
     rows = torch.tensor(np.column_stack(columns)).float()
@@ -132,9 +132,9 @@ def trials(table: Table, task: Task, parent: Path) -> Iterator[tuple[str, str, b
         column = spoil(tables.standardised(table.numbers[name][:, 0]), table.label, random)
         spoilt = replace(table, numbers=table.numbers | {name: column[:, None]})
         names = {name, f"input[{list(table.numbers).index(name)}]"}
-        for way, after in ranked(spoilt, task, _SEEDS, parent).items():
+        for way, later in ranked(spoilt, task, _SEEDS, parent).items():
             for earlier in healthy:
-                found = compare(earlier[way], after)
+                found = compare(earlier[way], later)
                 yield fault, way, bool(names.intersection(found.rose + found.fell + found.flipped))
 
 

@@ -87,7 +87,7 @@ def _row(each: FeatureChange) -> dict[str, TableCell]:
 
 
 def _from_to(before: object, after: object) -> str:
-    return str(after or "") if before == after else f"{before or '-'} to {after or '-'}"
+    return f"{before} to {after}" if before and after and before != after else str(after or before or "")
 
 
 def _remarks(found: Comparison) -> Iterator[str]:

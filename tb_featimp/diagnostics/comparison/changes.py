@@ -24,8 +24,9 @@ from tb_featimp.results.importance import Finding, Score
 
 T = TypeVar("T")
 
-_TYPICAL_WEIGHT = 1.5  # A feature that does nothing still gets a figure, which varies with the others' size.
-_DOUBTED = 2  # That part is so many times larger where trust is not high, or the feature is tied to others.
+_TYPICAL_WEIGHT = 2  # A feature that does nothing still gets a figure, which varies with the others' size.
+_DOUBTED_WEIGHT = 3  # In its place, where trust is not high or a tied feature is judged alone.
+_MATTERS = 0.75  # Of the typical figure. A smaller feature's direction can differ between retrainings.
 _STANDARD_ERRORS = 3
 _POSITIONAL = re.compile(r".*\[\d+\]")
 
@@ -51,7 +52,9 @@ def compare(
         [_of_output(s, own) for s in each.scores] for each, own in zip((before, after), outputs, strict=True)
     ]
     groups = [{s.members for s in side if s.members and s.value is not None} for side in sides]
-    earlier, later = (_Figures(side, groups[0] & groups[1], by) for side in sides)
+    # With less trust, a group's figure varies severalfold between retrainings, and its members' do not.
+    shared = groups[0] & groups[1] if before.side.trust == after.side.trust == "high" else set()
+    earlier, later = (_Figures(side, shared, by) for side in sides)
     rule = _Rule(noise, max(earlier.typical, later.typical), earlier.tied | later.tied, is_comparable)
     features = [rule.judge(name, earlier, later) for name in later.scores | earlier.scores]
     features.sort(key=lambda each: math.inf if each.change is None else -each.change)
@@ -132,19 +135,15 @@ class _Rule:
         )
         if not old or not new or before is None or after is None:
             return found
-        is_trusted = old.trust == new.trust == "high"
-        floor = (
-            self.noise
-            * self.typical
-            * _TYPICAL_WEIGHT
-            * (1 if is_trusted and name not in self.tied else _DOUBTED)
-        )
         smaller, larger = sorted((abs(before), abs(after)))
-        noise = self.noise * larger + floor + _STANDARD_ERRORS * math.hypot(old.error or 0, new.error or 0)
-        is_reversed = {old.direction, new.direction} == {"up", "down"} or before * after < 0
-        found = replace(found, flipped=is_reversed and smaller > floor)
+        is_reversed = {old.direction, new.direction} == {"up", "down"}
+        found = replace(found, flipped=is_reversed and smaller > _MATTERS * self.typical)
         if name in later.grouped:
             return replace(found, outcome="tied")
+        is_trusted = old.trust == new.trust == "high"
+        weight = _TYPICAL_WEIGHT if is_trusted and name not in self.tied else _DOUBTED_WEIGHT
+        sampling = _STANDARD_ERRORS * math.hypot(old.error or 0, new.error or 0)
+        noise = math.hypot(self.noise * (larger + weight * self.typical), sampling)
         change = abs(after) - abs(before)
         if abs(change) <= noise:
             return replace(found, outcome="within_noise", change=change, noise=noise)
@@ -194,7 +193,7 @@ def _output_notes(before: Ranked, after: Ranked, wanted: int | None, found: int 
     if wanted is not None and found is None:
         lacking = before if wanted < len(after.outputs) else after
         name = after.outputs[wanted] if lacking is before else wanted
-        yield f"{lacking.side.name} has no figures for output {name}, so all outputs are compared together."
+        yield f"{lacking.side.name} has no figures for output “{name}”, so all outputs are compared together."
     if found is None and len(before.outputs) != len(after.outputs):
         yield "The two have different outputs, which by itself can change what matters."
 

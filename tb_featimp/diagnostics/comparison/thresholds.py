@@ -11,6 +11,10 @@ from tb_featimp.results.comparison import Comparison, FeatureChange, Trigger
 
 _SEVERITIES = ("alarm", "advice", "note")
 _OF_FIGURES = {"rose", "fell", "flipped"}
+_NO_DIRECTIONS = (
+    "No feature has a direction on both sides, so no flip could be found. "
+    "Numbers have one by the default method, without data, for one output at a time."
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,10 @@ class Thresholds:
         """Yields a sentence for each. A figure that should be checked and cannot be is a failure too."""
         if self.max_change is not None or _OF_FIGURES.intersection(self.fail_on):
             yield from _unchecked(found)
+        if "flipped" in self.fail_on and not any(
+            f.direction_before and f.direction_after for f in found.features
+        ):
+            yield _NO_DIRECTIONS
         for each in found.features:
             if each.outcome in self.fail_on or self._is_too_large(each):
                 yield _sentence(each)

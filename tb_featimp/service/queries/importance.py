@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _REGROUPED = "the features were grouped otherwise, so some have no score there"
 _OTHER_SETTING = "the model was described otherwise (by another mapping, vocabulary, preprocessor or release)"
+_OTHER_MEASURE = "this checkpoint had to be ranked by another measure than the newest"
 _OTHER_EVIDENCE = "the evidence about the inputs was of another kind"
 
 
@@ -46,6 +47,7 @@ def importance_series(model: Model, method: str | None, output: int | None = Non
     scored = rankings(model, method)
     found = [each.ranking for each in scored.values()]
     newest = scored[model.newest].ranking if model.newest in scored else next(reversed(found), None)
+    found = [_like(newest, ranking) for ranking in found if newest]
     outputs = newest.outputs if newest else ()
     if output is not None and newest and output >= len(outputs):
         raise UsageError(
@@ -117,6 +119,14 @@ def _find(model: Model, scored: Mapping[Entry, StoredRanking]) -> Findings:
     inputs = model.indexer.inputs() if files else None
     with reading(files) if files else nullcontext() as reader:
         return Findings(find(History(model.description, inputs, reader, model.timeline.unit, snapshots)))
+
+
+def _like(newest: Ranking, ranking: Ranking) -> Ranking:
+    """Returns the ranking, or none of its figures if they are of another measure than the newest's."""
+    if (ranking.stand_in and ranking.stand_in.title) == (newest.stand_in and newest.stand_in.title):
+        return ranking
+    scores = tuple(Score(score.feature, None, None, None, _OTHER_MEASURE, "low") for score in ranking.scores)
+    return replace(ranking, scores=scores, groups=(), trust="low")
 
 
 def _series(output: int | None, newest: Score, scores: Sequence[Score]) -> FeatureSeries:

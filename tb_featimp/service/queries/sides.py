@@ -35,7 +35,9 @@ def estimated_side(model: Model, method: str | None, step: int | None, is_one_mo
 def measured_side(model: Model, step: int | None, is_one_model: bool) -> Ranked:
     entry, found = model.entry(step), measure(model, step)
     side, own = _side(model, entry, is_one_model, MEASURED, "high", found.notes), _findings_at(model, entry)
-    return Ranked(side, measured_scores(found), (), None if own is None else found.findings + own)
+    settled = {finding.kind for finding in found.findings} | ({"ignored"} if found.loss else set())
+    unsettled = tuple(finding for finding in own or () if finding.kind not in settled)
+    return Ranked(side, measured_scores(found), (), None if own is None else found.findings + unsettled)
 
 
 def measured_scores(found: Measurement) -> list[Score]:
