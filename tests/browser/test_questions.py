@@ -54,8 +54,10 @@ def test_which_categories_matter(tab, demo):
 
 def test_when_the_model_learned_it(tab, demo):
     tab.open(demo.page).go("Over time")
-    learned = {row["Feature"]: number(row["50%"]) for row in tab.table("When it was learned")}
-    assert learned["dep_delay"] < learned["ticket_id"]
+    expect(tab.card("When it was learned")).to_contain_text("memorised")
+    learned = {row["Feature"]: row["50%"] for row in tab.table("When it was learned")}
+    assert (learned["dep_delay"], learned["ticket_id"]) == ("≤ 1", "memorised")
+    assert number(learned["air_time"]) > 1
     expect(tab.card("epoch_loss")).to_contain_text("validation")
 
     tab.card("Importance over time").get_by_role("img").click(position={"x": 57, "y": 100})
@@ -66,10 +68,10 @@ def test_when_the_model_learned_it(tab, demo):
     first = [row["Feature"] for row in tab.table("Feature importance") if row["#"] and row["Kind"] != "group"]
 
     tab.control("Epoch").press("End")
-    tab.go("Compare")
+    tab.go("Compare").press("Share")
     before = {row["Feature"]: number(row["Before"]) for row in tab.table("What changed")}
     assert [before[name] for name in first] == sorted((before[name] for name in first), reverse=True)
-    changes = [number(row["Change"]) for row in tab.table("What changed")]
+    changes = [number(row["Change"]) for row in tab.table("What changed") if row["Change"]]
     assert changes[0] > 0 > changes[-1]
 
 

@@ -1,6 +1,6 @@
 import type { FeatureSeries, ImportanceSeries, ModelView } from "../api/types";
 import { capitalized } from "../lib/format";
-import { Badge, Notes } from "../ui/messages";
+import { Badge, Notes, Prose } from "../ui/messages";
 import { seriesAt } from "./standings";
 import { originOf } from "./wording";
 
@@ -53,7 +53,7 @@ export function MethodNote({
       </p>
       <Notes icon={trust === "low" ? "alarm" : "note"} notes={ranking.notes[index] ?? []} />
       <p>
-        {ranking.method.meaning} <span class="muted">{ranking.method.caveat}</span>
+        <Prose text={ranking.method.meaning} /> <span class="muted">{ranking.method.caveat}</span>
       </p>
     </div>
   );

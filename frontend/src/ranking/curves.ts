@@ -1,8 +1,10 @@
+import { group } from "d3-array";
 import type { FeatureSeries, ImportanceSeries, Measurement } from "../api/types";
 import { SERIES_COLOURS, seriesColour } from "../charts/colours";
 import type { Line } from "../charts/LineChart";
 import { matcher } from "../lib/search";
-import { standingsAt } from "./standings";
+import { seriesAt, standingsAt } from "./standings";
+import { listed } from "./wording";
 
 const MOST_LINES = 30;
 const LONGEST_NAME = 24;
@@ -11,7 +13,7 @@ const LONGEST_NAME = 24;
 export type Curves = Pick<ImportanceSeries, "steps" | "features">;
 
 const MEASURED: Omit<FeatureSeries, "name" | "values"> = {
-  ...{ errors: null, members: [], basis: "measured on data", trust: "high" },
+  ...{ errors: null, members: [], basis: "it was not measured there", trust: "high" },
   ...{ bases: [], trusts: [], directions: [] },
 };
 
@@ -40,17 +42,34 @@ export function leadingFeatures(curves: Curves, search: string): FeatureSeries[]
     .filter((series) => matches(series.name));
 }
 
-/** The first few features in colour, and some more in grey. */
+export const hasFigures = ({ values }: FeatureSeries) => values.some((value) => value !== null);
+
+/** Sentences on the features that have no figure, at some steps or at all, and why. */
+export function gapNotes(features: FeatureSeries[]): string[] {
+  const gapped = features.filter(({ values }) => values.includes(null));
+  const byReason = group(gapped, (series) => {
+    const where = hasFigures(series) ? "where marked ×" : "at any step";
+    return `${where}: ${seriesAt(series, series.values.indexOf(null)).basis}`;
+  });
+  return [...byReason].map(
+    ([reason, own]) => `No figure for ${listed(own.map(({ name }) => name))} ${reason}.`,
+  );
+}
+
+/** The first few features in colour, and some more in grey. One with no figure has no line. */
 export function linesOf(
   steps: number[],
   features: FeatureSeries[],
   valuesOf = (series: FeatureSeries) => series.values,
 ): Line[] {
-  return features.slice(0, MOST_LINES).map((series, i) => ({
-    name: series.name,
-    colour: i < SERIES_COLOURS ? seriesColour(i) : null,
-    points: valuesOf(series).map((value, at) => ({ step: steps[at] ?? 0, value })),
-  }));
+  return features
+    .filter(hasFigures)
+    .slice(0, MOST_LINES)
+    .map((series, i) => ({
+      name: series.name,
+      colour: i < SERIES_COLOURS ? seriesColour(i) : null,
+      points: valuesOf(series).map((value, at) => ({ step: steps[at] ?? 0, value })),
+    }));
 }
 
 /** Every feature at every step, for export. */

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { FeatureSeries } from "../api/types";
-import { differences } from "../views/compare/differences";
-import { firstReaching, ranksOf, standingsAt } from "./standings";
+import { learningOf } from "../views/history/learning";
+import { ranksOf, standingsAt } from "./standings";
 
 function curves(values: Record<string, (number | null)[]>) {
   const features = Object.entries(values).map(
@@ -58,21 +58,19 @@ test("ranks over time follow a crossing", () => {
   ]);
 });
 
-test("a feature is learned when it first reaches a share of its last value", () => {
-  expect([0.5, 0.9].map((share) => firstReaching([null, 1, 2, 5, 4], share))).toEqual([2, 3]);
-  expect(firstReaching([3, -1, -2], 0.5)).toBe(1);
-  expect(firstReaching([1, 1, null], 0.5)).toBe(-1);
-});
-
-test("a comparison tells what rose, fell, came and went", () => {
-  const before = standingsAt(curves({ fell: [3], rose: [1], gone: [2] }), 0);
-  const after = standingsAt(curves({ fell: [1], rose: [4], fresh: [2] }), 0);
-  expect(
-    differences(before, after, "value").map((row) => [row.name, row.before, row.after, row.change]),
-  ).toEqual([
-    ["rose", 1, 4, 3],
-    ["fell", 3, 1, -2],
-    ["fresh", undefined, 2, null],
-    ["gone", 2, undefined, null],
+test("a feature is learned as it rises, and what random weights gave it does not count", () => {
+  const { features } = curves({
+    rose: [6, 7, 9, 10],
+    noise: [2, 3, 1, 2],
+    tiny: [0, 0, 0, 0.1],
+    lost: [1, 1, 1, null],
+  });
+  expect(features.map((series) => learningOf(series, [0, 10, 20, 30], 10))).toEqual([
+    { half: 2, most: 3 },
+    "no rise",
+    "hardly used",
+    "no figure",
   ]);
+  const trained = features.map((series) => learningOf({ ...series, trusts: [] }, [1, 2, 3, 4], 10));
+  expect(trained[0]).toEqual({ half: 0, most: 2 });
 });

@@ -55,9 +55,3 @@ export function ranksOf(feature: FeatureSeries, all: FeatureSeries[]): (number |
     value === null ? null : 1 + sum(all, (other) => Number(Math.abs(other.values[i] ?? 0) > Math.abs(value))),
   );
 }
-
-/** The first index at which the values reach a share of the last; -1 if the last is missing or zero. */
-export function firstReaching(values: (number | null)[], share: number): number {
-  const last = values.at(-1);
-  return last ? values.findIndex((value) => (value ?? 0) / last >= share) : -1;
-}

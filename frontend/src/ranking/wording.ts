@@ -1,5 +1,6 @@
 import type { ImportanceSeries, ModelView } from "../api/types";
 import { hasCheckpoints } from "../lib/features";
+import { formatCount } from "../lib/format";
 import { stepName } from "../lib/steps";
 
 export const originOf = (model: ModelView) => (hasCheckpoints(model) ? "estimated" : "measured");
@@ -12,4 +13,10 @@ export function figureName(model: ModelView, { method }: ImportanceSeries): stri
 /** " at epoch 12", or nothing for a checkpoint that records no step. */
 export function atStep(model: ModelView, step: number | null | undefined): string {
   return model.numbered && step != null ? ` at ${stepName(model.step_unit, step)}` : "";
+}
+
+/** "a; b; c and 2 more" if a name holds a comma, as that of a group does, and else with commas. */
+export function listed(names: string[], limit = 3): string {
+  const more = names.length > limit ? ` and ${formatCount(names.length - limit)} more` : "";
+  return names.slice(0, limit).join(names.some((name) => name.includes(",")) ? "; " : ", ") + more;
 }

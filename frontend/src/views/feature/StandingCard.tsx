@@ -13,7 +13,7 @@ import { Correlated, Verdict } from "../../ranking/Verdict";
 import { atStep, figureName, originOf } from "../../ranking/wording";
 import { place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
-import { Figures } from "../../ui/messages";
+import { Figures, Notes } from "../../ui/messages";
 
 interface Props {
   model: ModelView;
@@ -61,7 +61,7 @@ export function StandingCard({ model, feature, ranking }: Props) {
       { name: origin, colour: `var(--${origin})`, points: ranked },
       { name: "measured", colour: MEASURED, points: measured },
     ];
-    return both.filter((line) => line.points.length > 0);
+    return both.filter((line) => line.points.some(({ value }) => value !== null));
   }, [ranking, measurements, feature.name, origin]);
 
   const index = indexAt(ranking.steps, place.value.step);
@@ -70,7 +70,7 @@ export function StandingCard({ model, feature, ranking }: Props) {
   const group = entries.find(({ name }) => name === standing?.group);
   const measured = measurement?.features.find(({ name }) => name === feature.name);
   const sameStep = measurement?.step === ranking.steps[index];
-  const moves = ranking.steps.length > 1;
+  const moves = ranking.steps.length > 1 && lines.length > 0;
   if (!standing?.series) return null;
   return (
     <Card
@@ -131,6 +131,7 @@ export function StandingCard({ model, feature, ranking }: Props) {
               <PartLine key={i} part={part} />
             ))}
           </ul>
+          {ranking.trust[index] === "low" && <Notes icon="alarm" notes={ranking.notes[index] ?? []} />}
         </div>
         {moves && (
           <LineChart

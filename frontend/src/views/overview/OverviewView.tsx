@@ -1,8 +1,8 @@
-import { useRoute } from "../../api/hooks";
 import { hasCheckpoints, kindsOf } from "../../lib/features";
 import { Findings } from "../../ranking/Findings";
 import { MethodPicker } from "../../ranking/MethodPicker";
 import { RankingCard } from "../../ranking/RankingCard";
+import { useFindings } from "../../ranking/useFindings";
 import { useMeasurement, useRanking } from "../../ranking/useRanking";
 import { bind, place } from "../../state/place";
 import { plainOptions, Search, Select } from "../../ui/controls";
@@ -12,7 +12,7 @@ import { NoFeatures } from "../NoFeatures";
 import type { ModelProps } from "../props";
 
 export function OverviewView({ model }: ModelProps) {
-  const findings = useRoute("findings", { model: model.id });
+  const findings = useFindings(model);
   const ranked = useRanking(model);
   const { answer: measured, measurement } = useMeasurement(model);
   const ranking = ranked.data?.steps.length ? ranked.data : null;
