@@ -157,6 +157,7 @@ def test_cards_show_the_sliders_own_step_or_say_which(tab, board):
     chart.drag_to(chart, source_position={"x": 100, "y": 100}, target_position={"x": 120, "y": 100})
     expect(tab.card("activations")).to_contain_text("Drawn in the bins that were logged")
     expect(tab.press("Reset zoom").card("activations")).not_to_contain_text("off the axis")
+    expect(tab.go("Over time").card("epoch_loss")).to_contain_text("Epoch 24 is TensorBoard's step 23.")
 
 
 def test_the_histograms_of_a_run_without_a_model_show_at_every_step(tab, board):

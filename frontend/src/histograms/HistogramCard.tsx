@@ -108,13 +108,13 @@ function Histograms({ series, ...props }: Props & { series: Series }) {
   }
   const point = latestOf(recount.counted, unsampled.data, step);
   const current = point && layerOf(point, axes.edges);
-  const coarse = zoom && current && isCoarse(stack, current);
+  const coarse = zoom && current?.bins.some((bin) => isCoarse(stack, bin));
   const notes = [
     apart && "On its own axis: its values are far from the others'.",
-    coarse && recount.answer.pending && "Counting the values in this range…",
     coarse &&
-      !recount.answer.pending &&
-      `Drawn in the bins that were ${point.statistics ? "stored" : "logged"}, as the values are not at hand.`,
+      (recount.answer.pending
+        ? "Counting the values in this range…"
+        : `Drawn in the bins that were ${point?.statistics ? "stored" : "logged"}, as the values are not at hand.`),
     recount.isOneStep && "Too large to count anew at every step, so the others keep their stored bins.",
     ...series.notes,
   ];

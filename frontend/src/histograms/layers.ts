@@ -77,17 +77,17 @@ export function heightOf({ peak }: Stack, level: number, log: boolean): number {
   return Math.min(1, log ? Math.log1p(level) / Math.log1p(peak) : level / peak);
 }
 
-/** Whether some values are drawn in a much wider bin than was wanted. */
-export function isCoarse(stack: Stack, { bins }: Layer): boolean {
-  return bins.some(({ low, high, count }) => count > 0 && high - low > COARSE * wantedWidth(stack));
+/** Whether a bin holds values and is much wider than was wanted. */
+export function isCoarse(stack: Stack, { low, high, count }: Bin): boolean {
+  return count > 0 && high - low > COARSE * wantedWidth(stack);
 }
 
 /** The line over the top of each bin, from the floor and back to it. */
 export function outline(stack: Stack, layer: Layer): [value: number, level: number][] {
-  const width = wantedWidth(stack);
   const tops = layer.bins.flatMap((bin) => {
     const [low, high] = [clamp(bin.low, stack.range), clamp(bin.high, stack.range)];
-    const values = high - low > COARSE * width ? [low + width / 8, high - width / 8] : [(low + high) / 2];
+    const inset = Math.min(wantedWidth(stack), high - low) / 8;
+    const values = isCoarse(stack, bin) ? [low + inset, high - inset] : [(low + high) / 2];
     return low < high ? values.map((value): [number, number] => [value, levelOf(stack, bin)]) : [];
   });
   return [[stack.range[0], 0], ...tops, [stack.range[1], 0]];

@@ -28,5 +28,5 @@ export function useRecount<T extends WeightsPoint>(
     const finer = new Map(answer.data?.map((each) => [each.step, each.histogram]));
     return points.map((point) => ({ ...point, histogram: finer.get(point.step) ?? point.histogram }));
   }, [points, answer.data]);
-  return { counted, answer, isOneStep: block !== undefined && only !== undefined };
+  return { counted, answer, isOneStep: block && only !== undefined && saved.length > 1 };
 }

@@ -51,7 +51,8 @@ export function StepSlider({ steps, unit }: { steps: number[]; unit: string }) {
   useEffect(() => {
     if (!playing) return;
     if (index === last) return setPlaying(false);
-    const timer = setTimeout(() => goTo(steps, index + 1), clamp(PLAY_MS / steps.length, FRAME_MS));
+    const stride = Math.ceil((steps.length * FRAME_MS[0]) / PLAY_MS);
+    const timer = setTimeout(() => goTo(steps, index + stride), clamp(PLAY_MS / steps.length, FRAME_MS));
     return () => clearTimeout(timer);
   }, [playing, index, last, steps]);
   const toggle = () => {

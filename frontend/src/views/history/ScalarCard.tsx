@@ -3,7 +3,9 @@ import { useRoute } from "../../api/hooks";
 import type { ModelView } from "../../api/types";
 import { TEXT } from "../../charts/colours";
 import { LineChart, lineRows } from "../../charts/LineChart";
+import { capitalized } from "../../lib/format";
 import { contains, type Range } from "../../lib/range";
+import { formatStep, stepName } from "../../lib/steps";
 import { place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { plainOptions, Select } from "../../ui/controls";
@@ -61,6 +63,7 @@ export function ScalarCard({ model, axis }: Props) {
       "Log the loss with add_scalar, tf.summary.scalar or a callback to see it on the same axis.";
     return tags.data ? <Notes notes={[advice]} /> : <Status of={tags} />;
   }
+  const shifted = answers[0]?.data?.points.findLast((point) => point.step !== point.logged_step);
   const controls = (
     <Select
       label="Scalar"
@@ -73,6 +76,12 @@ export function ScalarCard({ model, axis }: Props) {
     <Card title={name} controls={controls} rows={() => lineRows(lines)} chart>
       <Statuses of={answers} />
       <LineChart label={name} lines={lines} scale={log ? "log" : "linear"} height={150} {...axis} />
+      {shifted && (
+        <p class="caption">
+          {capitalized(stepName(axis.unit, shifted.step))} is TensorBoard's step{" "}
+          {formatStep(shifted.logged_step)}.
+        </p>
+      )}
       <Notes notes={notes} />
     </Card>
   );
