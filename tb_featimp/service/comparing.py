@@ -18,6 +18,10 @@ from tb_featimp.service.queries.sides import MEASURED, estimated_side, measured_
 from tb_featimp.service.saved_results import decode_saved, is_saved, read_saved
 from tb_featimp.service.workspace import Workspace
 
+_MEASURED_ONLY = (
+    "Rows of data go with the saved JSON of `tb-featimp measure`, and not with a method or a saved report."
+)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -56,7 +60,11 @@ def compare_sources(
     if output is not None and output >= (most := max(len(earlier.outputs), len(later.outputs))):
         raise UsageError(f"These figures are of {most} separate outputs, so there is no output {output}.")
     found = compare(earlier, later, by, output, noise)
-    found = replace(found, notes=(*sides.notes, *found.notes), problems=tuple(dict.fromkeys(sides.problems)))
+    found = replace(
+        found,
+        notes=(*dict.fromkeys(sides.notes), *found.notes),
+        problems=tuple(dict.fromkeys(sides.problems)),
+    )
     return replace(found, failures=tuple(thresholds.failures(found)))
 
 
@@ -68,7 +76,8 @@ class _Sides:
     ) -> None:
         self._open, self._method = open_logdir, method
         self._is_one_place = before.place == after.place
-        self._is_one_model = self._is_one_place and before.model == after.model
+        has_steps = (before.step, after.step) != (None, None)
+        self._is_one_model = self._is_one_place and has_steps and before.model in (None, after.model)
         self._last_model: str | None = None
         self.notes: list[str] = []
         self.problems: list[Problem] = []
@@ -88,6 +97,8 @@ class _Sides:
 
     def _from_logdir(self, logdir: str, source: Source) -> Ranked:
         with self._open(logdir) as workspace:
+            if workspace.files.options.data and self._method:
+                raise UsageError(_MEASURED_ONLY)
             names = [*workspace.names, *workspace.remembered_names]
             chosen = self._choose(source, names, logdir) if names else None
             try:
@@ -108,10 +119,11 @@ class _Sides:
 
     def _choose(self, source: Source, names: Sequence[str], label: str) -> str:
         """Returns the model that was named, or else the other side's namesake, or else the newest."""
-        namesake = self._last_model if self._last_model in names and not self._is_one_place else None
+        follows = self._last_model in names and (self._is_one_model or not self._is_one_place)
+        namesake = self._last_model if follows else None
         self._last_model = chosen = source.model or namesake or names[0]
         note = f"{label} holds {len(names)} models, of which {chosen} was taken."
-        if source.model is None and len(names) > 1 and note not in self.notes:
+        if source.model is None and len(names) > 1 and not (follows and self._is_one_model):
             self.notes.append(note)
         return chosen
 
@@ -129,7 +141,5 @@ def _refuse_other_methods(before: Ranked, after: Ranked, method: str | None) -> 
         return
     held = " and ".join(f"{each.side.name} holds “{each.side.method.title}”" for each in (before, after))
     if MEASURED.name in names:
-        raise UsageError(
-            f"{held}. Rows of data go with a saved `measure`, and a method with a saved `report`."
-        )
+        raise UsageError(f"{held}. {_MEASURED_ONLY}")
     raise UsageError(f"{held}. Rank both by the same method, or leave the method to the saved report.")

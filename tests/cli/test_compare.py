@@ -86,6 +86,8 @@ def test_shares_ignore_the_scale_of_the_output(base):
 
 
 def test_two_steps_keep_their_own_trust_and_a_negative_score_can_rise(logs):
+    assert compare(logs, after_model="again/step", before_step=1).before.checkpoint == "again/step-1.pt"
+    assert compare(logs / "base").notes == ("Both sides are the same checkpoint.",)
     found = compare(logs / "base", before_step=1)
     assert (found.before.name, found.before.trust, found.after.trust) == ("step 1", "low", "high")
     assert "noise" not in found.rose
@@ -189,6 +191,7 @@ def test_data_compares_what_is_measured(run, tmp_path):
         (["base", "again", "--noise=-1"], 2, "is a fraction"),
         (["base", "again", "--method=best"], 2, "There is no method"),
         (["base", "again", "--output=1"], 2, "no output 1"),
+        (["base", "again", "--method=olden", "--data=rows.csv"], 2, "not with a method"),
         (["missing.json", "base"], 2, "missing.json cannot be read"),
         ([RELEASED / "expected.json", "base"], 2, "is not the JSON that"),
         (["base", "nowhere"], 1, "nowhere"),

@@ -64,6 +64,8 @@ def compare(
         return tuple(each.name for each in by_size if each.outcome == outcome)
 
     notes = [*_output_notes(before, after, output, outputs[1]), *_name_notes(named("came") + named("went"))]
+    if before.side == after.side:
+        notes.append("Both sides are the same checkpoint.")
     if is_comparable:
         notes += _unknown_notes(named("unknown"), earlier, later)
     else:
