@@ -1,4 +1,4 @@
-"""Logdirs written by TensorFlow 1.15 and 2.15, with that release's own logits. See fixtures/graphs/make."""
+"""Logdirs of TensorFlow 0.12, 1.15 and 2.15, with that release's own logits. See fixtures/graphs/make."""
 
 import json
 import tarfile

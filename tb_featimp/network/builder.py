@@ -21,6 +21,7 @@ from tb_featimp.network.ops import (
     Einsum,
     Index,
     Input,
+    Marginal,
     OneHot,
     Op,
     Opaque,
@@ -70,10 +71,13 @@ class NetworkBuilder:
     def column(self, op: Input, shape: Shape) -> int:
         return self.append(Node(op, (), shape, op.dtype))
 
-    def matrix(self, name: str, dtype: DType, shape: tuple[int, ...]) -> int:
+    def matrix(
+        self, name: str, dtype: DType, shape: tuple[int, ...], recorded: tuple[Marginal, ...] = ()
+    ) -> int:
         """Adds an input whose values are separate features, called `name[0]`, `name[1]` and so on."""
         width = math.prod(shape)
-        columns = [self.column(Input(f"{name}[{i}]", dtype, matrix=name), (1,)) for i in range(width)]
+        inputs = (Input(f"{name}[{i}]", dtype, name, recorded=recorded[i : i + 1]) for i in range(width))
+        columns = [self.column(each, (1,)) for each in inputs]
         joined = self.add(Concat(), *columns)
         return joined if shape == (width,) else self.add(Reshape(shape), joined)
 

@@ -113,7 +113,9 @@ def _rebuilt(network: Network, names: Mapping[int, str], matrices: set[int]) -> 
                 name += "'"
             used.add(name)
             parsed[node.op, node.shape] = (
-                builder.matrix(name, node.dtype, tuple(size or 0 for size in node.shape or ()))
+                builder.matrix(
+                    name, node.dtype, tuple(size or 0 for size in node.shape or ()), node.op.recorded
+                )
                 if i in matrices
                 else builder.append(replace(node, op=replace(node.op, name=name)))
             )

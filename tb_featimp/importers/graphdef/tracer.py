@@ -16,6 +16,7 @@ from tb_featimp.importers.graphdef.captures import (
     is_captured_weight,
     tie_captures,
 )
+from tb_featimp.importers.graphdef.early import fuse_fill_empty_rows, rows_as_sources
 from tb_featimp.importers.graphdef.flow import Flow
 from tb_featimp.importers.graphdef.graph import Graph, Operation, Tensor, unaliased
 from tb_featimp.importers.graphdef.handlers import HANDLERS
@@ -95,9 +96,12 @@ class _Tracing:
         self.returned = [] if record.signatures() else self._call_saved_function()
         as_placeholders(self.graph)
         self.pipelines = join_pipelines(self.graph, choice)
+        fuse_fill_empty_rows(self.graph)
         self.graph.seal()
         self.weights |= tie_captures(self.graph, sources.saved, sources.shapes)
         self.flow = Flow(self.graph, self.weights)
+        if held_rows := frozenset() if self.flow.model else rows_as_sources(self.flow):
+            self.flow = Flow(self.graph, self.weights)
         self.interpreter = Interpreter(
             self.graph,
             sources.reader,
@@ -105,7 +109,7 @@ class _Tracing:
             weights=self.weights,
             assets=record.assets(),
             settings=self.flow.settings,
-            batch_sizes=self.pipelines.batch_sizes,
+            batch_sizes=self.pipelines.batch_sizes | held_rows,
         )
 
     def result(self) -> Trace:

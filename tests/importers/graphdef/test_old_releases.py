@@ -1,4 +1,4 @@
-"""Logdirs of TensorFlow 1.15 and 2.15, against what those releases computed."""
+"""Logdirs of TensorFlow 0.12, 1.15 and 2.15, against what those releases computed."""
 
 import numpy as np
 import pytest
@@ -48,6 +48,13 @@ def test_raw_rows_give_the_logits_that_tensorflow_gave(load, name):
     assert description.cannot_run is None
     assert name in UNNAMED or set(description.network.inputs) == set(case.rows)
     np.testing.assert_allclose(run_rows(description.network, reader, case.rows), case.outputs, atol=1e-4)
+
+
+def test_rows_that_the_graph_holds_as_constants_give_the_distributions(load):
+    case, _, description = load("constants_in_0_12")
+    network = description.network
+    [recorded] = network.nodes[network.inputs["z"]].op.recorded
+    assert np.repeat(recorded.values, recorded.counts) == pytest.approx(sorted(case.rows["z"]))
 
 
 def test_rows_follow_the_graph_where_it_does_not_sort_by_name(load):

@@ -32,6 +32,7 @@ _KEEP_WIDTH = {
     "_Batch",
     "_Unbatch",
 }
+_MOST_ROWS, _MOST_CELLS = 10_000, 2000  # As for a recording.
 _NOT_TRAINING = Known(np.array(False))
 
 
@@ -169,14 +170,35 @@ def _column(
         row = _implied_shape(t, origin) or row or ()
     name = f"\0{len(t.columns)}"
     t.columns[name] = origin
-    return _dense(t, _named(t, name, data_type, row, _default(default)), row, 0 if single else 1, None)
+    column = _named(t, name, data_type, row, _default(default), _held_distributions(origin.op))
+    return _dense(t, column, row, 0 if single else 1, None)
 
 
-def _named(t: Interpreter, name: str, data_type: int, shape: ops.Shape, default: Any = None) -> int:
+def _held_distributions(source: Operation) -> tuple[ops.Marginal, ...]:
+    """Returns how each value of a row is distributed, for an input that was a constant of all the rows.
+
+    The optimizer's state is no guide there: every step sees all rows, so its gradients have no noise.
+    """
+    if "value" not in source.attrs:
+        return ()
+    values = array_of(source.required("value"))
+    cells = values.reshape(len(values), -1)[:: math.ceil(len(values) / _MOST_ROWS)].T
+    counted = (np.unique(cell, return_counts=True) for cell in cells if len(cells) <= _MOST_CELLS)
+    return tuple(ops.Marginal(tuple(own.tolist()), tuple(counts.tolist())) for own, counts in counted)
+
+
+def _named(
+    t: Interpreter,
+    name: str,
+    data_type: int,
+    shape: ops.Shape,
+    default: Any = None,
+    recorded: tuple[ops.Marginal, ...] = (),
+) -> int:
     kind = kind_of(data_type)
     if kind is None:
         raise UnsupportedError
-    return t.builder.column(ops.Input(name, kind, default=default), shape or (1,))
+    return t.builder.column(ops.Input(name, kind, default=default, recorded=recorded), shape or (1,))
 
 
 def _dense(t: Interpreter, node: int, shape: ops.Shape, lead: int, padding: Any) -> Traced:
