@@ -72,7 +72,7 @@ def against_shap(width: int, units: Sequence[int], folder: Path) -> list[object]
         def error(values: Array) -> float:
             return math.sqrt(np.square(values[:CHECKED] - reference).mean() / np.square(reference).mean())
 
-        assert len(context.background) == BACKGROUND
+        assert len(context.background.rows) == BACKGROUND
         reference, own = theirs(REFERENCE_ORDERS, CHECKED, seed=1), ours()
         # The most orders at which shap's error is still no lower than ours.
         orders = next(n for n in itertools.count(1) if error(theirs(n + 1, CHECKED)) < error(own))

@@ -5,20 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.attribution.background import Background, background_of
 from tb_featimp.attribution.measurement.losses import linked
 from tb_featimp.attribution.measurement.objective import check_output, heads_of, spans
 from tb_featimp.data.samples.base import Sample
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network.ops import WeightSource
 from tb_featimp.runtime import backends
-from tb_featimp.runtime.budget import opaque_nodes, rows_for_question
-from tb_featimp.runtime.rows import Rows
+from tb_featimp.runtime.budget import opaque_nodes
 from tb_featimp.runtime.runner import Runner
 
 _MOST_ROWS = 4096  # No question uses more.
-# A mean over the most has a standard error of a tenth of one row's spread, before they are spread evenly.
-_FEWEST_BACKGROUND, _MOST_BACKGROUND = 16, 128
-_SECONDS_PER_ROW = 0.1  # What a form may take to answer.
 
 
 class Context:
@@ -62,12 +59,6 @@ class Context:
             )
 
     @cached_property
-    def background(self) -> Rows:
-        """Returns the rows that others are compared with, spread evenly over the range of the output."""
-        runs = 2 * len(self.sample.players)
-        most = rows_for_question(
-            self.runner, self.rows, runs, _FEWEST_BACKGROUND, _MOST_BACKGROUND, _SECONDS_PER_ROW
-        )
-        count = min(most, len(self.rows))
-        ranks = (2 * np.arange(count) + 1) * len(self.rows) // (2 * count)
-        return self.rows.take(np.argsort(self.outputs[:, 0], kind="stable")[ranks])
+    def background(self) -> Background:
+        features = list(self.sample.players.values())
+        return background_of(self.runner, self.rows, self.outputs, features, self.sample.count)

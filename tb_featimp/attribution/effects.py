@@ -19,8 +19,6 @@ _BAND = (0.1, 0.9)
 def effect_curve(context: Context, name: str, output: int, step: int | None) -> EffectCurve:
     """Returns partial dependence or, for a number that is tied to others, accumulated local effects."""
     sample = context.sample
-    if name not in sample.numbers:
-        raise UsageError(f"{name} is not a single number, so it has no effect curve.")
     context.check_output(output)
     grid, tied = grid_of(sample, name, _CURVE_POINTS), sample.tied_with(name)
     weights = grid.shares / grid.shares.sum()
@@ -39,7 +37,6 @@ def effect_curve(context: Context, name: str, output: int, step: int | None) -> 
     return EffectCurve(
         feature=name,
         step=step,
-        output_name=context.output_names[output],
         method="accumulated_local_effects" if tied else "partial_dependence",
         tied_with=tied,
         direction=direction,
@@ -48,6 +45,8 @@ def effect_curve(context: Context, name: str, output: int, step: int | None) -> 
         effects=finite_tuple(mean),
         low=finite_tuple(low),
         high=finite_tuple(high),
+        output=output,
+        output_names=context.output_names,
         source=sample.source([name]),
     )
 

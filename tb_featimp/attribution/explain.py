@@ -53,7 +53,7 @@ def explain_rows(context: Context, checkpoint: str, limit: int | None, output: i
 def beeswarm(context: Context, output: int) -> Beeswarm:
     """Explains one output for as many random rows as a viewer will wait for."""
     context.check_output(output)
-    sample, runs = context.sample, 2 * len(context.background) * len(context.sample.players)
+    sample, runs = context.sample, 2 * len(context.background.rows) * len(context.sample.players)
     some = slice(rows_for_question(context.runner, context.rows, runs, _FEWEST_DOTS, _MOST_DOTS, seconds=2))
     rows, names = context.rows.take(some), list(sample.players)
     found = contributions(context, rows, np.full(len(rows), output))

@@ -5,12 +5,14 @@ each feature with the change at its step. The steps add up to the whole differen
 Each order is walked forwards and backwards, which is exact where features interact in pairs at most.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tb_featimp.arrays import Array
+from tb_featimp.attribution.background import Background
 from tb_featimp.network import ops
 from tb_featimp.network.provenance import MIXED
 from tb_featimp.runtime.rows import Location, Rows
@@ -34,7 +36,7 @@ class Shapley:
 
 
 def shapley_values(
-    runner: Runner, rows: Rows, background: Rows, features: Sequence[str], outputs: Array
+    runner: Runner, rows: Rows, background: Background, features: Sequence[str], outputs: Array
 ) -> Shapley:
     """Explains one output of each row. `features` must cover all that differs between rows."""
     parts = [
@@ -47,17 +49,18 @@ def shapley_values(
 class _Walks:
     """Holds the rows to explain, followed by the background, with each feature encoded once."""
 
-    def __init__(self, runner: Runner, rows: Rows, background: Rows, features: Sequence[str]) -> None:
+    def __init__(self, runner: Runner, rows: Rows, background: Background, features: Sequence[str]) -> None:
         self._runner, self._count, self._steps = runner, len(rows), len(features)
-        pool = _encoded(runner, rows.followed_by(background), features)
+        pool = _encoded(runner, rows.followed_by(background.rows), features)
         self._ends = runner.outputs(pool).astype(np.float64)
-        orders = len(background) * -(-_FEWEST_ORDERS // len(background))
+        self._background, size = background, len(background.rows)
+        orders = size * math.ceil(_FEWEST_ORDERS / size)
         turns = np.random.default_rng(0).permuted(np.tile(np.arange(self._steps), (orders, 1)), axis=1)
         self._turns = np.concatenate([turns, self._steps - 1 - turns])
         """[walks, features]: the step at which each feature changes."""
         self._orders = np.argsort(self._turns).T
         """[steps, walks]: the feature that changes."""
-        self._starts = len(rows) + np.arange(2 * orders) % len(background)
+        self._starts = len(rows) + np.arange(2 * orders) % size
         self._sums = _first_sums(runner, pool, features)
         needed = runner.network.upstream(runner.targets, stop_at=[*pool.values, *self._sums])
         self._pool = replace(pool, values={i: pool.values[i] for i in needed if i in pool.values})
@@ -73,7 +76,8 @@ class _Walks:
             lambda block: self._explained(np.arange(block.start, block.stop), outputs[block]), blocks
         )
         values, errors = np.concatenate(found, axis=1)
-        return Shapley(self._ends[self._count :].mean(axis=0)[outputs], values, errors)
+        baselines = (self._ends[self._count :] - self._background.excess.sum(axis=1)).mean(axis=0)
+        return Shapley(baselines[outputs], values, errors)
 
     def _explained(self, rows: Array, outputs: Array) -> Array:
         """Returns the values and their errors."""
@@ -82,13 +86,16 @@ class _Walks:
             steps = np.diff(paths, axis=0)[
                 self._turns, :, np.arange(walks)[:, None]
             ]  # [walks, features, rows]
-            pairs = (steps[: walks // 2] + steps[walks // 2 :]) / 2
+            excess = self._background.excess[self._starts[: walks // 2] - self._count][:, :, outputs]
+            pairs = (steps[: walks // 2] + steps[walks // 2 :]) / 2 + excess
             is_finite = np.isfinite(pairs).all(axis=1, keepdims=True)
             count = is_finite.sum(axis=0)
             means = pairs.sum(axis=0, where=is_finite) / count
             variances = np.square(pairs - means).sum(axis=0, where=is_finite) / (count - 1) / count
+            variances += self._background.variance[:, outputs]
+            whole = (paths[-1] - paths[0]).mean(axis=1) + excess.sum(axis=1).mean(axis=0)
             # Walks that met no finite output are left out, and all features share what that leaves over.
-            rest = ((paths[-1] - paths[0]).mean(axis=1) - means.sum(axis=0)) / self._steps
+            rest = (whole - means.sum(axis=0)) / self._steps
             return np.array([(means + rest).T, np.sqrt(variances + rest**2).T])
 
     def _paths(self, rows: Array, outputs: Array) -> Array:

@@ -71,7 +71,7 @@ def dependence(
     versions = {name: [value] * len(grid) for name, value in changes.items()} | {field.name: list(grid)}
     rows, _ = _changed(context, own.take(np.zeros(len(grid), np.int64)), versions)
     points = {at: at.read(rows.values[at.node]) for at in rows.features[field.name]}
-    others = finite_means(responses(context.runner, context.background, points, output))
+    others = finite_means(responses(context.runner, context.background.rows, points, output))
     curve = context.runner.outputs(rows)[:, output]
     return Dependence(field.name, tuple(grid), is_amount, finite_tuple(curve), finite_tuple(others))
 

@@ -13,7 +13,6 @@ class EffectCurve:
 
     feature: str
     step: int | None
-    output_name: str
     method: Literal["partial_dependence", "accumulated_local_effects"]
     tied_with: tuple[str, ...]
     """The features that move with it. With any, each row is moved only a little, so it stays realistic."""
@@ -26,7 +25,19 @@ class EffectCurve:
     low: tuple[float | None, ...]
     high: tuple[float | None, ...]
     """With `low`, the range that holds the effect in the middle 80% of rows."""
+    output: int
+    output_names: tuple[str, ...]
     source: RowSource
+
+
+@dataclass(frozen=True)
+class Effects:
+    """A feature's curve at one checkpoint or several. There is none for what is not a single number."""
+
+    curves: tuple[EffectCurve, ...] = ()
+    """Oldest first."""
+    obstacle: str | None = None
+    """Why the model could not be run for them."""
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,6 @@ def test_several_classes_give_a_list_per_row():
 def test_a_model_that_cannot_be_run_says_why(change, message):
     model = linear(a=1)
     model.description = replace(model.description, **change)
-    for ask in (model.predict, model.measure, model.explorer):
+    for ask in (model.predict, model.measure, model.context):
         with pytest.raises(CannotRunError, match=message):
             ask({"a": [1, 2]})

@@ -59,7 +59,7 @@ def test_values_that_the_model_cannot_take_are_refused(changes, row, message):
 
 
 def test_contributions_of_a_linear_model_are_its_terms():
-    model, data = linear(a=2, b=-3, c=0), normal_columns("abc", 128)
+    model, data = linear(a=2, b=-3, c=0), normal_columns("abc", 256)
     answer = whatif.what_if(model.context(data), 0, {"a": 1, "b": 1}, None)
     terms = {"b": -3 * (1 - data["b"].mean()), "a": 2 * (1 - data["a"].mean()), "c": 0}
     assert {c.feature: c.value for c in answer.contributions} == pytest.approx(terms, abs=1e-5)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from tb_featimp.attribution.background import background_of
 from tb_featimp.attribution.curves import responses
 from tb_featimp.attribution.permutation import Permutation
 from tb_featimp.attribution.shapley import shapley_values
@@ -62,8 +63,14 @@ def test_every_question_has_the_known_answer_whatever_runs_the_model(make):
     curves = responses(runner, rows, {rows.features["a"][0]: np.array([[0], [2]], "float32")}, 0)
     np.testing.assert_allclose(curves, -matrix[:, [1]] + [0, 6], atol=1e-5)
 
-    shapley = shapley_values(runner, rows.take(slice(1)), rows.take(slice(1, None)), "abc", np.zeros(1, int))
-    assert shapley.values[0] == pytest.approx(SLOPES * (matrix[0] - matrix[1:].mean(0)), abs=1e-4)
+    assert first_row(runner, rows, "abc").values[0] == pytest.approx(
+        SLOPES * (matrix[0] - matrix.mean(0)), abs=1e-4
+    )
+
+
+def first_row(runner, rows, features):
+    background = background_of(runner, rows, runner.outputs(rows), features, len(rows))
+    return shapley_values(runner, rows.take(slice(1)), background, features, np.zeros(1, int))
 
 
 def test_simulated_rows_serve_the_same_questions_and_the_estimate_is_their_measurement():
@@ -73,7 +80,7 @@ def test_simulated_rows_serve_the_same_questions_and_the_estimate_is_their_measu
     rows = subject.inputs.simulation.rows
     effects = Permutation(runner, rows, repeats=4).effects([("x",), ("id",)])
     assert [effect.shift.value for effect in effects] == list(values(subject).values())
-    shapley = shapley_values(runner, rows.take(slice(1)), rows.take(slice(50)), ["x", "id"], np.zeros(1, int))
+    shapley = first_row(runner, rows, ["x", "id"])
     assert shapley.baselines[0] + shapley.values.sum() == pytest.approx(runner.outputs(rows)[0, 0])
 
 

@@ -1,6 +1,6 @@
 """Routes that run the model on rows: the user's, or else simulated ones."""
 
-from tb_featimp.results.effects import EffectCurve, Interactions, TwoWay
+from tb_featimp.results.effects import Effects, Interactions, TwoWay
 from tb_featimp.results.explanation import Beeswarm
 from tb_featimp.results.prediction import Dependence, Form, Value, WhatIf
 from tb_featimp.server.routes.parameters import NonNegativeInt, PageSize
@@ -41,18 +41,17 @@ def dependence(
     return service.about(model, data.dependence, column, row, changes or {}, step, output)
 
 
-def effect(
-    service: Service, *, model: str, feature: str, step: int | None = None, output: NonNegativeInt = 0
-) -> Reply[EffectCurve]:
-    """Returns a number's effect on the output over its likely range."""
-    return service.about(model, data.effect, feature, step, output)
-
-
-def effect_history(
-    service: Service, *, model: str, feature: str, output: NonNegativeInt = 0
-) -> Reply[tuple[EffectCurve, ...]]:
-    """Returns a number's effect at several checkpoints."""
-    return service.about(model, data.effect_history, feature, output)
+def effects(
+    service: Service,
+    *,
+    model: str,
+    feature: str,
+    step: int | None = None,
+    output: NonNegativeInt = 0,
+    over_training: bool = False,
+) -> Reply[Effects]:
+    """Returns a number's effect on the output over its likely range: at one step, or at several up to it."""
+    return service.about(model, data.effect_curves, feature, step, output, over_training)
 
 
 def interactions(
@@ -82,4 +81,4 @@ def beeswarm(
     return service.about(model, data.beeswarm, step, output)
 
 
-ROUTES = (form, whatif, dependence, effect, effect_history, interactions, two_way, beeswarm)
+ROUTES = (form, whatif, dependence, effects, interactions, two_way, beeswarm)

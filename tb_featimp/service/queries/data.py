@@ -1,9 +1,5 @@
 """Answers that run the model: on the user's rows where there are any, and else on simulated ones."""
 
-from contextlib import suppress
-
-import numpy as np
-
 from tb_featimp.attribution import effects, explain, whatif
 from tb_featimp.attribution.context import Context
 from tb_featimp.attribution.interactions import find_interactions
@@ -12,8 +8,8 @@ from tb_featimp.data.binding.inputs import runnable
 from tb_featimp.data.samples.base import Sample
 from tb_featimp.data.samples.real import RealSample
 from tb_featimp.data.samples.simulated import SimulatedSample
-from tb_featimp.errors import CannotRunError
-from tb_featimp.results.effects import EffectCurve, Interactions, TwoWay
+from tb_featimp.errors import CannotRunError, UsageError
+from tb_featimp.results.effects import Effects, Interactions, TwoWay
 from tb_featimp.results.explanation import Beeswarm, Explanation
 from tb_featimp.results.prediction import Dependence, Form, Predictions, Value, WhatIf
 from tb_featimp.runtime.weights import CheckpointWeights
@@ -55,23 +51,25 @@ def beeswarm(model: Model, step: int | None, output: int) -> Beeswarm:
     return explain.beeswarm(_predicting(model, step), output)
 
 
-def effect(model: Model, name: str, step: int | None, output: int) -> EffectCurve:
-    own = model.entry(step).step if model.numbered else None
-    return effects.effect_curve(context_of(model, step), model.feature(name).name, output, own)
-
-
-def effect_history(model: Model, name: str, output: int) -> tuple[EffectCurve, ...]:
-    """Returns a number's curve at some of the checkpoints on disk, evenly spaced and oldest first."""
-    steps = [entry.step for entry in model.entries if entry.checkpoint]
-    curves = []
-    for i in np.unique(np.linspace(0, len(steps) - 1, min(len(steps), _STEPS_WITH_CURVES)).round()):
-        with suppress(CannotRunError):  # Training may have diverged; the curve of one step says why.
-            curves.append(effect(model, name, steps[int(i)], output))
-    return tuple(curves)
-
-
-def has_curve(model: Model, name: str) -> bool:
-    return model.feature(name).name in _sample(model).numbers
+def effect_curves(model: Model, name: str, step: int | None, output: int, over_training: bool) -> Effects:
+    """Returns a number's curve at one step or, over training, at some evenly spaced ones up to that."""
+    name, last = model.feature(name).name, model.entry(step)
+    earlier = [entry for entry in model.entries if entry.checkpoint and entry.step < last.step]
+    count = min(len(earlier), _STEPS_WITH_CURVES - 1) if over_training else 0
+    entries = [*(earlier[i * len(earlier) // count] for i in range(count)), last]
+    try:
+        if name not in _sample(model).numbers:
+            return Effects()
+    except (CannotRunError, UsageError) as error:
+        return Effects(obstacle=str(error))
+    curves, obstacle = [], None
+    for entry in entries:
+        try:
+            own = entry.step if model.numbered else None
+            curves.append(effects.effect_curve(context_of(model, entry.step), name, output, own))
+        except CannotRunError as error:  # As after training has diverged.
+            obstacle = str(error)
+    return Effects(tuple(curves), obstacle)
 
 
 def interactions(model: Model, step: int | None, limit: int) -> Interactions:

@@ -1,10 +1,11 @@
 import { useEffect } from "preact/hooks";
 import { useRoute } from "../../api/hooks";
 import type { FeatureView, ModelView } from "../../api/types";
-import { KIND_NAMES } from "../../lib/features";
+import { hasCheckpoints, KIND_NAMES } from "../../lib/features";
 import { leadingFeatures } from "../../ranking/curves";
 import { Findings } from "../../ranking/Findings";
 import { MethodPicker } from "../../ranking/MethodPicker";
+import { useFindings } from "../../ranking/useFindings";
 import { useRanking } from "../../ranking/useRanking";
 import { destination, place, update } from "../../state/place";
 import { IconButton, plainOptions, Segments, Select } from "../../ui/controls";
@@ -15,6 +16,7 @@ import { NoFeatures } from "../NoFeatures";
 import type { ModelProps } from "../props";
 import { SummaryCards } from "../summaries/SummaryCards";
 import { CategoriesCard } from "./CategoriesCard";
+import { EffectCard } from "./EffectCard";
 import { GeometryCards } from "./GeometryCards";
 import { StandingCard } from "./StandingCard";
 import { WeightsSection } from "./WeightsSection";
@@ -55,6 +57,17 @@ function Inside({ model, feature, outputs }: { model: ModelView; feature: Featur
   );
 }
 
+function Effect({ model, feature: { name, parts } }: { model: ModelView; feature: FeatureView }) {
+  const isNumber =
+    parts.length === 0 || parts.some(({ kind }) => kind === "numeric" || kind === "bucketized");
+  if (!isNumber || !hasCheckpoints(model)) return null;
+  return (
+    <AtCheckpoint model={model} what="The effect curve">
+      {(step) => <EffectCard model={model} feature={name} step={step} />}
+    </AtCheckpoint>
+  );
+}
+
 function LoggedSummaries({ model, feature }: { model: ModelView; feature: string }) {
   const tags = useRoute("tags", { model: model.id }).data?.filter((tag) => tag.feature === feature) ?? [];
   if (tags.length === 0) return null;
@@ -69,7 +82,7 @@ function LoggedSummaries({ model, feature }: { model: ModelView; feature: string
 export function FeaturePage({ model }: ModelProps) {
   const { feature: wanted, section } = place.value;
   const ranked = useRanking(model);
-  const findings = useRoute("findings", { model: model.id });
+  const findings = useFindings(model);
   const ranking = ranked.data?.steps.length ? ranked.data : null;
   const names = (ranking ? leadingFeatures(ranking, "") : model.features).map(({ name }) => name);
   const position = Math.max(0, names.indexOf(wanted));
@@ -117,6 +130,7 @@ export function FeaturePage({ model }: ModelProps) {
             view: finding.view === "feature" ? null : finding.view,
           }))}
         />
+        <Effect model={model} feature={feature} />
         <Inside model={model} feature={feature} outputs={ranking?.outputs ?? []} />
         <WeightsSection model={model} feature={feature} />
         <LoggedSummaries model={model} feature={feature.name} />

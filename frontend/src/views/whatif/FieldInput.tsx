@@ -1,20 +1,24 @@
 import { tickStep } from "d3-array";
-import { useId } from "preact/hooks";
+import { useEffect, useId, useState } from "preact/hooks";
 import type { Field } from "../../api/types";
 import { clamp } from "../../lib/range";
 import type { Value } from "../../state/place";
 import { IconButton } from "../../ui/controls";
 import { Draft } from "../../ui/Draft";
-import { parseValue, valueText } from "./values";
+import { useCheckedEdit } from "./useCheckedEdit";
+import { faultOf, parseValue, valueText } from "./values";
 
 /** Up to this many choices make a menu. More make a text box with suggestions, as the list may be partial. */
 const MOST_MENU_CHOICES = 30;
 const SLIDER_STOPS = 200;
+const UNNAMED = "a simulated value with no name";
 
 interface Props {
   field: Field;
   value: Value;
   changed: boolean;
+  /** True where the value is simulated and has no word. */
+  unnamed: boolean;
   /** Undefined goes back to the row's own value. */
   onChange: (value: Value | undefined) => void;
 }
@@ -39,22 +43,30 @@ function Slider({ field: { name, kind, low, high }, value, onChange }: Props) {
   );
 }
 
-function Entry({ id, field, value, onChange }: Props & { id: string }) {
+function Entry({
+  id,
+  field,
+  value,
+  unnamed,
+  onEdit,
+}: Props & { id: string; onEdit: (text: string) => boolean }) {
   const { choices, kind, is_list } = field;
-  const edit = (text: string) => {
-    const parsed = parseValue(field, text);
-    if (parsed !== undefined) onChange(parsed);
-    return parsed !== undefined;
-  };
-  if (kind === "choice" && !is_list && choices.length <= MOST_MENU_CHOICES) {
+  const [isFree, setFree] = useState(false);
+  useEffect(() => {
+    if (isFree) document.getElementById(id)?.focus();
+  }, [isFree, id]);
+  if (kind === "choice" && !is_list && choices.length <= MOST_MENU_CHOICES && !isFree) {
     const texts = [...new Set([...choices, value].map(valueText))];
+    const choose = ({ selectedIndex, value }: HTMLSelectElement) =>
+      selectedIndex < texts.length ? onEdit(value) : setFree(true);
     return (
-      <select id={id} value={valueText(value)} onChange={(event) => edit(event.currentTarget.value)}>
+      <select id={id} value={valueText(value)} onChange={(event) => choose(event.currentTarget)}>
         {texts.map((text) => (
           <option key={text} value={text}>
-            {text}
+            {text || (unnamed ? UNNAMED : "")}
           </option>
         ))}
+        <option>Type another…</option>
       </select>
     );
   }
@@ -63,9 +75,9 @@ function Entry({ id, field, value, onChange }: Props & { id: string }) {
       <Draft
         id={id}
         list={`${id}-choices`}
-        placeholder={is_list ? "values, with commas between" : undefined}
+        placeholder={unnamed ? UNNAMED : is_list ? "values, with commas between" : undefined}
         value={valueText(value)}
-        onEdit={edit}
+        onEdit={onEdit}
       />
       <datalist id={`${id}-choices`}>
         {choices.map((choice) => (
@@ -77,17 +89,23 @@ function Entry({ id, field, value, onChange }: Props & { id: string }) {
 }
 
 export function FieldInput(props: Props) {
-  const { field, changed, onChange } = props;
+  const { field, value, changed, onChange } = props;
   const id = useId();
+  const { begin, edit, complaint } = useCheckedEdit(valueText(value), (text) => {
+    const parsed = parseValue(field, text);
+    if (parsed !== undefined) onChange(parsed);
+    return parsed === undefined ? faultOf(field, text) : undefined;
+  });
   const numeric = !field.is_list && (field.kind === "number" || field.kind === "integer");
   return (
     <div class={changed ? "field changed" : "field"}>
       <label for={id} title={field.name}>
         {field.name}
       </label>
-      <div>
-        <Entry {...props} id={id} />
+      <div onFocusIn={begin}>
+        <Entry {...props} id={id} onEdit={edit} />
         {numeric && <Slider {...props} />}
+        {complaint}
       </div>
       {changed && (
         <IconButton icon="undo" label={`Reset ${field.name}`} onClick={() => onChange(undefined)} />

@@ -7,6 +7,7 @@ import { OutputPicker } from "../../ranking/MethodPicker";
 import { Card } from "../../ui/Card";
 import { Figures, Notes } from "../../ui/messages";
 import { Table } from "../../ui/Table";
+import { outputSuffix, SourceNote } from "../SourceNote";
 
 interface Props {
   now: WhatIf;
@@ -50,7 +51,7 @@ export function PredictionCard({ now, before, when }: Props) {
     <Card
       id="prediction"
       title="Prediction"
-      subtitle={`${several ? `Output ${outputs[explained]?.name}` : "The model's answer"}${when}`}
+      subtitle={`The model's answer${outputSuffix(now.output_names, explained)}${when}`}
       controls={several && <OutputPicker outputs={now.output_names} overall="Highest" />}
       rows={() => outputs}
     >
@@ -77,6 +78,7 @@ export function PredictionCard({ now, before, when }: Props) {
         />
       </div>
       <Notes icon="alarm" notes={now.warnings} />
+      {now.source.origin === "simulated" && <SourceNote source={now.source} />}
       {several && (
         <Table
           rows={sortedBy(outputs, figureOf, true)}

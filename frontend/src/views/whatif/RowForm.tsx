@@ -7,36 +7,34 @@ import { IconButton, Search } from "../../ui/controls";
 import { Draft } from "../../ui/Draft";
 import { Pager, usePage } from "../../ui/Pager";
 import { FieldInput } from "./FieldInput";
+import { useCheckedEdit } from "./useCheckedEdit";
 import { valueText } from "./values";
 
 const PAGE_SIZE = 20;
 
 function RowPicker({ rows }: { rows: number }) {
   const { row } = place.value;
-  const pick = (index: number) => {
-    const valid = Number.isInteger(index) && index >= 0 && index < rows;
-    if (valid) update({ row: index, changes: {} });
-    return valid;
-  };
+  const pick = (index: number) => update({ row: index, changes: {} });
+  const { begin, edit, complaint } = useCheckedEdit(String(row + 1), (text) => {
+    const number = Number(text.replaceAll(",", ""));
+    const exists = Number.isInteger(number) && number >= 1 && number <= rows;
+    if (exists) pick(number - 1);
+    return exists ? undefined : `The rows run from 1 to ${formatCount(rows)}.`;
+  });
   return (
-    <div class="control">
+    <div class="control" onFocusIn={begin}>
       <IconButton icon="previous" label="Previous row" disabled={row === 0} onClick={() => pick(row - 1)} />
-      <Draft
-        class="short"
-        aria-label="Row"
-        inputMode="numeric"
-        value={String(row + 1)}
-        onEdit={(text) => pick(Number(text) - 1)}
-      />
+      <Draft class="short" aria-label="Row" inputMode="numeric" value={String(row + 1)} onEdit={edit} />
       of {formatCount(rows)}
       <IconButton icon="next" label="Next row" disabled={row >= rows - 1} onClick={() => pick(row + 1)} />
+      {complaint}
     </div>
   );
 }
 
-/** One row of the data, with each of its values open to change. */
-export function RowForm({ form }: { form: Form }) {
-  const { changes, search } = place.value;
+/** One row, with each of its values open to change. */
+export function RowForm({ form, simulated }: { form: Form; simulated: boolean }) {
+  const { row, changes, search } = place.value;
   const matches = matcher(search);
   const [fields, paging] = usePage(
     form.fields.filter(({ name }) => matches(name)),
@@ -48,12 +46,10 @@ export function RowForm({ form }: { form: Form }) {
     update({ changes: restored ? others : { ...others, [name]: value }, column: name });
   };
   const values = { ...form.values, ...changes };
+  const made = row === 0 ? "Typical: each median, or most common value" : "Simulated from the checkpoint";
+  const labelled = form.label === null ? undefined : `Its label is ${valueText(form.label)}`;
   return (
-    <Card
-      title="Row"
-      subtitle={form.label === null ? undefined : `Its label is ${valueText(form.label)}`}
-      controls={<RowPicker rows={form.rows} />}
-    >
+    <Card title="Row" subtitle={simulated ? made : labelled} controls={<RowPicker rows={form.rows} />}>
       {form.fields.length > PAGE_SIZE && <Search label="Search columns" {...bind("search")} />}
       {fields.map((field) => (
         <FieldInput
@@ -61,6 +57,7 @@ export function RowForm({ form }: { form: Form }) {
           field={field}
           value={values[field.name] ?? null}
           changed={Object.hasOwn(changes, field.name)}
+          unnamed={form.unnamed.includes(field.name)}
           onChange={(value) => change(field.name, value)}
         />
       ))}

@@ -2,22 +2,26 @@ import { useLiveRoute } from "../../api/hooks";
 import type { Form, ModelView, WhatIf } from "../../api/types";
 import { Bar } from "../../charts/Bar";
 import { barPicture } from "../../charts/barPicture";
-import { formatNumber } from "../../lib/format";
-import { barRange } from "../../lib/range";
+import { WithFacts } from "../../export/facts";
+import { formatNumber, shortened } from "../../lib/format";
+import { barRange, withError } from "../../lib/range";
 import { sortedBy } from "../../lib/sort";
 import { atStep } from "../../ranking/wording";
 import { bind, place, update } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { plainOptions, Select } from "../../ui/controls";
 import { FeatureLink, Link } from "../../ui/Link";
-import { Loaded } from "../../ui/Loaded";
+import { Loaded, Status } from "../../ui/Loaded";
 import { Table } from "../../ui/Table";
 import { AtCheckpoint } from "../AtCheckpoint";
-import { NoData } from "../NoData";
 import type { ModelProps } from "../props";
+import { rawOutputOf, sourceFacts } from "../SourceNote";
 import { DependenceChart } from "./DependenceChart";
 import { PredictionCard } from "./PredictionCard";
 import { RowForm } from "./RowForm";
+import { valueText } from "./values";
+
+const VALUE_LENGTH = 24;
 
 interface Props {
   model: ModelView;
@@ -26,17 +30,17 @@ interface Props {
 }
 
 function largestFirst({ contributions }: WhatIf) {
-  const named = contributions.map(({ feature, value }) => ({ name: feature, value }));
+  const named = contributions.map(({ feature, ...figures }) => ({ name: feature, ...figures }));
   return sortedBy(named, ({ value }) => value && Math.abs(value), true);
 }
 
-function ContributionsCard({ answer }: { answer: WhatIf }) {
-  const rows = largestFirst(answer);
-  const range = barRange(rows.map((row) => row.value));
+function ContributionsCard({ answer, values }: { answer: WhatIf; values: Form["values"] }) {
+  const rows = largestFirst(answer).map((row) => ({ ...row, input: valueText(values[row.name]) }));
+  const range = barRange(rows.flatMap(({ value, error }) => withError(value, error)));
   return (
     <Card
       title="Contributions"
-      subtitle={`How far each value moves this row's raw output from the sample's mean, ${formatNumber(answer.baseline)}`}
+      subtitle={`How far each value moves this row's ${rawOutputOf(answer.output_names, answer.explained)} from the average row's, ${formatNumber(answer.baseline)}`}
       rows={() => rows}
       chart={() => barPicture(rows)}
     >
@@ -45,14 +49,20 @@ function ContributionsCard({ answer }: { answer: WhatIf }) {
         pageSize={15}
         columns={[
           { title: "Feature", kind: "name", cell: (row) => <FeatureLink name={row.name} /> },
-          { title: "Contribution", kind: "bar", cell: (row) => <Bar value={row.value} range={range} /> },
+          { title: "Value", cell: (row) => shortened(row.input, VALUE_LENGTH) },
+          {
+            title: "Contribution",
+            kind: "bar",
+            cell: (row) => <Bar value={row.value} error={row.error} range={range} />,
+          },
         ]}
       />
     </Card>
   );
 }
 
-function DependenceCard({ model, form, step, column, output }: Props & { column: string; output: number }) {
+function DependenceCard({ model, form, step, column, of }: Props & { column: string; of: WhatIf }) {
+  const output = of.explained;
   const { row, changes } = place.value;
   // The column's own change cannot alter its curves; leaving it out saves a request per slider move.
   const { [column]: _, ...others } = changes;
@@ -62,7 +72,7 @@ function DependenceCard({ model, form, step, column, output }: Props & { column:
     <Card
       id="dependence"
       title="Dependence"
-      subtitle={`The raw output as ${curves?.column ?? column} varies`}
+      subtitle={`The ${rawOutputOf(of.output_names, output)} as ${curves?.column ?? column} varies`}
       controls={
         <Select
           label="Column"
@@ -102,22 +112,27 @@ function Answers({ model, form, step }: Props) {
   const columns = singleColumns(form);
   const strongest = before ? largestFirst(before).map(({ name }) => name) : [];
   const column = [wanted, ...strongest, ...columns].find((name) => columns.includes(name));
+  const values = { ...form.values, ...changes };
+  const inputs = Object.entries(values).map(([name, value]) => `${name}=${valueText(value)}`);
+  const facts = { row: row + 1, inputs: inputs.join("; "), changed: Object.keys(changes).join("; ") || null };
+  // An answer for other values must not stand beside the error.
+  if (now.error) return <Status of={now} />;
   return (
     <Loaded from={now}>
       {(answer) => (
-        <div class="stack">
-          <PredictionCard now={answer} before={changed ? before : null} when={atStep(model, step)} />
-          {column !== undefined && (
-            <DependenceCard {...{ model, form, step, column }} output={answer.explained} />
-          )}
-          <ContributionsCard answer={answer} />
-        </div>
+        <WithFacts facts={{ ...facts, ...sourceFacts(answer.source, answer.output_names[answer.explained]) }}>
+          <div class="stack">
+            <PredictionCard now={answer} before={changed ? before : null} when={atStep(model, step)} />
+            {column !== undefined && <DependenceCard {...{ model, form, step, column }} of={answer} />}
+            <ContributionsCard answer={answer} values={values} />
+          </div>
+        </WithFacts>
       )}
     </Loaded>
   );
 }
 
-function Explorer({ model }: { model: ModelView }) {
+export function WhatIfView({ overview, model }: ModelProps) {
   const answer = useLiveRoute("form", { model: model.id, row: place.value.row });
   const wayBack = answer.error && place.value.row > 0;
   return (
@@ -125,7 +140,7 @@ function Explorer({ model }: { model: ModelView }) {
       <Loaded from={answer}>
         {(form) => (
           <div class="split whatif">
-            <RowForm form={form} />
+            <RowForm form={form} simulated={!overview.has_data} />
             <AtCheckpoint model={model} what="A prediction">
               {(step) => <Answers model={model} form={form} step={step} />}
             </AtCheckpoint>
@@ -135,9 +150,4 @@ function Explorer({ model }: { model: ModelView }) {
       {wayBack && <Link to={{ row: 0, changes: {} }}>Go to the first row</Link>}
     </>
   );
-}
-
-export function WhatIfView({ overview, model }: ModelProps) {
-  if (overview.has_data) return <Explorer model={model} />;
-  return <NoData title="What-if needs rows of data" why="The model is run only when you ask for it." />;
 }

@@ -27,3 +27,11 @@ export function parseValue(field: Field, text: string): Value | undefined {
   const values = entries.map((entry) => parseScalar(field, entry));
   return values.every((value) => value !== undefined) ? values : undefined;
 }
+
+/** Why a field cannot take a text. */
+export function faultOf({ kind, is_list }: Field, text: string): string {
+  if (!text.trim()) return "Enter a number.";
+  const wanted = `${is_list ? "a list of " : "a "}${kind === "number" ? "" : "whole "}number${is_list ? "s" : ""}`;
+  const hint = !is_list && text.includes(",") ? " Use no comma, and a point for decimals." : "";
+  return `“${text}” is not ${wanted}.${hint}`;
+}
