@@ -154,10 +154,10 @@ def _step_doubt(entries: Sequence[Entry]) -> str:
     """Returns a sentence on a number in the files' names that may be the epoch, or something else."""
     name, step = posixpath.basename(entries[-1].path), entries[-1].step
     if len(entries) == 1:
-        return f"Nothing shows that the {step} in {name} is an epoch. If it is, put `epoch` before it."
+        return f"Nothing shows that the {step} in {name} is an epoch. If it is, put “epoch” before it."
     return (
-        f"The {step} in {name} is taken as the epoch, which the files do not confirm. Put `epoch` before "
-        "such a number if it is one, or `seed` or `fold` if the files are separate models."
+        f"The {step} in {name} is taken as the epoch, which the files do not confirm. Put “epoch” before "
+        "such a number if it is one, or “seed” or “fold” if the files are separate models."
     )
 
 

@@ -29,7 +29,7 @@ def save(path, trained, with_state=False):
 def read(logdir):
     """Returns each model's steps with their unit, and whether a note doubts them."""
     return {
-        m.name: (m.steps and (m.step_unit, *m.steps), any("`epoch` before" in note for note in m.notes))
+        m.name: (m.steps and (m.step_unit, *m.steps), any("“epoch” before" in note for note in m.notes))
         for m in tb_featimp.report(logdir).models
     }
 

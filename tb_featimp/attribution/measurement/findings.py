@@ -51,7 +51,8 @@ def leaks(columns: Mapping[str, Array], categorical: Collection[str], trial: Tri
         [case for _, case in sorted(found, key=lambda pair: -pair[0])], "leak", "alarm", "feature",
         one="{} alone all but gives the label, which is likely a leak.",
         many="{} each all but give the label, which is likely a leak.",
-        then="If a value is known only after the outcome, the model will do far worse in use than here.",
+        then="If a value is known only after the outcome, the model will do far worse in use than here. "
+        "Retrain without it before you drop any other feature.",
     )  # fmt: skip
 
 
