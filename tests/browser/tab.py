@@ -18,7 +18,7 @@ QUESTIONS = {
 VIEWS = {view: question for question, views in QUESTIONS.items() for view in views}
 _PATIENCE_MS = 60_000
 _FLAGS = ["--disable-gpu", "--disable-quic"]
-_IDLE = """async () => {
+IDLE = """async () => {
   // One answer often leads to the next request, so the page must stay idle for a few frames.
   for (let frame = 0; frame < 4; frame++) {
     await new Promise(requestAnimationFrame);
@@ -26,7 +26,7 @@ _IDLE = """async () => {
   }
   return true;
 }"""
-_OVERFLOWING = """() => {
+OVERFLOWING = """() => {
   const width = document.documentElement.clientWidth;
   const scrolls = box => box && (getComputedStyle(box).overflowX !== "visible" || scrolls(box.parentElement));
   const edge = box => box.parentElement.closest(".card")?.getBoundingClientRect().right ?? width;
@@ -79,7 +79,7 @@ class Tab:
         return self.settle()
 
     def settle(self):
-        while not self.frame.evaluate(_IDLE):
+        while not self.frame.evaluate(IDLE):
             self.frame.wait_for_function('!document.querySelector(".working, [aria-busy=true]")')
         return self
 
@@ -114,7 +114,7 @@ class Tab:
 
     def overflowing(self):
         """What sticks out of its card or of the window, other than in a box that scrolls."""
-        return self.frame.evaluate(_OVERFLOWING)
+        return self.frame.evaluate(OVERFLOWING)
 
     def export(self, card, kind):
         """The file that a card's menu saves."""
