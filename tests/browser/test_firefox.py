@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 
 import pytest
@@ -64,8 +65,8 @@ def test_the_main_path(firefox, demo, tmp_path):
         follow(question)
         for view in views:
             follow(view)
-            assert find(".card").is_displayed(), view
-            assert firefox.execute_script("return document.querySelector('[role=alert]')") is None, view
+            assert find("main > :not(h1)").is_displayed(), view
+            assert not re.search("Try again|could not be drawn", find("main").text), view
             assert firefox.execute_script(f"return ({OVERFLOWING})()") == [], view
 
     follow("What matters")
@@ -82,7 +83,8 @@ def test_the_main_path(firefox, demo, tmp_path):
     firefox.refresh()
     enter()
     assert (find("#feature h2").text, find(".stepper b").text) == ("dest", "Epoch 1")
-    firefox.back()
+    firefox.execute_script("top.history.back()")  # The driver's own Back waits for a page to load.
+    until(lambda: "view=feature" not in firefox.current_url)
     enter()
     assert find("#ranking").is_displayed()
 

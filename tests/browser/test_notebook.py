@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -26,7 +27,13 @@ def jupyter(folder):
     own = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR", "TMPDIR")
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     environment = os.environ | dict.fromkeys(own, str(folder)) | {"JUPYTER_TOKEN": token, "PATH": path}
-    flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
+    flags = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        "--port=0",
+        "--LabApp.extension_manager=readonly",
+    ]
     server = subprocess.Popen([sys.executable, "-m", "notebook", *flags], cwd=folder, env=environment)
     try:
         while not (written := "".join(file.read_text() for file in folder.glob("jpserver-*.json"))):
@@ -60,8 +67,8 @@ def test_the_tab_works_in_a_cell(browser, demo_run, tmp_path):
         expect(tab.card("Feature importance")).to_contain_text("dep_delay")
         assert "dep_delay" in tab.export(tab.settle().card("Feature importance"), "CSV").read_text()
         for view in VIEWS:
-            expect(tab.go(view).frame.locator(".card").first).to_be_visible()
-            expect(tab.frame.get_by_role("alert")).to_have_count(0)
+            expect(tab.go(view).frame.locator("main > :not(h1)").first).to_be_visible()
+            expect(tab.frame.locator("main")).not_to_contain_text(re.compile("Try again|could not be drawn"))
             assert tab.overflowing() == []
         tab.go("Overview")
         page.keyboard.press("ArrowLeft")

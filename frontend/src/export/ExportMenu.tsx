@@ -1,4 +1,5 @@
 import { useRef, useState } from "preact/hooks";
+import { host } from "../host/page";
 import { Icon } from "../ui/Icon";
 import { type Facts, phrasesOf, withFacts } from "./facts";
 import { standalone, toPng, toSvg } from "./picture";
@@ -17,7 +18,9 @@ interface Props {
 function save(content: BlobPart, title: string, extension: string): void {
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   const words = title.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? ["export"];
-  Object.assign(document.createElement("a"), { href, download: `${words.join("-")}.${extension}` }).click();
+  // Firefox takes a download from our frame for a navigation, which TensorBoard's policy forbids.
+  const link = (host ?? window).document.createElement("a");
+  Object.assign(link, { href, download: `${words.join("-")}.${extension}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), KEEP_URL_MS);
 }
 
