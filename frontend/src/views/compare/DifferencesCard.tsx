@@ -117,8 +117,17 @@ export function DifferencesCard({ comparison }: { comparison: Comparison }) {
               title: "Feature",
               kind: "name",
               sortBy: (row) => row.name,
-              cell: ({ name, outcome, members }) =>
-                outcome === "went" || members.length > 0 ? <span>{name}</span> : <FeatureLink name={name} />,
+              cell: ({ name, outcome, members }) => (
+                <>
+                  {outcome === "went" || members.length > 0 ? (
+                    <span>{name}</span>
+                  ) : (
+                    <FeatureLink name={name} />
+                  )}{" "}
+                  {outcome === "came" && <Badge tone="good">new</Badge>}
+                  {outcome === "went" && <Badge tone="plain">gone</Badge>}
+                </>
+              ),
             },
             side("before"),
             side("after"),

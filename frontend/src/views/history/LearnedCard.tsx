@@ -70,7 +70,7 @@ export function LearnedCard({ unit, curves, features, measurement }: Props) {
           {
             title: "50%",
             kind: "number",
-            cell: (row) => when(row.half) || <span class="muted">{row.remark}</span>,
+            cell: (row) => when(row.half) || <span class="remark">{row.remark}</span>,
             sortBy: (row) => row.half,
           },
           { title: "90%", kind: "number", cell: (row) => when(row.most), sortBy: (row) => row.most },
