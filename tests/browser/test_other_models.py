@@ -23,9 +23,18 @@ def write_classifier(path, names):
     model.save(path)
 
 
+def write_word_classifier(path):
+    import keras
+
+    word = keras.Input((), dtype="int32", name="word")
+    path.parent.mkdir(parents=True)
+    keras.Model(word, keras.layers.Dense(3, "softmax")(keras.layers.Embedding(5, 2)(word))).save(path)
+
+
 @pytest.fixture(scope="module")
 def classifiers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classifiers")
+    write_word_classifier(folder / "logs" / "words" / "model.keras")
     write_classifier(folder / "logs" / "old" / "model.keras", "abd")
     write_classifier(folder / "logs" / "new" / "model.keras", "abc")
     rows = [[0, 1, 0, 0], *np.random.default_rng(0).normal(size=(100, 4))]
@@ -50,6 +59,11 @@ def test_two_models_compare_and_switch(tab, classifiers):
     assert [row["Feature"] for row in tab.table("What changed")][2:] == ["c new", "d gone"]
     tab.control("Model").select_option(index=1)
     assert [row["Feature"] for row in tab.settle().table("What changed")][2:] == ["d new", "c gone"]
+
+
+def test_category_effects_name_their_class_under_a_method_that_has_none(tab, classifiers):
+    tab.open(classifiers.page, model="words/model", view="feature", method="weight_norm")
+    expect(tab.card("Categories")).to_contain_text("on raw output 0")
 
 
 def test_the_address_names_the_model_and_back_undoes_a_switch(tab, classifiers):

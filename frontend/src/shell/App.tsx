@@ -60,7 +60,7 @@ export function App() {
           <Steps model={model} />
         </div>
       </header>
-      <main>
+      <main data-view={view}>
         <h1 class="unseen">{VIEWS[view].name}</h1>
         <Statuses of={[logdir, described]} />
         {overview && (view === "overview" || !model) && (
