@@ -108,6 +108,10 @@ def _departures(layer: FirstLayer, rows: Array, squares: Array | None) -> Array 
         pairs.append((np.sqrt(squares)[None], np.sqrt(layer.bias_squares)[None]))
     elif not pairs and (found := layer.changes(rows)):
         pairs.append(found)
+    # A bias that is added in a later step may be one value for all units.
+    pairs = [
+        (own, bias) for own, bias in pairs if own.shape[-1] == bias.shape[-1] and own.any() and bias.any()
+    ]
     if not pairs:
         return None
     kernel, bias = (np.abs(np.concatenate(side)) for side in zip(*pairs, strict=True))
