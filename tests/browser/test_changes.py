@@ -28,10 +28,19 @@ def write_measured(folder):
     tb_featimp.log_importance(folder, predict, columns, step=400, label="y")
 
 
+def write_classes(folder):
+    """Writes a model that gives three classes from one categorical column."""
+    model = torch.nn.Sequential(torch.nn.Embedding(6, 4), torch.nn.Flatten(), torch.nn.Linear(4, 3))
+    folder.mkdir()
+    torch.save(model.state_dict(), folder / "model.pt")
+    tb_featimp.record(folder, model, torch.randint(6, (200, 1)), feature_names=["shop"])
+
+
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     folder = retrained.write(tmp_path_factory.mktemp("retrained"))
     write_measured(folder / "measured")
+    write_classes(folder / "classes")
     return folder
 
 
@@ -117,3 +126,8 @@ def test_the_overview_asks_for_no_measurement_beside_one(tab, board):
     tab.open(board.page, model="measured/step")
     expect(tab.card("Feature importance")).to_contain_text("Measured")
     expect(tab.frame.locator("main")).not_to_contain_text(finding["message"])
+
+
+def test_effects_on_one_class_say_so_under_a_method_that_names_no_outputs(tab, board):
+    tab.open(board.page, model="classes/model", view="feature", feature="shop", method="weight_norm")
+    expect(tab.card("Categories").locator(".titles p")).to_contain_text("on raw output 0")
