@@ -40,6 +40,11 @@ def test_exports_keep_the_order_on_screen_and_say_what_they_are_of(tab, demo):
     assert [text for text in texts if text in names] == names
     assert texts[-1].startswith("model: checkpoints/epoch-*.keras · epoch 3")
 
+    tab.open(demo.page, view="whatif", row=6, changes={"dep_delay": 25})
+    text = tab.export(tab.card("Contributions"), "SVG").read_text()
+    assert "row: 7" in text
+    assert "dep_delay=25" in text
+
     card = tab.go("What to drop").card("What could be dropped")
     advice = pandas.read_csv(tab.export(card, "CSV")).set_index("feature")
     verdicts = {row["Feature"]: row["Verdict"] for row in tab.table("Each feature shuffled alone")}

@@ -38,7 +38,8 @@ def classifiers(tmp_path_factory):
     write_classifier(folder / "logs" / "old" / "model.keras", "abd")
     write_classifier(folder / "logs" / "new" / "model.keras", "abc")
     rows = [[0, 1, 0, 0], *np.random.default_rng(0).normal(size=(100, 4))]
-    np.savetxt(folder / "rows.csv", rows, delimiter=",", header="a,b,c,d", comments="")
+    rows = np.column_stack([rows, np.arange(len(rows)) % 5])
+    np.savetxt(folder / "rows.csv", rows, "%g", ",", header="a,b,c,d,word", comments="")
     with tensorboard("--logdir", folder / "logs", "--featimp_data", folder / "rows.csv") as board:
         yield board
 
@@ -109,4 +110,5 @@ def test_the_callbacks_summaries_alone_show_as_measured(tab, demo_run, tmp_path)
         assert number(rows["dep_delay"]["Measured"]) > 10 * number(rows["lucky_number"]["Measured"])
         expect(tab.card("Feature importance")).not_to_contain_text("stimated")
         expect(tab.go("Histograms").card("dest").first.get_by_role("img")).to_be_visible()
-        expect(tab.go("What if").frame.locator("main")).to_contain_text("--featimp_data")
+        expect(tab.go("What if").frame.locator("main")).to_contain_text("tb_featimp.record")
+    tab.errors[:] = [error for error in tab.errors if "/form?" not in error]

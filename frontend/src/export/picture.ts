@@ -1,6 +1,7 @@
 const SVG = "http://www.w3.org/2000/svg";
 const MARGIN = 16;
 const TITLE_HEIGHT = 30;
+const CAPTION_GAP = 8;
 const LINE_HEIGHT = 15;
 const LETTER_WIDTH = 6.5;
 const PNG_SCALE = 2;
@@ -49,10 +50,11 @@ function inlineStyles(picture: SVGElement): void {
   });
 }
 
-/** The phrases in lines of at most `length` letters. A phrase is cut only if it is longer than a line. */
+/** The phrases in lines of at most `length` letters. Only a phrase longer than a line is cut, at a space. */
 function inLines(phrases: string[], length: number): string[] {
   const lines: string[] = [];
-  for (const phrase of phrases.flatMap((each) => each.match(new RegExp(`.{1,${length}}`, "gu")) ?? [])) {
+  const piece = new RegExp(`\\S.{0,${length - 1}}(?= |$)|\\S.{0,${length - 1}}`, "gu");
+  for (const phrase of phrases.flatMap((each) => each.match(piece) ?? [])) {
     const last = lines.at(-1);
     if (last && `${last} · ${phrase}`.length <= length) lines[lines.length - 1] = `${last} · ${phrase}`;
     else lines.push(phrase);
@@ -67,7 +69,7 @@ function textAt(y: number, text: string, size: number, fill: string): SVGElement
 /** A copy of the chart that stands by itself: with its title and facts, on white, with no need of our style sheet. */
 export function standalone(chart: SVGSVGElement, title: string, facts: string[]): SVGElement {
   const width = Math.max(chart.width.baseVal.value, title.length * 7) + 2 * MARGIN;
-  const bottom = MARGIN + TITLE_HEIGHT + chart.height.baseVal.value;
+  const bottom = MARGIN + TITLE_HEIGHT + chart.height.baseVal.value + CAPTION_GAP;
   const heading = textAt(MARGIN + 12, title, 13, "var(--text)");
   const caption = inLines(facts, Math.floor((width - 2 * MARGIN) / LETTER_WIDTH)).map((line, i) =>
     textAt(bottom + (i + 1) * LINE_HEIGHT, line, 11, "var(--muted)"),

@@ -4,7 +4,7 @@ import { useRoute } from "../api/hooks";
 import type { ModelView } from "../api/types";
 import { modelFacts, WithFacts } from "../export/facts";
 import { place } from "../state/place";
-import { currentPoint, offeredSteps } from "../state/steps";
+import { currentPoint, offeredSteps, sliderStep } from "../state/steps";
 import { Statuses } from "../ui/Loaded";
 import { Empty, Notes } from "../ui/messages";
 import { MissingModel, ModelPicker, useCarriedFeature, useChosenModel } from "./ChosenModel";
@@ -35,8 +35,17 @@ function Guarded({ children }: { children: ComponentChildren }) {
   );
 }
 
+/** What every export of the page says. */
+function PageFacts({ model, children }: { model: ModelView | null; children: ComponentChildren }) {
+  const saved = model ? currentPoint(model)?.step : undefined;
+  // Between checkpoints the cards differ in their steps, so no one step holds for all.
+  const step = saved === sliderStep.value ? saved : undefined;
+  const facts = { ...(model && modelFacts(model, step)), search: place.value.search || null };
+  return <WithFacts facts={facts}>{children}</WithFacts>;
+}
+
 export function App() {
-  const { view, search } = place.value;
+  const { view } = place.value;
   const logdir = useRoute("overview", {});
   const overview = logdir.data;
   const models = overview?.models ?? [];
@@ -45,7 +54,6 @@ export function App() {
   const model = described.data;
   useCarriedFeature(model);
   const { Page } = VIEWS[view];
-  const facts = { ...(model && modelFacts(model, currentPoint(model)?.step)), search: search || null };
   const missing = !entry && place.value.model !== "";
   const settled = model || !(entry || logdir.pending);
   return (
@@ -70,9 +78,9 @@ export function App() {
         {overview && settled && missing && <MissingModel models={models} />}
         {overview && settled && !missing && (
           <Guarded key={`${view} ${entry?.id}`}>
-            <WithFacts facts={facts}>
+            <PageFacts model={model}>
               <Page overview={overview} model={model} />
-            </WithFacts>
+            </PageFacts>
           </Guarded>
         )}
       </main>
