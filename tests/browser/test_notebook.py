@@ -57,8 +57,10 @@ def test_the_tab_works_in_a_cell(browser, demo_run, tmp_path):
     tab = Tab(browser, 1280, 1100)
     with jupyter(tmp_path) as (url, token), tab.page as page:
         page.goto(f"{url}notebooks/look.ipynb?token={token}")
-        page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]", state="attached")
-        page.locator(".jp-Cell .cm-content").press("Control+Enter")
+        # Jupyter drops a run that is asked for before its kernel is connected.
+        while not re.search(r"[*\d]", page.locator(".jp-Cell .jp-InputPrompt").text_content()):
+            page.locator(".jp-Cell .cm-content").press("Control+Enter")
+            page.wait_for_timeout(1000)
         board = page.frame_locator("iframe[id^=tensorboard-frame]")
         board.locator(".plugin-name", has_text="Feature Importance").dispatch_event("click")
         tab.frame = board.locator("iframe[src*=feature_importance]").element_handle().content_frame()
