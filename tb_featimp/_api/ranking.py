@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from tb_featimp._api.opening import Path, open_logdir
+from tb_featimp._api.opening import Path, open_logdir, rows_of
 from tb_featimp.results.categories import CategoryOrder, FeatureDetail
+from tb_featimp.results.measurement import RowForm
 from tb_featimp.results.report import Report
 
 
@@ -11,12 +12,15 @@ def report(
     logdir: Path,
     *,
     method: str | None = None,
+    data: object = None,
+    label: str | None = None,
+    rows: RowForm | None = None,
     features: Path | None = None,
     preprocessor: Path | Sequence[Path] | None = None,
     dataset: str | None = None,
     vocabularies: Path | None = None,
 ) -> Report:
-    """Ranks the features of every model under `logdir`, from the checkpoints alone.
+    """Ranks the features of every model under `logdir` from the checkpoints, and measures them on any rows.
 
     A file that cannot be read is listed in `Report.problems` and raises nothing.
 
@@ -24,6 +28,7 @@ def report(
         logdir: A folder, a model file, or a URL such as `s3://bucket/run`.
         method: How to rank: "simulation" (the default), "weight_norm", "mean_abs_weight", "spread",
             "garson", "olden" or "movement".
+        data, label, rows: As for `measure_importance`, whose result is then `ModelReport.measurement`.
         features: A mapping file with names, rows and vocabularies.
         preprocessor: The files with the fitted scaler, encoders or column names, or "none". By default,
             those in the logdir that fit the model.
@@ -43,7 +48,9 @@ def report(
     """
     from tb_featimp.service.report import build_report
 
-    with open_logdir(logdir, features, preprocessor, dataset, vocabularies) as workspace:
+    with open_logdir(
+        logdir, features, preprocessor, dataset, vocabularies, rows_of(data, label, rows)
+    ) as workspace:
         return build_report(workspace, method)
 
 

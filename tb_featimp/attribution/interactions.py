@@ -19,7 +19,7 @@ from tb_featimp.runtime.budget import rows_for_question
 from tb_featimp.runtime.runner import split
 
 _GROUP = 4  # Rows that exchange values with one another in the screening.
-_FEWEST_ROWS, _SCREENING_ROWS, _TRIAL_ROWS, _MOST_ROWS = 128, 1024, 256, 4096
+_FEWEST_ROWS, _TRIAL_ROWS, _MOST_ROWS = 128, 256, 4096
 _MOST_FEATURES = 60  # Which make 1,770 pairs.
 _MOST_REFINED = 120
 _ROUNDING = 2e-5  # Of the output's size: what float32 leaves over in an additive model.
@@ -61,9 +61,7 @@ def find_interactions(context: Context, checkpoint: str, limit: int) -> Interact
 def _screened(context: Context) -> tuple[Array, float]:
     """Returns each feature's interaction with all others, and the share of the variance that is additive."""
     runner, features = context.runner, list(context.sample.players.values())
-    count = rows_for_question(
-        runner, context.rows, (_GROUP - 1) * len(features), _FEWEST_ROWS, _SCREENING_ROWS, 2
-    )
+    count = rows_for_question(runner, context.rows, (_GROUP - 1) * len(features), _FEWEST_ROWS, _MOST_ROWS)
     drawn = _drawn(len(context.rows), count - count % _GROUP, seed=0)
     own = context.outputs[drawn].astype(np.float64)
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tb_featimp.results.drawn import Drawn
 from tb_featimp.results.importance import Direction
 from tb_featimp.results.prediction import RowSource, Scalar
 
 
 @dataclass(frozen=True)
-class EffectCurve:
+class EffectCurve(Drawn):
     """How far a number moves the raw output from its mean, over the number's likely range."""
 
     feature: str
@@ -55,7 +56,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Interactions:
+class Interactions(Drawn):
     """What `tb_featimp.interactions` returns and `tb-featimp interactions --format json` prints."""
 
     checkpoint: str

@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from tb_featimp.errors import UsageError
+from tb_featimp.results.drawn import Drawn
 from tb_featimp.results.prediction import RowSource, Value
 
 
@@ -30,7 +31,7 @@ class ExplainedRow:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Drawn):
     """What `tb_featimp.explain` returns and `tb-featimp explain --format json` prints."""
 
     checkpoint: str

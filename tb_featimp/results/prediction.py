@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from tb_featimp.results.drawn import Drawn
 from tb_featimp.results.importance import Trust
 
 Scalar: TypeAlias = str | int | float
@@ -20,7 +21,7 @@ class RowSource:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Predictions(Drawn):
     """The model's answers for the rows of a table."""
 
     checkpoint: str

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tb_featimp.results.drawn import Drawn
 from tb_featimp.results.importance import Direction, Finding, Method, Trust
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.problems import Problem
@@ -92,7 +93,7 @@ class GroupReport:
 
 
 @dataclass(frozen=True)
-class ModelReport:
+class ModelReport(Drawn):
     """A series of checkpoints of one network. Figures are of the newest on disk."""
 
     name: str
@@ -115,6 +116,8 @@ class ModelReport:
     groups: tuple[GroupReport, ...] = ()
     step: int | None = None
     """That of `checkpoint`. It is the last of `steps` unless later checkpoints have been deleted."""
+    measurement: Measurement | None = None
+    """Importance on the rows of data, where those were given. `findings` then holds its findings too."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ class SummaryReport:
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Drawn):
     """What `tb_featimp.report` returns and `tb-featimp report --format json` prints."""
 
     models: tuple[ModelReport, ...]

@@ -4,17 +4,22 @@ import base64
 import hashlib
 import html
 
+from tb_featimp.results.categories import CategoryOrder
 from tb_featimp.results.encoding import to_json
 from tb_featimp.results.report import ModelReport, Report
 from tb_featimp.service.bundle import read_bundle
 from tb_featimp.service.model import Model
+from tb_featimp.service.queries.data import effect_curves
 from tb_featimp.service.queries.importance import importance_series
+from tb_featimp.service.queries.inside import categories
 from tb_featimp.service.queries.structure import model_view
 from tb_featimp.service.queries.weights import weights_series
-from tb_featimp.service.views.report import FeatureWeights, HtmlReport, ModelPage
+from tb_featimp.service.views.report import FeatureWeights, Highlight, HtmlReport, ModelPage
 from tb_featimp.service.workspace import Workspace
 
 _FEATURES_WITH_HISTOGRAMS = 24  # Each adds a histogram for every step to a file that should fit in a mail.
+_FEATURES_WITH_EFFECTS = 12
+_CATEGORIES_NAMED = 2  # At either end.
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -49,4 +54,36 @@ def _page(model: Model, report: ModelReport) -> ModelPage:
         for feature in report.features[:_FEATURES_WITH_HISTOGRAMS]
         for block in model.description.blocks(model.feature(feature.name))[:1]
     )
-    return ModelPage(model_view(model), importance_series(model, report.method.name), weights)
+    shown = [] if report.outputs or model.newest.checkpoint is None else _strongest(report)
+    highlights = tuple(_highlight(model, name) for name in shown)
+    return ModelPage(model_view(model), importance_series(model, report.method.name), weights, highlights)
+
+
+def _strongest(report: ModelReport) -> list[str]:
+    """Returns the top features by the estimate and by any measurement."""
+    names = [feature.name for feature in report.features]
+    measured = report.measurement.features if report.measurement else ()
+    by_shift = [feature.name for feature in sorted(measured, key=lambda f: -(f.output_shift or 0))]
+    top = [*names[:_FEATURES_WITH_EFFECTS], *by_shift[:_FEATURES_WITH_EFFECTS]]
+    return [name for name in names if name in top]
+
+
+def _highlight(model: Model, name: str) -> Highlight:
+    parts = model.feature(name).parts
+    if curves := effect_curves(model, name, None, 0, over_training=False).curves:
+        return Highlight(name, curves[0], (), ())
+
+    def extremes(order: CategoryOrder, sign: int) -> tuple[str, ...]:
+        named = [number for number, part in enumerate(parts) if part.categories and part.labels]
+        page = (
+            categories(model, name, named[0], None, 0, "", order, 0, _CATEGORIES_NAMED).categories
+            if named
+            else ()
+        )
+        return tuple(
+            c.label
+            for c in page
+            if c.label and c.state not in ("rare", "untrained") and sign * (c.effect or 0) > 0
+        )
+
+    return Highlight(name, None, extremes("positive", 1), extremes("negative", -1))

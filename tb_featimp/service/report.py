@@ -1,10 +1,11 @@
 """The whole logdir in one result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from tb_featimp.errors import FeatimpError, UnreadableError, UsageError
 from tb_featimp.network.description import Feature, Part
-from tb_featimp.results.importance import Score
+from tb_featimp.results.importance import Finding, Score
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.problems import Problem
 from tb_featimp.results.report import (
@@ -54,6 +55,9 @@ def build_report(
                 *workspace.remembered_names,
             ):  # Else each of its checkpoints is listed already.
                 problems.append(Problem(name, explain(error)))
+    if workspace.files.options.data:
+        models, unmeasured = _measured(workspace, models)
+        problems += unmeasured
     logged: dict[str, Measurement] = {}
     for run in sorted(workspace.summaries.runs_with_importance(workspace.summaries.runs)):
         try:
@@ -63,6 +67,31 @@ def build_report(
             problems.append(Problem(run, str(error)))
     summaries = {run: _run_report(workspace, run, matchers.get(run)) for run in workspace.summaries.runs}
     return Report(tuple(models), summaries, logged, (*workspace.problems(), *problems))
+
+
+def _measured(workspace: Workspace, models: list[ModelReport]) -> tuple[list[ModelReport], list[Problem]]:
+    """Measures each model that the rows fit. Rows that fit none are a wrong call."""
+    from tb_featimp.service.queries.measurements import measure
+
+    reports, errors = [], {}
+    for report in models:
+        try:
+            found = workspace.ask(report.name, measure, report.step)
+            reports.append(replace(report, measurement=found, findings=with_measured(report.findings, found)))
+        except FeatimpError as error:
+            reports.append(report)
+            errors[report.checkpoint] = error
+    if len(errors) == len(models) and (wrong := [e for e in errors.values() if isinstance(e, UsageError)]):
+        raise wrong[0]
+    return reports, [Problem(path, f"It was not measured. {error}") for path, error in errors.items()]
+
+
+def with_measured(estimated: Iterable[Finding], measurement: Measurement) -> tuple[Finding, ...]:
+    """Returns a measurement's findings, and then those from the weights that it does not settle."""
+    settled = {finding.kind for finding in measurement.findings} | (
+        {"ignored"} if measurement.loss else set()
+    )
+    return *measurement.findings, *(finding for finding in estimated if finding.kind not in settled)
 
 
 def _run_report(workspace: Workspace, run: str, matcher: TagMatcher | None) -> dict[str, SummaryReport]:

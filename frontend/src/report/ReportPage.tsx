@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
-import type { Finding, HtmlReport, ModelPage } from "../api/types";
+import type { HtmlReport, ModelPage, ModelReport } from "../api/types";
 import { LineChart } from "../charts/LineChart";
+import { modelFacts, WithFacts } from "../export/facts";
 import { blocksOf } from "../histograms/blocks";
 import { HistogramControls } from "../histograms/HistogramControls";
 import { HistogramGrid } from "../histograms/HistogramGrid";
@@ -9,7 +10,7 @@ import { stepRange } from "../lib/steps";
 import { curveRows, leadingFeatures, linesOf, nameLengthOf } from "../ranking/curves";
 import { Findings } from "../ranking/Findings";
 import { RankingCard } from "../ranking/RankingCard";
-import { figureName } from "../ranking/wording";
+import { atStep, figureName } from "../ranking/wording";
 import { Problems } from "../shell/Problems";
 import { Card } from "../ui/Card";
 import { HasViews } from "../ui/Link";
@@ -17,6 +18,7 @@ import { Empty, Notes } from "../ui/messages";
 import { Pager, usePage } from "../ui/Pager";
 import { MeasurementCards } from "../views/usefulness/MeasurementCards";
 import { VariablesCard } from "../views/variables/VariablesCard";
+import { Summary } from "./Summary";
 
 const HISTOGRAMS_PER_PAGE = 24;
 
@@ -73,25 +75,34 @@ function Histograms({ view, weights }: ModelPage) {
   );
 }
 
-function ModelSection({ page, findings }: { page: ModelPage; findings: Finding[] }) {
+function ModelSection({ page, report }: { page: ModelPage; report: ModelReport }) {
   const { view, importance, weights } = page;
+  const measurement = report.measurement ?? undefined;
   const ranked = importance.features.length > 0;
   return (
-    <article class="stack">
-      <header>
-        <h2 class="section">{view.name}</h2>
+    <WithFacts facts={modelFacts(view, report.step ?? undefined)}>
+      <article class="stack">
         <p class="muted">
-          {plural(view.features.length, "feature")} · {plural(view.points.length, "checkpoint")} ·{" "}
-          {view.source}
+          Model <b>{view.name}</b>
+          {atStep(view, report.step)} · {plural(view.features.length, "feature")}
         </p>
-      </header>
-      <Notes notes={view.notes} />
-      <Findings findings={findings} />
-      {ranked && <RankingCard model={view} ranking={importance} />}
-      {ranked && importance.steps.length > 1 && <History {...page} />}
-      {weights.length > 0 && <Histograms {...page} />}
-      <VariablesCard variables={view.variables} searchable={false} />
-    </article>
+        {ranked ? <Summary page={page} report={report} /> : <Notes notes={view.notes} />}
+        {!ranked && <Findings findings={report.findings} />}
+        {ranked && <h2 class="section">The figures</h2>}
+        {ranked && <RankingCard model={view} ranking={importance} measurement={measurement} />}
+        {measurement && <MeasurementCards measurement={measurement} when={atStep(view, measurement.step)} />}
+        {ranked && importance.steps.length > 1 && <History {...page} />}
+        <details class="technical" open={!ranked}>
+          <summary>Weights and tensors</summary>
+          <div class="stack">
+            <p class="muted">{view.source}</p>
+            {ranked && <Notes notes={view.notes} />}
+            {weights.length > 0 && <Histograms {...page} />}
+            <VariablesCard variables={view.variables} searchable={false} />
+          </div>
+        </details>
+      </article>
+    </WithFacts>
   );
 }
 
@@ -105,9 +116,10 @@ export function ReportPage({ title, report, pages }: HtmlReport) {
           Feature importance <span class="muted">· {title}</span>
         </h1>
         <Problems problems={report.problems} open />
-        {pages.map((page, i) => (
-          <ModelSection key={page.view.id} page={page} findings={report.models[i]?.findings ?? []} />
-        ))}
+        {pages.map(
+          (page, i) =>
+            report.models[i] && <ModelSection key={page.view.id} page={page} report={report.models[i]} />,
+        )}
         {logged.map(([run, measurement]) => (
           <article class="stack" key={run}>
             <h2 class="section">Run {run}</h2>

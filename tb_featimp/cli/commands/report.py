@@ -7,6 +7,7 @@ from tb_featimp.cli.commands import open_workspace, warn_of
 from tb_featimp.cli.nesting import nested
 from tb_featimp.cli.progress import progress_bar
 from tb_featimp.cli.terminal import TableCell, bar, print_csv, print_json, print_table, print_utf8, say, warn
+from tb_featimp.results.measurement import MeasuredFeature, Measurement
 from tb_featimp.results.report import FeatureReport, GroupReport, ModelReport, Report
 from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.report import build_report
@@ -14,6 +15,7 @@ from tb_featimp.service.report import build_report
 _CSV_HEADER = (
     "model", "checkpoint", "rank", "feature", "method", "importance", "error", "share",
     "trust", "basis", "kind", "kernel_rows", "rows_seen", "parameters", "group", "group_importance",
+    "direction", "measured_output_shift", "loss_increase", "verdict",
 )  # fmt: skip
 
 
@@ -54,11 +56,17 @@ def _warn_of_remarks(report: Report) -> None:
 def _print_tables(report: Report) -> None:
     for model in report.models:
         _print_model(model)
+        if model.measurement:
+            _print_measured("Measured on the rows", model.measurement)
     for run, measurement in report.logged.items():
-        from tb_featimp.cli.commands.measure import print_measurement
+        _print_measured(f"Logged during training, in {run}", measurement)
 
-        say(f"Logged during training, in {run}", "bold")
-        print_measurement(measurement)
+
+def _print_measured(title: str, measurement: Measurement) -> None:
+    from tb_featimp.cli.commands.measure import print_measurement
+
+    say(title, "bold")
+    print_measurement(measurement)
 
 
 def _print_model(model: ModelReport) -> None:
@@ -69,7 +77,10 @@ def _print_model(model: ModelReport) -> None:
     say(model.source, "dim")
     say()
     if rows := _ranked_rows(model):
-        print_table(["#", "feature", "importance", "", "kind", "kernel rows", "rows seen", "rests on"], rows)
+        print_table(
+            ["#", "feature", "importance", "", "direction", "kind", "kernel rows", "rows seen", "rests on"],
+            rows,
+        )
         say()
     for finding in model.findings:
         say(
@@ -92,21 +103,32 @@ def _ranked_rows(model: ModelReport) -> list[list[TableCell]]:
     rows: list[list[TableCell]] = []
     for rank, name, label in order:
         own = entries[name]
-        parts = [_kinds(own), _rows(own), _seen(own)] if isinstance(own, FeatureReport) else ["group", "", ""]
+        parts = _described(own) if isinstance(own, FeatureReport) else ["", "group", "", ""]
         drawn = bar(own.importance, largest) if rank else "(alone)"
         number = rank if rank and own.importance is not None else ""  # With no score, order means nothing.
         rows.append([number, label, own.importance, drawn, *parts, own.basis])
     return rows
 
 
+def _described(feature: FeatureReport) -> list[str]:
+    direction = "by class" if feature.directions else feature.direction or ""
+    return [direction, _kinds(feature), _rows(feature), _seen(feature)]
+
+
+def _measured(feature: MeasuredFeature | None) -> list[TableCell]:
+    return [feature.output_shift, feature.loss_increase, feature.verdict] if feature else [None] * 3
+
+
 def _csv_rows(model: ModelReport) -> list[list[TableCell]]:
     groups = {name: (g.name, g.importance) for g in model.groups for name in g.members}
+    measured = {f.name: f for f in model.measurement.features} if model.measurement else {}
     return [
         [
             *(model.name, model.checkpoint, None if f.importance is None else rank, f.name),
             *(model.method.name, f.importance, f.error, f.share),
             *(f.trust, f.basis, _kinds(f), _rows(f), _seen(f), f.parameters),
             *groups.get(f.name, (None, None)),
+            *(f.direction, *_measured(measured.get(f.name))),
         ]
         for rank, f in enumerate(model.features, 1)
     ]

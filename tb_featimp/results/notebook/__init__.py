@@ -1,0 +1,1 @@
+"""Results as static HTML, which needs no script and so also shows in a saved or untrusted notebook."""
