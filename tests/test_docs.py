@@ -41,7 +41,10 @@ def test_python_examples_run(page, code, caplog):
 
 
 @pytest.mark.usefixtures("in_demo_folder")
-@pytest.mark.parametrize("name", ["report", "inspect_feature", "measure_importance", "predict"])
+@pytest.mark.parametrize(
+    "name",
+    ["report", "inspect_feature", "measure_importance", "predict", "explain", "interactions", "compare"],
+)
 def test_a_public_call_documents_its_parameters_and_has_an_example_that_runs(name):
     function = getattr(tb_featimp, name)
     documented = re.findall(r"^    ([a-z_]+): ", inspect.getdoc(function), re.MULTILINE)

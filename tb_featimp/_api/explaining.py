@@ -35,7 +35,10 @@ def explain(
         output: The class or output to explain; by default, each row's likeliest class.
         model: A `ModelReport.name`; by default, the most recently written model.
         step: One of its steps; by default, the newest on disk.
-        features, preprocessor, dataset, vocabularies: As for `report`.
+        features: As for `report`.
+        preprocessor: As for `report`.
+        dataset: As for `report`.
+        vocabularies: As for `report`.
 
     Returns:
         For each row the contributions with their errors, and the top reasons in words.
@@ -81,7 +84,10 @@ def interactions(
         limit: How many pairs to return.
         model: A `ModelReport.name`; by default, the most recently written model.
         step: One of its steps; by default, the newest on disk.
-        features, preprocessor, dataset, vocabularies: As for `report`.
+        features: As for `report`.
+        preprocessor: As for `report`.
+        dataset: As for `report`.
+        vocabularies: As for `report`.
 
     Returns:
         The strongest pairs, and the share of the output that is merely additive.

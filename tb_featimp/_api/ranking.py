@@ -28,7 +28,9 @@ def report(
         logdir: A folder, a model file, or a URL such as `s3://bucket/run`.
         method: How to rank: "simulation" (the default), "weight_norm", "mean_abs_weight", "spread",
             "garson", "olden" or "movement".
-        data, label, rows: As for `measure_importance`, whose result is then `ModelReport.measurement`.
+        data: Rows as for `measure_importance`, whose result is then `ModelReport.measurement`.
+        label: The column that the model predicts.
+        rows: "raw" or "prepared": whether they still need the preprocessor. By default their values tell.
         features: A mapping file with names, rows and vocabularies.
         preprocessor: The files with the fitted scaler, encoders or column names, or "none". By default,
             those in the logdir that fit the model.

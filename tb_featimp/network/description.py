@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from tb_featimp.network.graph import Network
+from tb_featimp.phrases import RECORD_ADVICE
 from tb_featimp.results.importance import Trust
 from tb_featimp.results.report import PartKind, Role
 from tb_featimp.results.statistics import Block
@@ -184,6 +185,16 @@ class Description:
     row_facts: RowFacts = field(default_factory=RowFacts, kw_only=True)
     has_preprocessing: bool = field(default=False, kw_only=True)
     """True where a recording holds the preprocessor, so that no file beside the model is applied as well."""
+
+    @property
+    def refusal(self) -> str | None:
+        """Returns why the model's outputs cannot be computed, if they cannot."""
+        if self.network is None and not self.cannot_run:
+            return (
+                "The files do not record how this model's weights are joined, so it cannot be run. "
+                + RECORD_ADVICE
+            )
+        return self.cannot_run or (self.assumed.refusal if self.assumed else None)
 
     def resolve(self, name: str) -> str:
         """Returns the present name of a feature that may be given by a former one."""

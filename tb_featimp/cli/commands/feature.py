@@ -2,12 +2,17 @@
 
 import argparse
 
-from tb_featimp.cli.commands import ask_one_model
-from tb_featimp.cli.terminal import TableCell, print_csv, print_json, print_table, say, warn
-from tb_featimp.results.categories import Category, PartDetail
+from tb_featimp.cli.commands import ask_one_model, source_lines
+from tb_featimp.cli.terminal import TableCell, bar, print_csv, print_json, print_table, say, warn
+from tb_featimp.results.categories import Category, FeatureDetail, PartDetail
+from tb_featimp.results.effects import EffectCurve
+from tb_featimp.phrases import figure, listed
 from tb_featimp.service.queries.inside import feature_detail
 
 _HEADER = ("row", "label", "effect", "frequency", "norm", "state")
+_CURVE_HEADER = ("step", "value", "effect", "low", "high", "share")
+_WAYS = {"up": "rises", "down": "falls", "mixed": "goes both ways", None: "stays the same"}
+_MOST_POINTS = 12  # In a table; JSON and CSV have all.
 
 
 def run(flags: argparse.Namespace) -> bool:
@@ -16,15 +21,61 @@ def run(flags: argparse.Namespace) -> bool:
     if flags.format == "json":
         print_json(detail)
     elif flags.format == "csv":
-        rows = [[part.kind, *_cells(category)] for part in detail.parts for category in part.page.categories]
-        print_csv(("part", *_HEADER), rows)
-        for note in dict.fromkeys(note for part in detail.parts for note in part.page.notes):
-            warn(f"Note: {note}")
+        _print_csv(detail)
     else:
+        if detail.effects:
+            say(f"{detail.name} in {detail.checkpoint}", "bold")
+            _print_curves(*reversed(detail.effects))
         for part in detail.parts:
             say(f"{detail.name} ({part.kind}) in {detail.checkpoint}", "bold")
             _print_part(part)
     return True
+
+
+def _print_csv(detail: FeatureDetail) -> None:
+    """Prints the categories or, where there are none, the curves."""
+    if detail.parts:
+        rows = [[part.kind, *_cells(category)] for part in detail.parts for category in part.page.categories]
+        print_csv(("part", *_HEADER), rows)
+        notes = [f"Note: {note}" for part in detail.parts for note in part.page.notes]
+    else:
+        points = (
+            (c.step, *p)
+            for c in detail.effects
+            for p in zip(c.values, c.effects, c.low, c.high, c.shares, strict=True)
+        )
+        print_csv(_CURVE_HEADER, points)
+        notes = source_lines(detail.effects[-1].source)
+    for note in dict.fromkeys(notes):
+        warn(note)
+
+
+def _print_curves(curve: EffectCurve, *earlier: EffectCurve) -> None:
+    of = f" for {curve.output_names[curve.output]}" * (len(curve.output_names) > 1)
+    say(f"The raw output{of} {_WAYS[curve.direction]} as {curve.feature} rises.")
+    say("An effect is the change from the mean output. In 80% of rows it lies between low and high.", "dim")
+    if curve.tied_with:
+        say(f"It moves with {listed(curve.tied_with, str)}, so these are accumulated local effects.", "dim")
+    count, largest = len(curve.values), max(abs(effect or 0) for effect in curve.effects)
+    rows: list[list[TableCell]] = [
+        [
+            *(
+                figure(curve.values[i], 6),
+                curve.effects[i],
+                bar(curve.effects[i], largest),
+                curve.low[i],
+                curve.high[i],
+            ),
+            *(each.effects[i] for each in earlier),
+        ]
+        for i in sorted({k * (count - 1) // (_MOST_POINTS - 1) for k in range(_MOST_POINTS)})
+    ]
+    say()
+    print_table(
+        [curve.feature, "effect", "", "low", "high", *(f"at {each.step:,}" for each in earlier)], rows
+    )
+    for line in ("", *source_lines(curve.source), ""):
+        say(line)
 
 
 def _print_part(part: PartDetail) -> None:

@@ -15,20 +15,13 @@ from tb_featimp.data.tables.cells import PADDING, CellError, convert, despite_od
 from tb_featimp.errors import CannotRunError, UsageError
 from tb_featimp.network.description import Description
 from tb_featimp.network.graph import Network
-from tb_featimp.phrases import RECORD_ADVICE, listed
+from tb_featimp.phrases import listed
 from tb_featimp.runtime import backends
 
 
 def runnable(description: Description) -> Network:
-    if description.cannot_run:
-        raise CannotRunError(description.cannot_run)
-    if description.network is None:
-        raise CannotRunError(
-            f"The files do not record how this model's weights are joined, so it cannot be run. "
-            f"{RECORD_ADVICE}"
-        )
-    if description.assumed and description.assumed.refusal:
-        raise CannotRunError(description.assumed.refusal)
+    if description.refusal or description.network is None:
+        raise CannotRunError(description.refusal)
     return description.network
 
 

@@ -66,6 +66,7 @@ def model_view(model: Model) -> ModelView:
             )
             for key, v in description.variables.items()
         ),
+        refusal=description.refusal,
     )
 
 

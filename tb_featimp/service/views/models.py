@@ -89,3 +89,5 @@ class ModelView:
     """The first is the default."""
     features: tuple[FeatureView, ...]
     variables: tuple[VariableView, ...]
+    refusal: str | None = None
+    """Why its outputs cannot be computed."""

@@ -7,7 +7,7 @@ import { destination, place } from "../../state/place";
 import { Card } from "../../ui/Card";
 import { Link } from "../../ui/Link";
 import { Loaded } from "../../ui/Loaded";
-import { AtCheckpoint } from "../AtCheckpoint";
+import { Predicting } from "../Predicting";
 import type { ModelProps } from "../props";
 import { rawOutputOf, SourceNote, sourceFacts } from "../SourceNote";
 import { valueText } from "../whatif/values";
@@ -63,8 +63,8 @@ function Swarm({ model, step }: { model: ModelView; step: number }) {
 
 export function ExplainView({ model }: ModelProps) {
   return (
-    <AtCheckpoint model={model} what="Explaining rows">
+    <Predicting model={model} what="Explaining rows">
       {(step) => <Swarm model={model} step={step} />}
-    </AtCheckpoint>
+    </Predicting>
   );
 }

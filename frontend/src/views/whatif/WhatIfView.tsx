@@ -13,7 +13,7 @@ import { plainOptions, Select } from "../../ui/controls";
 import { FeatureLink, Link } from "../../ui/Link";
 import { Loaded, Status } from "../../ui/Loaded";
 import { Table } from "../../ui/Table";
-import { AtCheckpoint } from "../AtCheckpoint";
+import { Predicting } from "../Predicting";
 import type { ModelProps } from "../props";
 import { rawOutputOf, sourceFacts } from "../SourceNote";
 import { DependenceChart } from "./DependenceChart";
@@ -132,7 +132,7 @@ function Answers({ model, form, step }: Props) {
   );
 }
 
-export function WhatIfView({ overview, model }: ModelProps) {
+function Explorer({ overview, model, step }: ModelProps & { step: number }) {
   const answer = useLiveRoute("form", { model: model.id, row: place.value.row });
   const wayBack = answer.error && place.value.row > 0;
   return (
@@ -141,13 +141,19 @@ export function WhatIfView({ overview, model }: ModelProps) {
         {(form) => (
           <div class="split whatif">
             <RowForm form={form} simulated={!overview.has_data} />
-            <AtCheckpoint model={model} what="A prediction">
-              {(step) => <Answers model={model} form={form} step={step} />}
-            </AtCheckpoint>
+            <Answers model={model} form={form} step={step} />
           </div>
         )}
       </Loaded>
       {wayBack && <Link to={{ row: 0, changes: {} }}>Go to the first row</Link>}
     </>
+  );
+}
+
+export function WhatIfView(props: ModelProps) {
+  return (
+    <Predicting model={props.model} what="A prediction">
+      {(step) => <Explorer {...props} step={step} />}
+    </Predicting>
   );
 }
