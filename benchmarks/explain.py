@@ -22,7 +22,7 @@ from tb_featimp.service.queries.data import context_of
 from tb_featimp.service.workspace import Workspace
 
 BACKGROUND, EXPLAINED, CHECKED = 100, 100, 10
-REFERENCE_ORDERS = 400  # Each over the whole background, which leaves a few percent of either's error.
+REFERENCE_ORDERS = 200  # Each over the whole background. That leaves a quarter of either's error.
 
 
 def trained(width: int, units: Sequence[int], folder: Path) -> tuple[Array, Callable[[Array], Array]]:

@@ -3,11 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from tb_featimp._api.comparing import compare
 from tb_featimp._api.explaining import explain, interactions
 from tb_featimp._api.measuring import measure_importance, predict
 from tb_featimp._api.ranking import inspect_feature, report
 from tb_featimp.errors import FeatimpError
 from tb_featimp.results.categories import FeatureDetail
+from tb_featimp.results.comparison import Comparison
 from tb_featimp.results.effects import Interactions
 from tb_featimp.results.explanation import Explanation
 from tb_featimp.results.measurement import Measurement
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from tb_featimp.training.recording import record
 
 __all__ = [
+    "Comparison",
     "Explanation",
     "FeatimpError",
     "FeatureDetail",
@@ -32,6 +35,7 @@ __all__ = [
     "Predictions",
     "Report",
     "__version__",
+    "compare",
     "explain",
     "inspect_feature",
     "interactions",

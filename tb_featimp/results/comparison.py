@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tb_featimp.results.drawn import Drawn
 from tb_featimp.results.importance import Direction, Finding, Method, Trust
 from tb_featimp.results.problems import Problem
 from tb_featimp.results.report import StepUnit
@@ -54,7 +55,7 @@ class FeatureChange:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Drawn):
     """What `tb_featimp.compare` returns and `tb-featimp compare --format json` prints."""
 
     before: ComparedSide

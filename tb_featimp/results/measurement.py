@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tb_featimp.results.drawn import Drawn
 from tb_featimp.results.importance import Finding
 
 Task = Literal["regression", "binary", "multiclass"]
@@ -64,7 +65,7 @@ class DropAdvice:
 
 
 @dataclass(frozen=True)
-class Measurement:
+class Measurement(Drawn):
     """Permutation importance at one checkpoint."""
 
     checkpoint: str | None

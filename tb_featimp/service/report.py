@@ -1,11 +1,11 @@
 """The whole logdir in one result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
 from tb_featimp.errors import FeatimpError, UnreadableError, UsageError
 from tb_featimp.network.description import Feature, Part
-from tb_featimp.results.importance import Finding, Score
+from tb_featimp.results.importance import Score
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.problems import Problem
 from tb_featimp.results.report import (
@@ -26,7 +26,7 @@ from tb_featimp.service.indexing.indexer import Goal
 from tb_featimp.service.indexing.topics import DISTRIBUTIONS, TRAINED_ROWS, PartFacts, block_name
 from tb_featimp.service.logged import read_logged
 from tb_featimp.service.model import Model
-from tb_featimp.service.queries.importance import findings, gap_notes, rankings
+from tb_featimp.service.queries.importance import findings, gap_notes, rankings, with_measured
 from tb_featimp.service.queries.structure import parameters
 from tb_featimp.service.queries.summaries import crowded_note, shown_tracks
 from tb_featimp.service.tags import TagMatcher
@@ -84,14 +84,6 @@ def _measured(workspace: Workspace, models: list[ModelReport]) -> tuple[list[Mod
     if len(errors) == len(models) and (wrong := [e for e in errors.values() if isinstance(e, UsageError)]):
         raise wrong[0]
     return reports, [Problem(path, f"It was not measured. {error}") for path, error in errors.items()]
-
-
-def with_measured(estimated: Iterable[Finding], measurement: Measurement) -> tuple[Finding, ...]:
-    """Returns a measurement's findings, and then those from the weights that it does not settle."""
-    settled = {finding.kind for finding in measurement.findings} | (
-        {"ignored"} if measurement.loss else set()
-    )
-    return *measurement.findings, *(finding for finding in estimated if finding.kind not in settled)
 
 
 def _run_report(workspace: Workspace, run: str, matcher: TagMatcher | None) -> dict[str, SummaryReport]:

@@ -50,9 +50,10 @@ def rank(method: str, subject: Subject) -> Ranking:
     with np.errstate(all="ignore"), one_blas_thread():
         found = _ESTIMATORS[method](subject)
     doubts = [*_barely_trained(subject), *(subject.description.doubts if subject.description.network else ())]
+    caps = [doubt.trust for doubt in doubts]
     total = sum(abs(each.value) for each in found.features if each.value and math.isfinite(each.value))
     scores = tuple(
-        _score(feature.name, each, total, least_trust(each.trust, *(doubt.trust for doubt in doubts)))
+        _score(feature.name, each, total, least_trust(each.trust, *caps))
         for feature, each in zip(subject.description.features, found.features, strict=True)
     )
     notes = [doubt.reason for doubt in doubts]
@@ -62,7 +63,9 @@ def rank(method: str, subject: Subject) -> Ranking:
             "Try an earlier checkpoint."
         )
     groups = tuple(
-        replace(_score(listed(members, str, limit=4), each, 0, each.trust), members=members)
+        replace(
+            _score(listed(members, str, limit=4), each, 0, least_trust(each.trust, *caps)), members=members
+        )
         for members, each in found.groups.items()
     )
     notes += found.notes

@@ -4,9 +4,9 @@ import argparse
 
 from tb_featimp.cli.commands import ask_one_model, source_lines
 from tb_featimp.cli.terminal import TableCell, bar, print_csv, print_json, print_table, say, warn
+from tb_featimp.phrases import figure, listed
 from tb_featimp.results.categories import Category, FeatureDetail, PartDetail
 from tb_featimp.results.effects import EffectCurve
-from tb_featimp.phrases import figure, listed
 from tb_featimp.service.queries.inside import feature_detail
 
 _HEADER = ("row", "label", "effect", "frequency", "norm", "state")

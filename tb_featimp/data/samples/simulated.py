@@ -16,7 +16,7 @@ from tb_featimp.data.simulation.numeric import ASSUMED
 from tb_featimp.errors import CannotRunError
 from tb_featimp.network.description import Description
 from tb_featimp.phrases import RECORD_ADVICE, listed
-from tb_featimp.results.importance import least_trust, overall_trust
+from tb_featimp.results.importance import Trust, least_trust, overall_trust
 from tb_featimp.results.prediction import RowSource, Value
 from tb_featimp.runtime.rows import Location, Rows, written
 from tb_featimp.runtime.runner import Runner
@@ -54,7 +54,10 @@ class SimulatedSample(Sample):
                 "taken to be standardised, which may not be your units."
             )
         # Never high: how the columns go together, and their shapes, are known roughly at best.
-        trust = least_trust("medium", overall_trust(trusts), *(doubt.trust for doubt in doubts))
+        caps: list[Trust] = ["medium", *(doubt.trust for doubt in doubts)]
+        if any(map(self.tied_with, names)):
+            caps.append(self._simulation.tie_basis.trust)
+        trust = least_trust(overall_trust(trusts), *caps)
         return RowSource("simulated", trust, tuple(notes))
 
     def row(self, number: int) -> tuple[Rows, Value]:

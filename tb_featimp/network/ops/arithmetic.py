@@ -12,6 +12,7 @@ from tb_featimp.arrays import Array
 from tb_featimp.network.ops.base import NUMPY_TYPES, DType, Op, WeightSource, aligned, present, with_batch
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_SHORT_AXIS = 64  # NumPy is slow to reduce one so short where it comes last in memory.
 
 
 def sigmoid(x: Array) -> Array:
@@ -19,8 +20,15 @@ def sigmoid(x: Array) -> Array:
 
 
 def softmax(x: Array, axis: int = -1) -> Array:
-    powers = np.exp(x - x.max(axis, keepdims=True))
-    return np.asarray(powers / powers.sum(axis, keepdims=True))
+    x = np.moveaxis(x, axis, 0)
+    x = np.ascontiguousarray(x) if len(x) <= _SHORT_AXIS else x
+    powers = np.exp(x - x.max(axis=0))
+    return np.moveaxis(powers / powers.sum(axis=0), 0, axis)
+
+
+def _relu(x: Array) -> Array:
+    zeros = np.zeros_like(x)  # Twice as fast as against the scalar 0.
+    return np.asarray(np.maximum(x, zeros, out=zeros))
 
 
 def _erf(x: Array) -> Array:
@@ -68,7 +76,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "negative": np.negative,
     "not": np.logical_not,
     "reciprocal": lambda x: 1 / x,
-    "relu": lambda x: np.maximum(x, 0),
+    "relu": _relu,
     "relu6": lambda x: np.clip(x, 0, 6),
     "round": np.round,
     "rsqrt": lambda x: 1 / np.sqrt(x),
@@ -235,4 +243,5 @@ class Contract(Op):
     def run(self, inputs: Sequence[Array], weights: WeightSource) -> Array:
         operands, result = self.equation.split("->")
         batched = ",".join(f"...{operand}" for operand in operands.split(","))
-        return np.asarray(np.einsum(f"{batched}->...{result}", *inputs))
+        # Products of matrices, as in attention, then go to BLAS and are many times as fast.
+        return np.asarray(np.einsum(f"{batched}->...{result}", *inputs, optimize=len(result) > 1))

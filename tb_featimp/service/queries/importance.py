@@ -10,6 +10,7 @@ from tb_featimp.diagnostics.comparison.changes import for_output
 from tb_featimp.diagnostics.findings import History, Snapshot, find
 from tb_featimp.errors import UsageError
 from tb_featimp.results.importance import Finding, Ranking, Score
+from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.statistics import Block, Statistics
 from tb_featimp.service.entries import Entry, reading
 from tb_featimp.service.history.shown import name_steps
@@ -99,6 +100,14 @@ def findings(model: Model) -> tuple[Finding, ...]:
     if newest.checkpoint is None and (last := model.results.get(newest, FINDINGS)):
         return last.findings  # These were drawn from more than is left.
     return model.results.ensure(newest, FINDINGS, key, lambda: _find(model, scored)).findings
+
+
+def with_measured(estimated: Iterable[Finding], measurement: Measurement) -> tuple[Finding, ...]:
+    """Returns a measurement's findings, and then those from the weights that it does not settle."""
+    settled = {finding.kind for finding in measurement.findings} | (
+        {"ignored"} if measurement.loss else set()
+    )
+    return *measurement.findings, *(finding for finding in estimated if finding.kind not in settled)
 
 
 def _find(model: Model, scored: Mapping[Entry, StoredRanking]) -> Findings:

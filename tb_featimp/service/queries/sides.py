@@ -8,7 +8,7 @@ from tb_featimp.results.importance import Finding, Method, Ranking, Score, Trust
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.service.entries import Entry
 from tb_featimp.service.model import Model
-from tb_featimp.service.queries.importance import findings, rankings, step_notes
+from tb_featimp.service.queries.importance import findings, rankings, step_notes, with_measured
 from tb_featimp.service.queries.measurements import measure
 
 MEASURED = Method(
@@ -35,9 +35,7 @@ def estimated_side(model: Model, method: str | None, step: int | None, is_one_mo
 def measured_side(model: Model, step: int | None, is_one_model: bool) -> Ranked:
     entry, found = model.entry(step), measure(model, step)
     side, own = _side(model, entry, is_one_model, MEASURED, "high", found.notes), _findings_at(model, entry)
-    settled = {finding.kind for finding in found.findings} | ({"ignored"} if found.loss else set())
-    unsettled = tuple(finding for finding in own or () if finding.kind not in settled)
-    return Ranked(side, measured_scores(found), (), None if own is None else found.findings + unsettled)
+    return Ranked(side, measured_scores(found), (), None if own is None else with_measured(own, found))
 
 
 def measured_scores(found: Measurement) -> list[Score]:
