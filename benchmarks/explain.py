@@ -28,13 +28,13 @@ REFERENCE_ORDERS = 200  # Each over the whole background. That leaves a quarter 
 def trained(width: int, units: Sequence[int], folder: Path) -> tuple[Array, Callable[[Array], Array]]:
     """Trains a network on a label with interactions. Returns rows, and the network as a NumPy function."""
     random = np.random.default_rng(0)
-    x = random.normal(size=(6000, width)).astype(np.float32)
+    x = random.normal(size=(20_000, width)).astype(np.float32)
     slopes = random.normal(size=width) / np.sqrt(1 + np.arange(width))
-    y = x @ slopes + x[:, 0] * x[:, 1] + np.abs(x[:, 2]) * x[:, 3] + np.maximum(x[:, 4], x[:, 5])
+    y = x @ slopes + x[:, 0] * x[:, 1] + x[:, 2] * x[:, 3] + np.maximum(x[:, 4], x[:, 5])
     hidden = [keras.layers.Dense(count, "relu") for count in units]
     model = keras.Sequential([keras.Input((width,)), *hidden, keras.layers.Dense(1)])
     model.compile("adam", "mse")
-    model.fit(x, y, batch_size=128, epochs=15, verbose=0)
+    model.fit(x, y, batch_size=128, epochs=8, verbose=0)
     model.save(folder / "model.keras")
     layers = [layer.get_weights() for layer in model.layers]
 

@@ -23,7 +23,7 @@ def softmax(x: Array, axis: int = -1) -> Array:
     x = np.moveaxis(x, axis, 0)
     x = np.ascontiguousarray(x) if len(x) <= _SHORT_AXIS else x
     powers = np.exp(x - x.max(axis=0))
-    return np.moveaxis(powers / powers.sum(axis=0), 0, axis)
+    return np.asarray(np.moveaxis(powers / powers.sum(axis=0), 0, axis))
 
 
 def _relu(x: Array) -> Array:
