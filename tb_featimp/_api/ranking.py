@@ -64,6 +64,9 @@ def inspect_feature(
     order: CategoryOrder = "effect",
     limit: int = 20,
     output: int = 0,
+    data: object = None,
+    label: str | None = None,
+    rows: RowForm | None = None,
     model: str | None = None,
     step: int | None = None,
     features: Path | None = None,
@@ -71,15 +74,18 @@ def inspect_feature(
     dataset: str | None = None,
     vocabularies: Path | None = None,
 ) -> FeatureDetail:
-    """Looks inside a feature: its categories with their effects, and its embedding's shape.
+    """Looks inside a feature: a number's effect curve, or its categories and its embedding's shape.
 
     Args:
         logdir: A folder, or a URL such as `s3://bucket/run`.
         name: The feature, as `report` names it.
-        search: Keeps the categories whose label holds this text.
+        search: Keeps the categories whose label holds this text or pattern, or that `row N` names.
         order: Which come first: "effect" (by size), "positive", "negative", "frequency", "norm" or "row".
         limit: How many categories to return.
         output: The class or output that the effects are on.
+        data: Rows to take a number's curve on, as for `measure_importance`. By default, simulated ones.
+        label: A column that is no input.
+        rows: "raw" or "prepared": whether they still need the preprocessor. By default their values tell.
         model: A `ModelReport.name`; by default, the most recently written model.
         step: One of its steps; by default, the newest on disk.
         features: A mapping file with names, rows and vocabularies.
@@ -90,17 +96,19 @@ def inspect_feature(
 
     Returns:
         For each categorical part of the feature, a page of its categories and, for an embedding, its
-        geometry and the first category's neighbours.
+        geometry and the first category's neighbours. For a number, its curves over training.
 
     Raises:
-        FeatimpError: There is no such model, step or feature, the feature has no categories, or the step's
-            files are gone.
+        FeatimpError: There is no such model, step or feature, the feature has neither categories nor a
+            curve, or the step's files are gone.
 
     Example:
         >>> detail = tb_featimp.inspect_feature("logs", "carrier", order="positive", limit=3)
         >>> effects = {each.label: each.effect for each in detail.parts[0].page.categories}
     """
-    from tb_featimp.service.queries.inside import feature_detail
+    from tb_featimp.service.queries.feature import feature_detail
 
-    with open_logdir(logdir, features, preprocessor, dataset, vocabularies) as workspace:
+    with open_logdir(
+        logdir, features, preprocessor, dataset, vocabularies, rows_of(data, label, rows)
+    ) as workspace:
         return workspace.ask(model, feature_detail, name, step, output, search, order, limit)

@@ -76,7 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
     feature = _one_checkpoint(command("feature", "look inside one feature", "table", "json", "csv"))
     feature.add_argument("name", metavar="NAME")
     feature.add_argument(
-        "--search", default="", metavar="TEXT", help="only categories whose label holds this"
+        "--search", default="", metavar="TEXT", help="only categories with this text or pattern, or `row N`"
     )
     feature.add_argument(
         "--order", choices=get_args(CategoryOrder), default="effect", help="default: %(default)s"

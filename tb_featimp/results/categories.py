@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tb_featimp.results.drawn import Drawn
+from tb_featimp.results.effects import EffectCurve
 from tb_featimp.results.report import PartKind
 
 RowState = Literal["trained", "rare", "untrained", "unknown"]
@@ -80,9 +82,11 @@ class PartDetail:
 
 
 @dataclass(frozen=True)
-class FeatureDetail:
+class FeatureDetail(Drawn):
     """What `tb_featimp.inspect_feature` returns and `tb-featimp feature --format json` prints."""
 
     name: str
     checkpoint: str
     parts: tuple[PartDetail, ...]
+    effects: tuple[EffectCurve, ...] = ()
+    """For a number: its curve at some earlier checkpoints, oldest first, and last at this one."""

@@ -97,6 +97,7 @@ def test_the_html_report_draws_from_a_file_with_no_request(tab, odd_folder, tmp_
     tab.open(report.as_uri())
     assert {row["Feature"] for row in tab.table("Feature importance")} == set(tables_at(1))
     expect(tab.card("Findings")).to_contain_text("broken")
+    tab.frame.get_by_text("Weights and tensors").click()
     expect(tab.card(MARKUP).get_by_role("img")).to_be_visible()
     expect(tab.card("outlier")).to_contain_text("out to 1e+6")
     expect(tab.frame.locator("a, img")).to_have_count(0)

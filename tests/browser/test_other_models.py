@@ -110,5 +110,4 @@ def test_the_callbacks_summaries_alone_show_as_measured(tab, demo_run, tmp_path)
         assert number(rows["dep_delay"]["Measured"]) > 10 * number(rows["lucky_number"]["Measured"])
         expect(tab.card("Feature importance")).not_to_contain_text("stimated")
         expect(tab.go("Histograms").card("dest").first.get_by_role("img")).to_be_visible()
-        expect(tab.go("What if").frame.locator("main")).to_contain_text("tb_featimp.record")
-    tab.errors[:] = [error for error in tab.errors if "/form?" not in error]
+        expect(tab.go("What if").frame.locator("main")).to_contain_text("needs the checkpoint's files")

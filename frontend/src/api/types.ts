@@ -63,6 +63,7 @@ export interface VariableView {
   explanation: string;
   slot_of: string | null;
   numeric: boolean;
+  name: string;
 }
 
 export interface ModelView {
@@ -78,6 +79,7 @@ export interface ModelView {
   methods: Method[];
   features: FeatureView[];
   variables: VariableView[];
+  refusal: string | null;
 }
 
 export interface FeatureSeries {
@@ -102,6 +104,31 @@ export interface ImportanceSeries {
   groups: FeatureSeries[];
 }
 
+export interface ComparedSide {
+  name: string;
+  checkpoint: string | null;
+  step: number | null;
+  step_unit: "step" | "epoch";
+  method: Method;
+  trust: "high" | "medium" | "low";
+  notes: string[];
+}
+
+export interface FeatureChange {
+  name: string;
+  outcome: "rose" | "fell" | "came" | "went" | "within_noise" | "tied" | "unknown";
+  before: number | null;
+  after: number | null;
+  rank_before: number | null;
+  rank_after: number | null;
+  direction_before: "up" | "down" | "mixed" | null;
+  direction_after: "up" | "down" | "mixed" | null;
+  change: number | null;
+  noise: number | null;
+  flipped: boolean;
+  members: string[];
+}
+
 export interface Finding {
   kind: string;
   severity: "alarm" | "advice" | "note";
@@ -111,6 +138,25 @@ export interface Finding {
   feature: string | null;
   variable: string | null;
   step: number | null;
+}
+
+export interface Comparison {
+  before: ComparedSide;
+  after: ComparedSide;
+  by: "importance" | "share";
+  output: string | null;
+  is_comparable: boolean;
+  features: FeatureChange[];
+  rose: string[];
+  fell: string[];
+  came: string[];
+  went: string[];
+  flipped: string[];
+  findings: Finding[] | null;
+  new_findings: Finding[];
+  notes: string[];
+  failures: string[];
+  problems: Problem[];
 }
 
 export interface ConditionalEffect {
@@ -207,6 +253,11 @@ export interface WeightsSeries {
   notes: string[];
 }
 
+export interface FinerHistogram {
+  step: number;
+  histogram: Histogram;
+}
+
 export interface KernelMap {
   shape: [number, number];
   cells: ((number | null)[])[];
@@ -217,10 +268,12 @@ export interface Tag {
   tag: string;
   kind: "scalar" | "histogram" | "text" | "image" | "audio";
   feature: string | null;
+  aligned: boolean;
 }
 
 export interface SummaryPoint {
   step: number;
+  logged_step: number;
   scalar: number | null;
   histogram: Histogram | null;
   html: string | null;
@@ -231,6 +284,7 @@ export interface SummarySeries {
   points: SummaryPoint[];
   restarts: number[];
   notes: string[];
+  steps: number[];
 }
 
 export interface Category {
@@ -247,6 +301,7 @@ export interface CategoryPage {
   matches: number;
   total: number;
   notes: string[];
+  outputs: number;
 }
 
 export interface ProjectedRow {
@@ -282,11 +337,19 @@ export interface Form {
   values: Record<string, string | number | (string | number)[] | null>;
   label: string | number | (string | number)[] | null;
   rows: number;
+  unnamed: string[];
 }
 
 export interface Contribution {
   feature: string;
   value: number | null;
+  error: number | null;
+}
+
+export interface RowSource {
+  origin: "data" | "simulated";
+  trust: "high" | "medium" | "low" | null;
+  notes: string[];
 }
 
 export interface WhatIf {
@@ -297,6 +360,7 @@ export interface WhatIf {
   baseline: number | null;
   contributions: Contribution[];
   warnings: string[];
+  source: RowSource;
 }
 
 export interface Dependence {
@@ -305,6 +369,76 @@ export interface Dependence {
   ordered: boolean;
   row: (number | null)[];
   sample: (number | null)[];
+}
+
+export interface EffectCurve {
+  feature: string;
+  step: number | null;
+  method: "partial_dependence" | "accumulated_local_effects";
+  tied_with: string[];
+  direction: "up" | "down" | "mixed" | null;
+  values: (string | number)[];
+  shares: number[];
+  effects: (number | null)[];
+  low: (number | null)[];
+  high: (number | null)[];
+  output: number;
+  output_names: string[];
+  source: RowSource;
+}
+
+export interface Effects {
+  curves: EffectCurve[];
+  obstacle: string | null;
+}
+
+export interface Pair {
+  features: [string, string];
+  strength: number;
+  error: number;
+  share: number;
+  is_notable: boolean;
+}
+
+export interface Interactions {
+  checkpoint: string;
+  pairs: Pair[];
+  additive_share: number | null;
+  summary: string;
+  source: RowSource;
+}
+
+export interface Axis {
+  feature: string;
+  values: (string | number)[];
+  is_number: boolean;
+}
+
+export interface TwoWay {
+  across: Axis;
+  down: Axis;
+  outputs: ((number | null)[])[];
+  interaction: ((number | null)[])[];
+  output: number;
+  output_names: string[];
+  source: RowSource;
+}
+
+export interface Spread {
+  feature: string;
+  values: (string | number | (string | number)[] | null)[];
+  contributions: (number | null)[];
+  is_number: boolean;
+}
+
+export interface Beeswarm {
+  rows: number[];
+  features: Spread[];
+  others: number;
+  baseline: number | null;
+  output: number;
+  output_names: string[];
+  source: RowSource;
 }
 
 export interface Progress {
@@ -405,6 +539,7 @@ export interface ModelReport {
   variables: Record<string, VariableReport>;
   groups: GroupReport[];
   step: number | null;
+  measurement: Measurement | null;
 }
 
 export interface SummaryReport {
@@ -426,10 +561,18 @@ export interface FeatureWeights {
   series: WeightsSeries;
 }
 
+export interface Highlight {
+  feature: string;
+  curve: EffectCurve | null;
+  highest: string[];
+  lowest: string[];
+}
+
 export interface ModelPage {
   view: ModelView;
   importance: ImportanceSeries;
   weights: FeatureWeights[];
+  highlights: Highlight[];
 }
 
 export interface HtmlReport {
@@ -454,6 +597,11 @@ export interface Routes {
     query: { model: string; method?: string | null; output?: number | null };
     reply: ImportanceSeries;
   };
+  /** Returns what changed from another step or model to this one. */
+  comparison: {
+    query: { model: string; against: string; step?: number | null; against_step?: number | null; method?: string | null; output?: number | null; by?: "importance" | "share" };
+    reply: Comparison;
+  };
   /** Returns what the model's owner should know, most serious first. */
   findings: {
     query: { model: string };
@@ -469,24 +617,29 @@ export interface Routes {
     query: { model: string; variable: string; rows?: [number, number] | null; axis?: number; trained?: boolean };
     reply: WeightsSeries;
   };
+  /** Returns the same histograms split at `edges`, at one step or all, where the values are at hand. */
+  bins: {
+    query: { model: string; variable: string; edges: number[]; rows?: [number, number] | null; axis?: number; trained?: boolean; step?: number | null };
+    reply: FinerHistogram[];
+  };
   /** Returns a kernel's values, for a heat map whose rows run along `axis`. */
   kernel: {
     query: { model: string; variable: string; step?: number | null; axis?: number };
     reply: KernelMap;
   };
-  /** Returns the summaries of a model's runs, or of all runs. */
+  /** Returns the summaries of a model's runs, or of all runs for an axis in `unit`. */
   tags: {
-    query: { model?: string | null };
+    query: { model?: string | null; unit?: "step" | "epoch" | null };
     reply: Tag[];
   };
-  /** Returns one summary over steps. */
+  /** Returns one summary on a model's axis, in `unit` or as logged; with `step`, its value by then. */
   summary: {
-    query: { run: string; tag: string; kind: "scalar" | "histogram" | "text" | "image" | "audio"; model?: string | null };
+    query: { run: string; tag: string; kind: "scalar" | "histogram" | "text" | "image" | "audio"; model?: string | null; unit?: "step" | "epoch" | null; step?: number | null };
     reply: SummarySeries;
   };
   /** Returns a page of a feature's categories with their effects. */
   categories: {
-    query: { model: string; feature: string; part?: number; step?: number | null; output?: number; search?: string; order?: "effect" | "positive" | "negative" | "frequency" | "norm" | "row"; offset?: number; limit?: number };
+    query: { model: string; feature: string; part?: number; step?: number | null; output?: number; search?: string; order?: "effect" | "positive" | "negative" | "frequency" | "norm" | "row"; offset?: number; limit?: number; rare_last?: boolean };
     reply: CategoryPage;
   };
   /** Returns an embedding's spectrum, effective rank and 2-D projection. */
@@ -499,12 +652,12 @@ export interface Routes {
     query: { model: string; feature: string; row: number; part?: number; step?: number | null };
     reply: Neighbour[];
   };
-  /** Returns the model's inputs, filled in from one row of the data. */
+  /** Returns the model's inputs, filled in from one row. */
   form: {
     query: { model: string; row?: number };
     reply: Form;
   };
-  /** Returns the prediction for a row of the data, with some of its values changed. */
+  /** Returns the prediction for a row, with some of its values changed. */
   whatif: {
     query: { model: string; row?: number; changes?: Record<string, string | number | (string | number)[] | null> | null; step?: number | null; output?: number | null };
     reply: WhatIf;
@@ -513,5 +666,25 @@ export interface Routes {
   dependence: {
     query: { model: string; column: string; row?: number; changes?: Record<string, string | number | (string | number)[] | null> | null; step?: number | null; output?: number };
     reply: Dependence;
+  };
+  /** Returns a number's effect on the output over its likely range: at one step, or at several up to it. */
+  effects: {
+    query: { model: string; feature: string; step?: number | null; output?: number; over_training?: boolean };
+    reply: Effects;
+  };
+  /** Returns the pairs of features that act together, strongest first. */
+  interactions: {
+    query: { model: string; step?: number | null; limit?: number };
+    reply: Interactions;
+  };
+  /** Returns the mean output at pairs of two features' values. */
+  two_way: {
+    query: { model: string; across: string; down: string; step?: number | null; output?: number };
+    reply: TwoWay;
+  };
+  /** Returns the strongest features' contributions in a sample of rows. */
+  beeswarm: {
+    query: { model: string; step?: number | null; output?: number };
+    reply: Beeswarm;
   };
 }

@@ -149,7 +149,14 @@ export function HistogramCard(props: Props) {
       filledBins(histogram).map((bin) => ({ step, ...bin })),
     );
   return (
-    <Card title={title} heading={heading} subtitle={subtitle} rows={rows} chart>
+    <Card
+      title={title}
+      heading={heading}
+      subtitle={subtitle}
+      rows={rows}
+      context={{ step_unit: props.unit }}
+      chart
+    >
       <div style={{ minHeight: `${props.height}px` }}>
         <Loaded from={answer}>{(series) => <Histograms {...props} series={series} />}</Loaded>
       </div>

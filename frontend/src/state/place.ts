@@ -72,7 +72,7 @@ const PASSING = {
   column: text,
   /** With `column`, the pair of features whose two-way plot is shown. */
   partner: text,
-  by: choice("share", "value"),
+  by: choice("value", "share"),
   allRuns: flag(false),
   rareLast: flag(true),
   /** The number of the open page, by the name of its list. */

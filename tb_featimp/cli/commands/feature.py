@@ -7,7 +7,7 @@ from tb_featimp.cli.terminal import TableCell, bar, print_csv, print_json, print
 from tb_featimp.phrases import figure, listed
 from tb_featimp.results.categories import Category, FeatureDetail, PartDetail
 from tb_featimp.results.effects import EffectCurve
-from tb_featimp.service.queries.inside import feature_detail
+from tb_featimp.service.queries.feature import feature_detail
 
 _HEADER = ("row", "label", "effect", "frequency", "norm", "state")
 _CURVE_HEADER = ("step", "value", "effect", "low", "high", "share")

@@ -62,14 +62,15 @@ def effect_curves(model: Model, name: str, step: int | None, output: int, over_t
             return Effects()
     except (CannotRunError, UsageError) as error:
         return Effects(obstacle=str(error))
-    curves, obstacle = [], None
+    curves = []
     for entry in entries:
         try:
             own = entry.step if model.numbered else None
             curves.append(effects.effect_curve(context_of(model, entry.step), name, output, own))
         except CannotRunError as error:  # As after training has diverged.
-            obstacle = str(error)
-    return Effects(tuple(curves), obstacle)
+            if entry is last:
+                return Effects(obstacle=str(error))
+    return Effects(tuple(curves))
 
 
 def interactions(model: Model, step: int | None, limit: int) -> Interactions:

@@ -8,7 +8,6 @@ from tb_featimp.errors import UsageError
 from tb_featimp.results.categories import (
     CategoryOrder,
     CategoryPage,
-    FeatureDetail,
     Geometry,
     Neighbour,
     PartDetail,
@@ -58,9 +57,9 @@ def neighbours(model: Model, name: str, number: int, step: int | None, row: int)
     return embedding.neighbours(open_reader(model, step), part, model.indexer.inputs().usage(part), row)
 
 
-def feature_detail(
+def part_details(
     model: Model, name: str, step: int | None, output: int, search: str, order: CategoryOrder, limit: int
-) -> FeatureDetail:
+) -> tuple[PartDetail, ...]:
     parts = []
     for number, part in enumerate(model.feature(name).parts):
         if part.categories is not None:
@@ -76,6 +75,4 @@ def feature_detail(
                 else ()
             )
             parts.append(PartDetail(part.kind, part.table, page, shape, near))
-    if not parts:
-        raise UsageError(f"{name} has no categories of its own. The report holds its statistics.")
-    return FeatureDetail(name, model.entry(step).path, tuple(parts))
+    return tuple(parts)

@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { useLiveRoute, useRoute } from "../../api/hooks";
 import type { ImportanceSeries, ModelView } from "../../api/types";
 import { formatCount } from "../../lib/format";
@@ -27,6 +28,11 @@ export function CompareView({ overview, model }: ModelProps) {
   const fallback = overview.models.find(({ id }) => (id === model.id) !== alone);
   const named = overview.models.find(({ id }) => id === against);
   const entry = named ?? fallback;
+  // The address names the other model, or a shared link would compare with whichever run is newest by then.
+  const unnamed = !against && entry?.id !== model.id ? entry?.id : undefined;
+  useEffect(() => {
+    if (unnamed) update({ against: unnamed });
+  }, [unnamed]);
   const method = chosenMethod(model);
   const ranked = useRoute("importance", { model: model.id, method });
   const described = useRoute("model", entry ? { model: entry.id } : null);

@@ -90,6 +90,7 @@ function ScalarSummary({ tag, axis, tags, runs }: Props & { tags: ListedTag[]; r
       title={tag.tag}
       subtitle={tags.length > 1 ? `scalar · ${tags.length} runs` : describeTag(tag)}
       rows={() => lineRows(lines)}
+      context={{ step_unit: unit }}
       chart
     >
       <Statuses of={answers} />

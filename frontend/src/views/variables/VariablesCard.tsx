@@ -98,7 +98,10 @@ export function VariablesCard({ variables, searchable }: { variables: VariableVi
       subtitle={`${plural(weights, "weight")} among ${plural(variables.length, "tensor")}`}
       controls={searchable && <Search label="Search variables" {...bind("search")} />}
       rows={() =>
-        variables.map(({ numeric: _, ...variable }) => ({ ...variable, shape: variable.shape.join(" x ") }))
+        (search ? rows : variables).map(({ numeric: _, ...variable }) => ({
+          ...variable,
+          shape: variable.shape.join(" x "),
+        }))
       }
     >
       <Roles variables={variables} />
