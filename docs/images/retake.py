@@ -14,6 +14,8 @@ _WIDTH = 1400
 _PICTURES = {
     "overview": (975, {}),
     "feature": (800, {"view": "feature", "feature": "dest"}),
+    "interactions": (1000, {"view": "interactions"}),
+    "why-each-row": (640, {"view": "explain"}),
     "over-time": (711, {"view": "history"}),
     "histograms": (748, {"view": "histograms"}),
     "what-to-drop": (872, {"view": "usefulness"}),

@@ -58,7 +58,7 @@ def interactions(
     service: Service, *, model: str, step: int | None = None, limit: PageSize = 200
 ) -> Reply[Interactions]:
     """Returns the pairs of features that act together, strongest first."""
-    return service.about(model, data.interactions, step, limit)
+    return service.about(model, data.interactions, step, limit, is_long=True)
 
 
 def two_way(
@@ -78,7 +78,7 @@ def beeswarm(
     service: Service, *, model: str, step: int | None = None, output: NonNegativeInt = 0
 ) -> Reply[Beeswarm]:
     """Returns the strongest features' contributions in a sample of rows."""
-    return service.about(model, data.beeswarm, step, output)
+    return service.about(model, data.beeswarm, step, output, is_long=True)
 
 
 ROUTES = (form, whatif, dependence, effects, interactions, two_way, beeswarm)

@@ -14,6 +14,7 @@ from tb_featimp.results.explanation import Beeswarm, Explanation
 from tb_featimp.results.prediction import Dependence, Form, Predictions, Value, WhatIf
 from tb_featimp.runtime.weights import CheckpointWeights
 from tb_featimp.service.entries import files_of, reading
+from tb_featimp.service.jobs import stop_if_unwanted
 from tb_featimp.service.model import Model
 from tb_featimp.service.queries.inside import open_reader
 
@@ -48,6 +49,7 @@ def explanation(model: Model, step: int | None, limit: int | None, output: int |
 
 
 def beeswarm(model: Model, step: int | None, output: int) -> Beeswarm:
+    stop_if_unwanted()  # A slider passes many steps while one is worked on.
     return explain.beeswarm(_predicting(model, step), output)
 
 
@@ -74,6 +76,7 @@ def effect_curves(model: Model, name: str, step: int | None, output: int, over_t
 
 
 def interactions(model: Model, step: int | None, limit: int) -> Interactions:
+    stop_if_unwanted()
     return find_interactions(context_of(model, step), model.entry(step).path, limit)
 
 
