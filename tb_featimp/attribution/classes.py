@@ -47,7 +47,7 @@ def with_labelled_classes(
     chances = linked(np.c_[np.zeros(len(raw)), raw] if width == 1 else raw, "softmax")
     own = labels[0].take(picked[kept])
     numbers = match_classes(own, chances)[0]
-    if own.why_words:
+    if own.why_words and not output.classes:  # An encoder knows their order for certain.
         words = {number: f"{own.name}: {word}" for word, number in numbers.items()}
         names = (words.get(i, name) for i, name in enumerate(output.names(width), int(width == 1)))
         output = replace(output, classes=tuple(names))

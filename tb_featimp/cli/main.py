@@ -129,7 +129,8 @@ def _add_compare_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("after", metavar="AFTER", nargs="?", help="the same (default: BEFORE again)")
     for side in ("before", "after"):
-        parser.add_argument(f"--{side}-model", metavar="NAME", help="default: the most recently written")
+        default = "the later one's namesake, or else " * (side == "before") + "the most recently written"
+        parser.add_argument(f"--{side}-model", metavar="NAME", help=f"default: {default}")
         parser.add_argument(f"--{side}-step", type=int, metavar="N", help="default: the newest")
     parser.add_argument(
         "--method", metavar="NAME", help="how to rank (default: as a saved report did, or else as `report`)"

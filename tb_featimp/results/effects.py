@@ -25,7 +25,7 @@ class EffectCurve(Drawn):
     effects: tuple[float | None, ...]
     low: tuple[float | None, ...]
     high: tuple[float | None, ...]
-    """With `low`, the range that holds the effect in the middle 80% of rows."""
+    """With `low`, the 90th and 10th percentile over rows: of their effects, or of each local step."""
     output: int
     output_names: tuple[str, ...]
     source: RowSource

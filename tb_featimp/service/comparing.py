@@ -58,7 +58,8 @@ def compare_sources(
     later, earlier = sides.read(after, saved[1]), sides.read(before, saved[0])
     _refuse_other_methods(earlier, later, method)
     if output is not None and output >= (most := max(len(earlier.outputs), len(later.outputs))):
-        raise UsageError(f"These figures are of {most} separate outputs, so there is no output {output}.")
+        apart = f"{most} separate outputs" if most else "all outputs together, as measured ones always are"
+        raise UsageError(f"These figures are of {apart}, so there is no output {output}.")
     found = compare(earlier, later, by, output, noise)
     found = replace(
         found,

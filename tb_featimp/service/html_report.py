@@ -55,7 +55,7 @@ def _page(model: Model, report: ModelReport) -> ModelPage:
         for block in model.description.blocks(model.feature(feature.name))[:1]
     )
     shown = [] if report.outputs or model.newest.checkpoint is None else _strongest(report)
-    highlights = tuple(_highlight(model, name) for name in shown)
+    highlights = tuple(_highlight(model, report, name) for name in shown)
     return ModelPage(model_view(model), importance_series(model, report.method.name), weights, highlights)
 
 
@@ -68,10 +68,11 @@ def _strongest(report: ModelReport) -> list[str]:
     return [name for name in names if name in top]
 
 
-def _highlight(model: Model, name: str) -> Highlight:
-    parts = model.feature(name).parts
-    if curves := effect_curves(model, name, None, 0, over_training=False).curves:
-        return Highlight(name, curves[0], (), ())
+def _highlight(model: Model, report: ModelReport, name: str) -> Highlight:
+    parts, is_unfit = model.feature(name).parts, model.files.options.data and not report.measurement
+    if not is_unfit and (curves := effect_curves(model, name, None, 0, over_training=False).curves):
+        return Highlight(name, curves[0].direction, curves[0], (), ())
+    direction = next(feature.direction for feature in report.features if feature.name == name)
 
     def extremes(order: CategoryOrder, sign: int) -> tuple[str, ...]:
         named = [number for number, part in enumerate(parts) if part.categories and part.labels]
@@ -86,4 +87,4 @@ def _highlight(model: Model, name: str) -> Highlight:
             if c.label and c.state not in ("rare", "untrained") and sign * (c.effect or 0) > 0
         )
 
-    return Highlight(name, None, extremes("positive", 1), extremes("negative", -1))
+    return Highlight(name, direction, None, extremes("positive", 1), extremes("negative", -1))

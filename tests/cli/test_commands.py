@@ -115,7 +115,7 @@ def test_measure_scores_features_and_groups(run, keras_logdir, rows_csv):
     [
         (["report", "--method=magic"], "Choose from"),
         (["report", "--features=absent.yaml"], "absent.yaml"),
-        (["feature", "z"], "no categories"),
+        (["feature", "colour", "--data=absent.csv"], "absent.csv"),
         (["measure", "--data=absent.csv"], "absent.csv"),
         (["measure", "--data=absent.csv", "--group=a"], "NAME=column,column"),
         (["mapping", "--model=other"], "Choose from: epoch"),

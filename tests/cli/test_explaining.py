@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -132,3 +133,19 @@ def test_results_draw_themselves_and_keep_text_as_text(keras_logdir, rows_csv, t
     assert "<polyline" in results[1]._repr_html_()
     assert "output shift" in tb_featimp.measure_importance(keras_logdir, rows_csv)._repr_html_()
     assert "and 280 more" in tb_featimp.predict(keras_logdir, rows_csv)._repr_html_()
+
+
+def test_the_labels_encoder_names_the_classes_unless_another_is_as_near(tmp_path):
+    import keras
+    from sklearn.preprocessing import LabelEncoder
+
+    def names():
+        return tb_featimp.report(tmp_path).models[0].outputs
+
+    keras.Sequential([keras.Input((2,)), keras.layers.Dense(3, "softmax", name="tier")]).save(
+        tmp_path / "model.keras"
+    )
+    (tmp_path / "target_encoder.pkl").write_bytes(pickle.dumps(LabelEncoder().fit(["low", "high", "mid"])))
+    assert names() == ("tier: high", "tier: low", "tier: mid")
+    (tmp_path / "target_other.pkl").write_bytes(pickle.dumps(LabelEncoder().fit(["a", "b", "c"])))
+    assert names() == ("tier[0]", "tier[1]", "tier[2]")

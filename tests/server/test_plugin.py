@@ -41,7 +41,7 @@ def test_the_tab_follows_training_from_an_empty_folder(tmp_path):
         assert (
             "files of step 10" in board.settled("kernel", model="ckpt", variable=table, step=10)[1]["message"]
         )
-        assert "--featimp_data" in board.settled("form", model="ckpt")[1]["message"]
+        assert "tb_featimp.record" in board.settled("form", model="ckpt")[1]["message"]
         assert any(time.sleep(0.1) or listing(board)["feature_importance"]["enabled"] for _ in range(100))
         assert contents(tmp_path) == before
 

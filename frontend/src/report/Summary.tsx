@@ -26,14 +26,14 @@ const TRUST = {
 
 const joined = (names: string[]) => new Intl.ListFormat("en").format(names);
 
-function wayOf({ curve, highest, lowest }: Highlight): string {
-  if (curve) return curve.direction ? WAYS[curve.direction] : "";
+function wayOf({ direction, highest, lowest }: Highlight): string {
+  if (direction) return WAYS[direction];
   const quoted = (names: string[]) => joined(names.map((name) => `“${name}”`));
   const ends = [
     highest.length > 0 && `highest for ${quoted(highest)}`,
     lowest.length > 0 && `lowest for ${quoted(lowest)}`,
   ];
-  return ends.filter(Boolean).join("; ") || "it differs from one value to the next";
+  return ends.filter(Boolean).join("; ") || "no direction can be told";
 }
 
 const within = (entry: Entry, highlights: Highlight[]) =>

@@ -53,7 +53,7 @@ def _print_csv(detail: FeatureDetail) -> None:
 def _print_curves(curve: EffectCurve, *earlier: EffectCurve) -> None:
     of = f" for {curve.output_names[curve.output]}" * (len(curve.output_names) > 1)
     say(f"The raw output{of} {_WAYS[curve.direction]} as {curve.feature} rises.")
-    say("An effect is the change from the mean output. In 80% of rows it lies between low and high.", "dim")
+    say("An effect is the change from the mean output. Low and high show how it varies among rows.", "dim")
     if curve.tied_with:
         say(f"It moves with {listed(curve.tied_with, str)}, so these are accumulated local effects.", "dim")
     count, largest = len(curve.values), max(abs(effect or 0) for effect in curve.effects)

@@ -35,15 +35,17 @@ def are_unscaled(scaler: Column, cells: Cells, label: str) -> bool:
 
 
 def with_encoded_classes(description: Description, beside: NearbyFiles) -> Description:
-    """Names a model's classes by the nearest label encoder that is called like the label's and fits."""
+    """Names a classifier's classes by the nearest encoder that is called like the label's, if it is alone."""
     network = description.network
     if network is None or len(network.outputs) != 1:
         return description
     output, width = network.outputs[0], network.nodes[network.outputs[0].node].width
     encoders = (file for file in beside.saved if file.is_of_label and not beside.owner(file))
     fitting = [file for file in encoders if len(file.classes or ()) == max(width, 2)]
-    if not fitting:
+    nearest = max(map(beside.nearness, fitting), default=0)
+    choices = {file.classes or () for file in fitting if beside.nearness(file) == nearest}
+    if len(choices) != 1 or (output.loss and not output.probability_link(width)):
         return description
-    words = max(fitting, key=beside.nearness).classes or ()
+    words = choices.pop()
     named = replace(output, classes=tuple(f"{output.name}: {word}" for word in words[-width:]))
     return replace(description, network=replace(network, outputs=(named,)))

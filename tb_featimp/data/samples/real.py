@@ -11,9 +11,9 @@ from tb_featimp.data.association import Columns
 from tb_featimp.data.binding.fields import scalar
 from tb_featimp.data.binding.flaws import Flaw, FlawCounter
 from tb_featimp.data.binding.inputs import Binding, usable
-from tb_featimp.data.binding.labels import read_labels
+from tb_featimp.data.binding.labels import Label, read_labels
 from tb_featimp.data.samples.base import NumberedRows, Sample
-from tb_featimp.data.tables import Table
+from tb_featimp.data.tables import Chunk, Table
 from tb_featimp.network.description import Description
 from tb_featimp.results.prediction import RowSource, Value
 from tb_featimp.runtime.rows import Rows
@@ -71,11 +71,18 @@ class RealSample(Sample):
         return Columns({name: self.rows.values[i] for name, i in inputs.items()}, categorical).partners()
 
     def _read_row(self, number: int) -> tuple[Rows, Value]:
-        chunk = self._binding.table.row(number)
-        labels, _ = read_labels(
-            replace(self._binding.table, chunks=lambda: iter([chunk])), self._binding.labels
-        )
-        cells = tuple(scalar(v) for label in labels for v in label.values[0] if v == v and v != "")
-        return self._binding.rows(self._binding.convert(chunk)[0]), cells[0] if len(
-            cells
-        ) == 1 else cells or None
+        """Reads a row among others, which show whether a cell is merely odd."""
+        table = self._binding.table
+        chunk, index = table.around(number)
+        rows, labels = self._sampled if chunk is table.sample else self._converted(chunk)
+        cells = tuple(scalar(v) for label in labels for v in label.values[index] if v == v and v != "")
+        return rows.take(np.array([index])), cells[0] if len(cells) == 1 else cells or None
+
+    @cached_property
+    def _sampled(self) -> tuple[Rows, list[Label]]:
+        return self._converted(self._binding.table.sample)
+
+    def _converted(self, chunk: Chunk) -> tuple[Rows, list[Label]]:
+        binding = self._binding
+        labels, _ = read_labels(replace(binding.table, chunks=lambda: iter([chunk])), binding.labels)
+        return binding.rows(binding.convert(chunk)[0]), labels

@@ -85,14 +85,17 @@ class Table:
     def count(self) -> int:
         return self._sampled[2]
 
-    def row(self, number: int) -> Chunk:
-        """Returns the row at a position below `count`. One outside the sample takes reading up to it."""
+    def around(self, number: int) -> tuple[Chunk, int]:
+        """Returns some rows that hold the one at this position, and its index among them.
+
+        They are the sample if that has it. Otherwise the table is read up to there.
+        """
         if (sampled := np.flatnonzero(self.sample_numbers == number)).size:
-            return self.sample.take(sampled)
+            return self.sample, int(sampled[0])
         start = 0
         for chunk in self.chunks():
             if number < start + len(chunk):
-                return chunk.take(np.array([number - start]))
+                return chunk, number - start
             start += len(chunk)
         raise UsageError(f"{self.name} has become shorter since it was read. Try again.")
 

@@ -103,7 +103,7 @@ def _curve(curve: EffectCurve) -> Markup:
     points = [
         (float(x), y, low, high) for x, y, low, high in rows if not (y is None or low is None or high is None)
     ]
-    title = f"How {curve.feature} moves {curve.output_names[curve.output]}; the band holds 80% of rows"
+    title = f"How {curve.feature} moves {curve.output_names[curve.output]}, and how that varies among rows"
     return joined(heading(title), *([band_chart(points)] if points else []), _source(curve.source))
 
 

@@ -8,7 +8,7 @@ from tb_featimp.data.binding.inputs import runnable
 from tb_featimp.data.samples.base import Sample
 from tb_featimp.data.samples.real import RealSample
 from tb_featimp.data.samples.simulated import SimulatedSample
-from tb_featimp.errors import CannotRunError, UsageError
+from tb_featimp.errors import CannotRunError
 from tb_featimp.results.effects import Effects, Interactions, TwoWay
 from tb_featimp.results.explanation import Beeswarm, Explanation
 from tb_featimp.results.prediction import Dependence, Form, Predictions, Value, WhatIf
@@ -62,7 +62,7 @@ def effect_curves(model: Model, name: str, step: int | None, output: int, over_t
     try:
         if name not in _sample(model).numbers:
             return Effects()
-    except (CannotRunError, UsageError) as error:
+    except CannotRunError as error:
         return Effects(obstacle=str(error))
     curves = []
     for entry in entries:

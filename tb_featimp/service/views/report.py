@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tb_featimp.results.effects import EffectCurve
+from tb_featimp.results.importance import Direction
 from tb_featimp.results.report import Report
 from tb_featimp.results.statistics import Block
 from tb_featimp.service.views.importance import ImportanceSeries
@@ -22,8 +23,9 @@ class Highlight:
     """Which way one of the strongest features moves the output."""
 
     feature: str
+    direction: Direction | None
     curve: EffectCurve | None
-    """For a number."""
+    """Like `direction`, for a number."""
     highest: tuple[str, ...]
     lowest: tuple[str, ...]
     """With `highest`, the names of the common categories that move it most."""

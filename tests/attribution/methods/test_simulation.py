@@ -78,7 +78,7 @@ def test_where_a_few_extreme_rows_decide_a_score_no_number_has_high_trust(functi
 
 def test_a_very_wide_one_hot_is_never_built():
     kernel, slot = np.zeros((100_001, 1)), np.zeros((100_001, 1))
-    kernel[[0, 7, 90_000], 0], slot[[7, 90_000], 0] = (2, 1, -3), (1, 1)
+    kernel[[0, 7, 90_000], 0], slot[[0, 7, 90_000], 0] = (2, 1, -3), (1, 1, 1)
     model = Model({"kernel": kernel, "kernel:v": slot, "bias": [5]})
     hot = model.add(ops.Reshape((-1,)), model.add(ops.OneHot(100_000), model.ids("id")))
     subject = model.subject(model.dense("kernel", model.number("x"), hot, bias="bias"))

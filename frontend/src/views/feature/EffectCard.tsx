@@ -12,7 +12,7 @@ import { EffectChart, pointsOf } from "./EffectChart";
 function reading({ tied_with }: EffectCurve, overTraining: boolean): string {
   const band = overTraining
     ? ""
-    : "The band holds the middle 80% of rows; it is wide where the effect depends on other features. ";
+    : "The band runs from the 10th to the 90th percentile of the rows, and is wide where the effect depends on other features. ";
   const tied = ` It moves together with ${tied_with.join(", ")}, so each row is moved only a little and those local effects are added up.`;
   return `${band}The grey bars show where the rows lie.${tied_with.length > 0 ? tied : ""}`;
 }

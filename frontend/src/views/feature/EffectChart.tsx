@@ -133,7 +133,7 @@ export function EffectChart({ curves, unit, height }: Props) {
     }));
     const acrossRows = [
       { name: "Mean effect", value: formatSigned(point.effect) },
-      { name: "In 80% of rows", value: `${formatNumber(point.low)} to ${formatNumber(point.high)}` },
+      { name: "Across rows", value: `${formatNumber(point.low)} to ${formatNumber(point.high)}` },
       { name: "Rows near this value", value: formatShare(point.share_of_rows) },
     ];
     return {
