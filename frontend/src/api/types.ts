@@ -563,6 +563,7 @@ export interface FeatureWeights {
 
 export interface Highlight {
   feature: string;
+  direction: "up" | "down" | "mixed" | null;
   curve: EffectCurve | null;
   highest: string[];
   lowest: string[];
