@@ -3,8 +3,6 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 NPM := npm --prefix frontend
 NODE_MODULES := frontend/node_modules/.package-lock.json
-# More than two cores' worth, since the browser tests mostly wait.
-WORKERS ?= 4
 export PATH := $(BIN):$(PATH)
 # Without bytecode files, every process would compile TensorFlow afresh.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,10 +16,10 @@ demo-torch: .venv/.demo-torch
 	$(BIN)/python -m demo --torch $(FLAGS)
 
 test: check browser
-	$(BIN)/pytest -q -n $(WORKERS) --dist loadfile -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 test-all: check browser
-	$(BIN)/pytest -q -n $(WORKERS) --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 check: .venv/.dev $(NODE_MODULES)
 	$(BIN)/ruff check .

@@ -7,6 +7,9 @@ import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# The models are tiny and the tests run side by side, so pools of threads would only spin against each other.
+for _pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+    os.environ.setdefault(_pool, "1")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -13,7 +13,7 @@ from tb_featimp.attribution.shapley import Shapley, shapley_values
 from tb_featimp.data.samples.base import Sample
 from tb_featimp.phrases import figure, listed
 from tb_featimp.results.explanation import Beeswarm, ExplainedRow, Explanation, Spread
-from tb_featimp.results.prediction import Value
+from tb_featimp.results.prediction import RowSource, Value
 from tb_featimp.runtime.budget import rows_for_question
 from tb_featimp.runtime.rows import Rows
 
@@ -40,13 +40,13 @@ def explain_rows(context: Context, checkpoint: str, limit: int | None, output: i
         for number, row in zip(block.numbers.tolist(), _explained(context, block.rows, output), strict=True):
             explained[number] = row
     sizes = {name: sum(abs(row.contributions.get(name, 0)) for row in explained) for name in sample.players}
-    baselines, source = {row.baseline for row in explained} - {None}, sample.source()
+    baselines = {row.baseline for row in explained} - {None}
     return Explanation(
         checkpoint,
         baselines.pop() if len(baselines) == 1 else None,
         tuple(sorted(sizes, key=lambda name: -sizes[name])),
         tuple(explained),
-        replace(source, notes=tuple(dict.fromkeys([*source.notes, *notes]))),
+        _source(sample, notes),
     )
 
 
@@ -69,7 +69,14 @@ def beeswarm(context: Context, output: int) -> Beeswarm:
     )
     numbers = tuple(sample.row_numbers[context.kept[some]].tolist())
     baseline, others = finite_or_none(found.baselines[0]), len(names) - len(spreads)
-    return Beeswarm(numbers, spreads, others, baseline, output, context.output_names, sample.source())
+    return Beeswarm(numbers, spreads, others, baseline, output, context.output_names, _source(sample))
+
+
+def _source(sample: Sample, notes: Sequence[str] = ()) -> RowSource:
+    source = sample.source()
+    tied = [listed(group, str, 4) for group in sample.groups if len(group) > 1]
+    ties = (f"{names} move together. Their contributions may cancel, so go by the sum." for names in tied[:3])
+    return replace(source, notes=tuple(dict.fromkeys([*ties, *source.notes, *notes])))
 
 
 def _reasons(row: ExplainedRow, groups: Sequence[tuple[str, ...]]) -> tuple[str, ...]:

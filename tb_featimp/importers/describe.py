@@ -12,7 +12,7 @@ from tb_featimp.importers.graphdef import trace_graph
 from tb_featimp.importers.inferred.describe import describe_by_weights
 from tb_featimp.importers.inferred.hints import Hints
 from tb_featimp.importers.inferred.order import dense_stack
-from tb_featimp.importers.keras import trace_keras
+from tb_featimp.importers.keras import trace_keras, with_compiled_loss
 from tb_featimp.importers.mapping import FeatureMapping, apply_mapping
 from tb_featimp.importers.onnx import preferred, trace_onnx, trace_recording
 from tb_featimp.importers.pytorch import trace_pytorch
@@ -72,7 +72,7 @@ def _best_trace(sources: Sources) -> Trace:
     if not best.network:
         best = replace(best, notes=tuple(note for trace in traces for note in trace.notes))
     for recorded in _traces({"recording": trace_recording}, sources, bugs):
-        best = preferred(recorded, best)
+        best = preferred(with_compiled_loss(recorded, sources.reader), best)
     # What the others found out about the variables still holds.
     return replace(
         best,

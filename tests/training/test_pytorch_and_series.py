@@ -88,6 +88,16 @@ def test_the_advice_for_custom_layers_works_and_the_keras_callback_follows_it(tm
     )
 
 
+def test_a_recorded_keras_model_keeps_the_loss_that_makes_its_output_a_probability(tmp_path):
+    x = np.random.default_rng(0).normal(size=(50, 2)).astype("float32")
+    model = keras.Sequential([keras.Input((2,)), Doubling(), keras.layers.Dense(1)])
+    model.compile("sgd", keras.losses.BinaryCrossentropy(from_logits=True))
+    model.save(tmp_path / "model.keras")
+    tb_featimp.record(tmp_path, model, x)
+    [row] = tb_featimp.explain(tmp_path, x, limit=1).rows
+    assert row.probability == pytest.approx(float(keras.ops.sigmoid(model(x[:1]))[0, 0]), abs=1e-5)
+
+
 def test_a_feature_with_no_score_has_no_rank(tmp_path, capsys):
     columns = [keras.Input((1,), name=name) for name in "ab"]
     model = keras.Model(

@@ -1,9 +1,14 @@
 """What a model was compiled with."""
 
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import fields, replace
 from typing import Any
 
+from tb_featimp.checkpoints.reader import Reader
+from tb_featimp.errors import UnreadableError
 from tb_featimp.importers.keras.config import Json, decode, snake_case
+from tb_featimp.importers.keras.records import saved_record
+from tb_featimp.importers.trace import Trace
 from tb_featimp.network.graph import LossSettings, Output
 
 _SHORT_NAMES = {
@@ -40,6 +45,17 @@ def compiled_output(training: Json, name: str, position: int, node: int) -> Outp
     known = {field.name: config.get(field.name) for field in fields(LossSettings)}
     numbers: dict[str, Any] = {key: value for key, value in known.items() if isinstance(value, int | float)}
     return Output(name, node, loss=kind, loss_settings=LossSettings(**numbers))
+
+
+def with_compiled_loss(trace: Trace, reader: Reader) -> Trace:
+    """Gives a graph of one output the loss that a Keras file holds, since a graph records none."""
+    network = trace.network
+    with suppress(UnreadableError):  # Tracing the config reports that.
+        if network and len(network.outputs) == 1 and (record := saved_record(reader)):
+            (own,) = network.outputs
+            output = replace(compiled_output(record.training, own.name, 0, own.node), link=own.link)
+            return replace(trace, network=replace(network, outputs=(output,)))
+    return trace
 
 
 def _of_output(training: Json, key: str, name: str, position: int) -> Json:
