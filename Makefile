@@ -2,12 +2,13 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 NPM := npm --prefix frontend
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 NODE_MODULES := frontend/node_modules/.package-lock.json
 export PATH := $(BIN):$(PATH)
 # Without bytecode files, every process would compile TensorFlow afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-torch test test-all check bundle bench browser
+.PHONY: demo demo-torch test test-all ready check check-python check-frontend bundle bench browser
 
 demo: .venv/.demo
 	$(BIN)/python -m demo $(FLAGS)
@@ -15,17 +16,24 @@ demo: .venv/.demo
 demo-torch: .venv/.demo-torch
 	$(BIN)/python -m demo --torch $(FLAGS)
 
-test: check browser
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+test: ready
+	$(PYTEST) -m "not slow"
 
-test-all: check browser
-	$(BIN)/pytest -q -n 2 --dist loadfile
+test-all: ready
+	$(PYTEST)
 
-check: .venv/.dev $(NODE_MODULES)
+ready:
+	$(MAKE) --no-print-directory -j2 check browser
+
+check: check-python check-frontend
+
+check-python: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-frontend: $(NODE_MODULES) .venv/.dev
 	$(NPM) run lint
 	$(NPM) run typecheck
 	$(NPM) test

@@ -18,6 +18,11 @@ def _private_store(tmp_path_factory):
     os.environ["TB_FEATIMP_CACHE"] = str(tmp_path_factory.mktemp("store"))
 
 
+def pytest_collection_modifyitems(items):
+    """Starts with a file that trains the demo, while the other worker has tests that need not wait for it."""
+    items.sort(key=lambda item: item.path.name != "test_docs.py")
+
+
 def _seed_frameworks():
     if "keras" in sys.modules:
         sys.modules["keras"].utils.set_random_seed(0)

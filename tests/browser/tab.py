@@ -40,7 +40,7 @@ OVERFLOWING = """() => {
 @contextmanager
 def chromium():
     """The one that $TB_FEATIMP_CHROMIUM names, or the one on PATH, or else Playwright's own."""
-    on_path = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    on_path = map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))
     path = os.environ.get("TB_FEATIMP_CHROMIUM") or next(filter(None, on_path), None)
     expect.set_options(timeout=_PATIENCE_MS)
     with (
