@@ -95,6 +95,19 @@ def test_the_address_names_the_model_and_back_undoes_a_switch(tab, classifiers):
     expect(tab.control("Search variables")).to_have_value("")
 
 
+def test_a_late_write_leaves_alone_the_entry_that_back_has_moved_to(tab, classifiers):
+    tab.open(classifiers.page)
+    # As after Back, the address changes before any event tells of it.
+    tab.page.evaluate("""() => {
+      const search = document.querySelector("input[type=search]");
+      search.value = "a";
+      search.dispatchEvent(new Event("input"));
+      history.replaceState(null, "", location.href.replace("model=new", "model=old"));
+      return new Promise(wake => setTimeout(wake, 400));
+    }""")
+    assert "model=old" in tab.page.evaluate("location.hash")
+
+
 def test_a_link_to_a_model_that_is_gone_shows_no_other(tab, classifiers):
     tab.open(classifiers.page, model="older/model")
     expect(tab.frame.locator("main")).to_contain_text("This logdir has no model “older/model”")

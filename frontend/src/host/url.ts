@@ -14,6 +14,8 @@ export function hrefOf(target: Place): string {
   return pathname + search + writeHash(hash, target);
 }
 
+const inAddress = () => writeHash("", readHash(page.location.hash));
+
 /** Back undoes a move to another page, which includes one card shown alone. It skips mere settings. */
 function isAnotherPage(from: Place, to: Place): boolean {
   const alone = isExact(to.search) && to.search !== from.search;
@@ -49,7 +51,11 @@ export function keepPlaceInUrl(): void {
       write("pushState", target);
     }
     current = target;
-    const timer = setTimeout(() => write("replaceState", target), WRITE_DELAY_MS);
+    const before = inAddress();
+    const timer = setTimeout(() => {
+      // Otherwise Back has moved to another entry, whose event is still to come.
+      if (inAddress() === before) write("replaceState", target);
+    }, WRITE_DELAY_MS);
     return () => clearTimeout(timer);
   });
 }

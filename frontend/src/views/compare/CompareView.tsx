@@ -1,6 +1,7 @@
 import { useEffect } from "preact/hooks";
 import { useLiveRoute, useRoute } from "../../api/hooks";
 import type { ImportanceSeries, ModelView } from "../../api/types";
+import { amend } from "../../host/url";
 import { formatCount } from "../../lib/format";
 import { itemAt } from "../../lib/steps";
 import { MethodPicker } from "../../ranking/MethodPicker";
@@ -31,7 +32,7 @@ export function CompareView({ overview, model }: ModelProps) {
   // The address names the other model, or a shared link would compare with whichever run is newest by then.
   const unnamed = !against && entry?.id !== model.id ? entry?.id : undefined;
   useEffect(() => {
-    if (unnamed) update({ against: unnamed });
+    if (unnamed) amend({ against: unnamed });
   }, [unnamed]);
   const method = chosenMethod(model);
   const ranked = useRoute("importance", { model: model.id, method });
