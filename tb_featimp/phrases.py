@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 RECORD_ADVICE = (
-    "To have it ranked and run, add this line where the model is built, with some rows as it is called with "
+    "To have it traced exactly, add this line where the model is built, with some rows as it is called with "
     "them: tb_featimp.record(log_dir, model, rows)."
 )
 

@@ -41,7 +41,7 @@ def effect_curve(context: Context, name: str, output: int, step: int | None) -> 
         tied_with=tied,
         direction=direction,
         values=grid.values,
-        shares=tuple(weights.tolist()),
+        shares=tuple(grid.shares.tolist()),
         effects=finite_tuple(mean),
         low=finite_tuple(low),
         high=finite_tuple(high),

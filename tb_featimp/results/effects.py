@@ -21,7 +21,7 @@ class EffectCurve(Drawn):
     values: tuple[Scalar, ...]
     """In the units of the raw column, rising."""
     shares: tuple[float, ...]
-    """Of the rows that lie nearest to each value."""
+    """Of the rows that lie nearest to each value. Those beyond the range are in none."""
     effects: tuple[float | None, ...]
     low: tuple[float | None, ...]
     high: tuple[float | None, ...]

@@ -72,7 +72,7 @@ def test_each_class_has_its_own_direction_and_a_category_has_none():
 def test_a_curve_has_the_planted_shape_and_spreads_only_where_it_depends_on_others(rows):
     context = planted().context(rows)
     valley, product = (effect_curve(context, name, 0, None) for name in ("valley", "a"))
-    effects = np.abs(valley.values) - np.abs(valley.values) @ valley.shares
+    effects = np.abs(valley.values) - np.average(np.abs(valley.values), weights=valley.shares)
     for found in (valley.effects, valley.low, valley.high):
         assert found == pytest.approx(effects, abs=1e-4)
     assert (valley.direction, valley.method) == ("mixed", "partial_dependence")

@@ -56,13 +56,14 @@ def _print_curves(curve: EffectCurve, *earlier: EffectCurve) -> None:
     say("An effect is the change from the mean output. Low and high show how it varies among rows.", "dim")
     if curve.tied_with:
         say(f"It moves with {listed(curve.tied_with, str)}, so these are accumulated local effects.", "dim")
-    count, largest = len(curve.values), max(abs(effect or 0) for effect in curve.effects)
+    count, lowest = len(curve.values), min(effect or 0 for effect in curve.effects)
+    heights = [(effect or 0) - lowest for effect in curve.effects]  # So that the bars draw the curve.
     rows: list[list[TableCell]] = [
         [
             *(
                 figure(curve.values[i], 6),
                 curve.effects[i],
-                bar(curve.effects[i], largest),
+                bar(heights[i], max(heights)),
                 curve.low[i],
                 curve.high[i],
             ),

@@ -22,7 +22,7 @@ class Grid:
 
     values: tuple[Scalar, ...]
     shares: Array
-    """Of the rows that have each value or, for a number, that are nearest to it."""
+    """Of the rows that have each value or, for a number, that are nearest to it within the range."""
     points: dict[Location, Array]
     """What each location of the feature holds at each value."""
     is_number: bool
@@ -52,9 +52,12 @@ def _of_number(sample: Sample, name: str, most: int) -> tuple[tuple[Scalar, ...]
         tail = _TAILS[sample.source([name]).origin]
         by_rank = np.quantile(numbers[known], np.linspace(tail, 1 - tail, most // 2 + 1), method="nearest")
         even = np.linspace(by_rank[0], by_rank[-1], most // 2 + 1)[1:-1]
+        # One that nearly meets a value by rank would add nothing.
+        even = even[np.abs(even[:, None] - by_rank).min(axis=1) > (by_rank[-1] - by_rank[0]) / most / 2]
         chosen = np.unique(np.searchsorted(distinct, np.r_[by_rank, even]))
     values, donors = distinct[chosen], known[firsts[chosen]]
-    nearest = np.searchsorted((values[1:] + values[:-1]) / 2, numbers[known])
+    inside = numbers[(numbers >= values.min(initial=np.inf)) & (numbers <= values.max(initial=-np.inf))]
+    nearest = np.searchsorted((values[1:] + values[:-1]) / 2, inside)
     raw = sample.rows.values[sample.network.inputs[name]].ravel()[donors]
     return tuple(map(scalar, raw)), donors, np.bincount(nearest, minlength=len(values))
 

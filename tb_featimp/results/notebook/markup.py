@@ -87,4 +87,8 @@ def band_chart(points: Sequence[tuple[float, float, float, float]]) -> Markup:
 
 def _line(tag: str, cells: Iterable[Cell]) -> str:
     texts = (c if isinstance(c, Markup) else html.escape("" if c is None else figure(c)) for c in cells)
-    return "<tr>" + "".join(f'<{tag} style="text-align:left">{text}</{tag}>' for text in texts) + "</tr>"
+    return (
+        "<tr>"
+        + "".join(f'<{tag} style="text-align:left;padding:2px 8px">{text}</{tag}>' for text in texts)
+        + "</tr>"
+    )

@@ -11,7 +11,7 @@ from tb_featimp.results.importance import Finding
 from tb_featimp.results.measurement import Measurement
 from tb_featimp.results.notebook.markup import Markup, band_chart, bars, heading, joined, sentences, table
 from tb_featimp.results.prediction import Predictions, RowSource
-from tb_featimp.results.report import ModelReport, Report
+from tb_featimp.results.report import FeatureReport, GroupReport, ModelReport, Report
 
 _ROWS_WITH_REASONS = 5
 
@@ -35,20 +35,28 @@ def _report(report: Report) -> Markup:
 
 @html_of.register
 def _model(model: ModelReport) -> Markup:
-    features, groups = model.features, {name: group.name for group in model.groups for name in group.members}
+    """Ranks tied features as their group, since each alone overstates its effect."""
+    grouped, ways = (
+        {name for g in model.groups for name in g.members},
+        {f.name: f.direction for f in model.features},
+    )
+    both: list[FeatureReport | GroupReport] = [
+        *model.groups,
+        *(f for f in model.features if f.name not in grouped),
+    ]
+    entries = sorted(both, key=lambda entry: -abs(entry.importance or 0))
+    of_groups = {
+        g.name: ", ".join(f"{name} {ways[name]}" for name in g.members if ways[name]) for g in model.groups
+    }
     return joined(
         heading(f"{model.checkpoint}: {model.method.title.lower()}, with {model.trust} trust"),
         table(
             {
-                "feature": [f.name for f in features],
-                "importance": bars([f.importance for f in features]),
-                "direction": [f.direction for f in features],
-                "trust": [f.trust for f in features],
-                "tied in": [groups.get(f.name) for f in features],
+                "feature": [entry.name for entry in entries],
+                "importance": bars([entry.importance for entry in entries]),
+                "direction": [of_groups.get(entry.name) or ways.get(entry.name) for entry in entries],
+                "trust": [entry.trust for entry in entries],
             }
-        ),
-        sentences(
-            f"Together, {g.name} score {g.importance:.3g}." for g in model.groups if g.importance is not None
         ),
         _remarks(model.findings, model.notes),
         *([_measured(model.measurement)] if model.measurement else []),

@@ -1,5 +1,5 @@
 import * as Plot from "@observablehq/plot";
-import { least, max } from "d3-array";
+import { least, max, sum } from "d3-array";
 import { useCallback } from "preact/hooks";
 import type { EffectCurve } from "../../api/types";
 import { ticksAcross, valueAxis } from "../../charts/axes";
@@ -27,12 +27,14 @@ export function pointsOf({ values, effects, low, high, shares }: EffectCurve) {
   }));
 }
 
-/** How densely the rows lie around each point. The ends hold the tails too, so they count a whole gap. */
+/** How densely the rows lie around each point. */
 function densities(points: ReturnType<typeof pointsOf>) {
+  // Where the points are all the values there are, those at the ends have a whole gap's rows in half of one.
+  const isWhole = sum(points, (point) => point.share_of_rows) > 0.999;
   return points.map(({ value, share_of_rows }, i) => {
     const [from, to] = [i - 1, i + 1].map((j) => (value + (points[j]?.value ?? value)) / 2) as Range;
-    const isEnd = i === 0 || i === points.length - 1;
-    return { from, to, density: share_of_rows / ((to - from) * (isEnd ? 2 : 1) || 1) };
+    const isHalf = isWhole && (i === 0 || i === points.length - 1);
+    return { from, to, density: share_of_rows / ((to - from) * (isHalf ? 2 : 1) || 1) };
   });
 }
 

@@ -2,6 +2,7 @@ import { useMemo } from "preact/hooks";
 import type { FeatureView, ImportanceSeries, ModelView, PartView } from "../../api/types";
 import { MEASURED } from "../../charts/colours";
 import { type Line, LineChart, lineRows } from "../../charts/LineChart";
+import { variableName } from "../../histograms/blocks";
 import { KIND_NAMES } from "../../lib/features";
 import { capitalized, formatCount, formatNumber, formatRows, formatShare, plural } from "../../lib/format";
 import { indexAt, stepRange } from "../../lib/steps";
@@ -21,7 +22,8 @@ interface Props {
   ranking: ImportanceSeries;
 }
 
-function PartLine({ part: { kind, categories, rows_seen, table, kernel, shared_with } }: { part: PartView }) {
+function PartLine({ model, part }: { model: ModelView; part: PartView }) {
+  const { kind, categories, rows_seen, table, kernel, shared_with } = part;
   return (
     <li>
       <b>{capitalized(KIND_NAMES[kind])}</b>
@@ -29,13 +31,14 @@ function PartLine({ part: { kind, categories, rows_seen, table, kernel, shared_w
       {rows_seen !== null && `, ${formatCount(rows_seen)} seen in training`}
       {table && table.variable !== kernel?.variable && (
         <>
-          ; table <code>{table.variable}</code>
+          ; table <code>{variableName(model, table.variable)}</code>
         </>
       )}
       {shared_with.length > 0 && `, shared with ${shared_with.join(", ")}`}
       {kernel && (
         <>
-          ; {kernel.rows ? formatRows(kernel.rows) : "rows"} of <code>{kernel.variable}</code>
+          ; {kernel.rows ? formatRows(kernel.rows) : "rows"} of{" "}
+          <code>{variableName(model, kernel.variable)}</code>
         </>
       )}
     </li>
@@ -128,7 +131,7 @@ export function StandingCard({ model, feature, ranking }: Props) {
               <Trust level={standing.series.trust} /> · {standing.series.basis}
             </li>
             {feature.parts.map((part, i) => (
-              <PartLine key={i} part={part} />
+              <PartLine key={i} model={model} part={part} />
             ))}
           </ul>
           {ranking.trust[index] === "low" && <Notes icon="alarm" notes={ranking.notes[index] ?? []} />}

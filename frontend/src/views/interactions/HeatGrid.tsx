@@ -10,7 +10,7 @@ const CELL_HEIGHT = 28;
 const NAME_LENGTH = 16;
 const TITLE_ROOM = 20;
 /** Narrower cells hold no figure. */
-const ROOM_FOR_TEXT = 36;
+const ROOM_FOR_TEXT = 32;
 
 interface Axis {
   title?: string;

@@ -46,7 +46,7 @@ export function RowForm({ form, simulated }: { form: Form; simulated: boolean })
     update({ changes: restored ? others : { ...others, [name]: value }, column: name });
   };
   const values = { ...form.values, ...changes };
-  const made = row === 0 ? "Typical: each median, or most common value" : "Simulated from the checkpoint";
+  const made = row === 0 ? "A typical one" : "Simulated";
   const labelled = form.label === null ? undefined : `Its label is ${valueText(form.label)}`;
   return (
     <Card title="Row" subtitle={simulated ? made : labelled} controls={<RowPicker rows={form.rows} />}>
