@@ -136,7 +136,7 @@ def test_the_two_way_plot_separates_the_interaction():
     context = planted().context(PLANTED_ROWS)
     found = two_way(context, "a", "b", 0)
     assert found.interaction == pytest.approx(1.5 * np.outer(found.down.values, found.across.values), abs=0.4)
-    assert two_way(context, "up", "a", 0).interaction == pytest.approx(np.zeros((12, 12)), abs=1e-4)
+    assert np.abs(two_way(context, "up", "a", 0).interaction).max() < 1e-4
     words = two_way(shop().context(SHOP_ROWS), "city", "shelf", 0)
     assert set(words.across.values) == set(SHOP_ROWS["city"])
     with pytest.raises(UsageError, match="tags is not a single value"):

@@ -51,7 +51,8 @@ def test_the_planted_pair_leads_and_any_other_opens(tab, with_data):
     first, second, *_ = tab.open(with_data.page, view="interactions").table("Interactions")
     assert set(first["Pair"].split(" × ")) == {"debt", "rate"}
     expect(tab.card(first["Pair"])).to_contain_text("for tier: bronze")
-    assert len(exported(tab, first["Pair"])) > 100
+    corner = exported(tab, first["Pair"])[0]  # Where both are low, their product rules out bronze.
+    assert float(corner["interaction"]) < -1
     expect(tab.press(second["Pair"]).card(second["Pair"]).get_by_role("img")).to_be_visible()
 
 
