@@ -108,6 +108,16 @@ def test_a_late_write_leaves_alone_the_entry_that_back_has_moved_to(tab, classif
     assert "model=old" in tab.page.evaluate("location.hash")
 
 
+def test_a_change_of_tensorboards_own_keys_undoes_nothing(tab, classifiers):
+    tab.open(classifiers.page).page.evaluate("""() => {
+      const search = document.querySelector("input[type=search]");
+      search.value = "a";
+      search.dispatchEvent(new Event("input"));
+      location.hash += "&tagFilter=loss";
+    }""")
+    expect(tab.page).to_have_url(re.compile("tagFilter=loss.*search=a"))
+
+
 def test_a_link_to_a_model_that_is_gone_shows_no_other(tab, classifiers):
     tab.open(classifiers.page, model="older/model")
     expect(tab.frame.locator("main")).to_contain_text("This logdir has no model “older/model”")

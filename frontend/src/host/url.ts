@@ -22,8 +22,12 @@ function isAnotherPage(from: Place, to: Place): boolean {
   return alone || (["view", "model", "feature", "source"] as const).some((key) => from[key] !== to[key]);
 }
 
+/** Our part of the address as it was last written or read. */
+let known: string | undefined;
+
 function write(method: "pushState" | "replaceState", target: Place): void {
   page.history[method](page.history.state, "", hrefOf(target));
+  known = inAddress();
 }
 
 /** The place that the current entry of the history stands for, though the address may lag behind it. */
@@ -39,6 +43,9 @@ export function amend(change: Partial<Place>): void {
 /** Restores the place from the address bar and keeps it there. */
 export function keepPlaceInUrl(): void {
   const restore = () => {
+    // A change to TensorBoard's own keys must not undo what is still to be written.
+    if (inAddress() === known) return;
+    known = inAddress();
     current = readHash(page.location.hash);
     place.value = current;
   };
