@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tb_featimp.results.drawn import Drawn
-from tb_featimp.results.importance import Finding
+from tb_featimp.results.importance import Direction, Finding
 
 Task = Literal["regression", "binary", "multiclass"]
 Verdict = Literal["useful", "not_useful", "memorised", "constant", "unknown"]
@@ -51,6 +51,8 @@ class MeasuredFeature:
     """About how many rows would show it useful or harmless, where these are too few."""
     conditional: ConditionalEffect | None = None
     """None where the other columns say little about this one, so that the plain figures hold."""
+    direction: Direction | None = None
+    """Which way the output moves in these rows as a number rises. None with several outputs."""
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,8 @@ def test_what_could_be_dropped(tab, demo):
     tab.open(demo.page).go("What to drop")
     verdicts = {row["Feature"]: row["Verdict"] for row in tab.table("Each feature shuffled alone")}
     assert verdicts["dep_delay"] == "Useful"
+    ways = {row["Feature"]: row["As it rises"] for row in tab.table("Each feature shuffled alone")}
+    assert (ways["dep_delay"], ways["carrier"], ways["ticket_id"]) == ("output rises", "", "")
     assert "Useful" not in (verdicts["ticket_id"], verdicts["lucky_number"])
     expect(tab.card("What could be dropped")).to_contain_text("ticket_id")
     expect(tab.card("Groups shuffled together")).to_contain_text("air_time")

@@ -175,7 +175,8 @@ def test_data_compares_what_is_measured(run, tmp_path):
     data = ("--data", rows, "--label=y", "--format=json")
     saved.write_text(run("measure", "base", *data).out)
     found, from_file = (json.loads(run("compare", first, "broken", *data).out) for first in ("base", saved))
-    assert (found["fell"], found["features"]) == (["income"], from_file["features"])
+    assert (found["fell"], found["flipped"]) == (["income"], ["debt"])
+    assert found["features"] == from_file["features"]
     measured = {each["name"]: each["output_shift"] for each in json.loads(saved.read_text())["features"]}
     assert {each["name"]: each["before"] for each in found["features"]} == measured | {"region": None}
     assert "Rows of data go with" in run("compare", saved, "broken", status=2).err

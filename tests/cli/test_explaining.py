@@ -67,6 +67,27 @@ def test_a_report_with_data_holds_directions_and_the_measurement(run, trained):
     assert main(["report", str(trained[0]), "--data", str(trained[1]), "--label", "scroe"]) == 2
 
 
+def test_a_measured_direction_is_that_of_the_rows_given(trained):
+    def directions(rows):
+        found = tb_featimp.measure_importance(trained[0], rows, label="score")
+        return [next(f.direction for f in found.features if f.name == n) for n in ("income", "age", "debt")]
+
+    assert directions(HELD_BACK) == ["up", "down", "mixed"]
+    assert directions(HELD_BACK[HELD_BACK.rate < -0.5]) == ["up", "down", "down"]
+
+
+def test_a_function_gets_no_direction_for_what_may_be_ids_or_for_several_outputs(tmp_path):
+    rows = {"rate": HELD_BACK.rate.to_numpy(), "shop": np.arange(1000) % 7}
+
+    def directions(predict):
+        return {
+            f.name: f.direction for f in tb_featimp.log_importance(tmp_path, predict, rows, step=0).features
+        }
+
+    assert directions(lambda x: x["shop"] - x["rate"]) == {"rate": "down", "shop": None}
+    assert directions(lambda x: np.c_[x["rate"], -x["rate"]]) == {"rate": None, "shop": None}
+
+
 def test_contributions_add_up_to_the_frameworks_output(run, trained):
     logdir, path, model = trained
     explained = tb_featimp.explain(logdir, path, label="score", limit=300)

@@ -182,6 +182,7 @@ export interface MeasuredFeature {
   harm_bound: number | null;
   rows_needed: number | null;
   conditional: ConditionalEffect | null;
+  direction: "up" | "down" | "mixed" | null;
 }
 
 export interface DropAdvice {

@@ -18,6 +18,7 @@ from tb_featimp.data.conditioning import conditionings
 from tb_featimp.data.tables.table import plain
 from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Description
+from tb_featimp.network.ops.base import present
 from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.measurement import ConditionalEffect, DropAdvice, MeasuredFeature, Measurement
 from tb_featimp.runtime.runner import Runner
@@ -53,6 +54,14 @@ class Study:
             (name, v) for name, v in held.columns.items() if v.dtype.kind == "f" and name not in categorical
         )
         self._large = [name for name, values in amounts if np.median(np.abs(values)) > _LARGE]
+        self._numbers = {
+            name: np.where(present(values), values, np.nan).ravel()
+            for name, values in held.columns.items()
+            # Where nothing describes the model, whole numbers may be ids.
+            if values.dtype.kind in ("fiu" if description and description.network else "f")
+            and values[:1].size == 1
+            and name not in categorical
+        }
         columns = association.Columns(held.columns, categorical)
         with one_blas_thread():  # Idle BLAS threads spin, which would slow the shuffles that follow.
             self._partners = columns.partners()
@@ -73,7 +82,7 @@ class Study:
     def _measure(self, runner: Runner, heads: Sequence[Head]) -> Measurement:
         trial = Trial(runner, self._held, heads, self._settings)
         scoring, sets = trial.scoring, [*((name,) for name in self._features), *self._groups.values()]
-        effects, on_train = trial.effects(sets), {}
+        effects, on_train = trial.effects(sets, self._numbers if trial.outputs.shape[1] == 1 else {}), {}
         if self._train and scoring:
             on_train = Trial(runner, self._train, heads, self._settings, scoring.objective).effects(sets)
         criteria = Criteria(scoring, trial.rows, self._settings.tolerance)
@@ -133,6 +142,7 @@ class Study:
             train_loss_increase=finite_or_none(train_loss.value) if train_loss else None,
             harm_bound=finite_or_none(criteria.harm_bound(effect)) if is_open else None,
             rows_needed=criteria.rows_needed(effect) if is_open else None,
+            direction=effect.directions[0],
         )
 
     def _advice(

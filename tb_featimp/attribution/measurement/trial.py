@@ -135,8 +135,8 @@ class Trial:
                 "ROC AUC. To judge it otherwise, name the loss."
             )
 
-    def effects(self, sets: Sequence[Names]) -> dict[Names, Effect]:
-        return dict(zip(sets, self._permutation.effects(sets, self.scoring), strict=True))
+    def effects(self, sets: Sequence[Names], numbers: Mapping[str, Array] = {}) -> dict[Names, Effect]:
+        return dict(zip(sets, self._permutation.effects(sets, self.scoring, numbers), strict=True))
 
     def conditional_effects(self, conditionings: Mapping[str, Conditioning]) -> dict[str, Effect]:
         return self._permutation.conditional_effects(conditionings, self.scoring)

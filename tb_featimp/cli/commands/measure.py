@@ -31,6 +31,7 @@ _TITLES = {
     "conditional_loss_increase": "loss increase",
     "conditional_loss_increase_error": "±",
     "conditional_verdict": "verdict",
+    "direction": "direction",
 }
 """By the CSV's column, in its order."""
 _CONDITIONAL = [key for key in _TITLES if key.startswith("conditional_")]

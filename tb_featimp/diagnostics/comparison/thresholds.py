@@ -13,7 +13,7 @@ _SEVERITIES = ("alarm", "advice", "note")
 _OF_FIGURES = {"rose", "fell", "flipped"}
 _NO_DIRECTIONS = (
     "No feature has a direction on both sides, so no flip could be found. "
-    "Numbers have one by the default method, without data, for one output at a time."
+    "Numbers have one by the default method or on data. Several outputs need `--output`, and no data."
 )
 
 

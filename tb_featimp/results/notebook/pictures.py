@@ -77,6 +77,7 @@ def _measured(measurement: Measurement) -> Markup:
                 "feature": [f.name for f in features],
                 "output shift": bars([f.output_shift for f in features]),
                 "loss increase": bars([f.loss_increase for f in features]),
+                "direction": [f.direction for f in features],
                 "verdict": [f.verdict.replace("_", " ") for f in features],
                 "correlated with": [", ".join(f.correlated_with) for f in features],
             }

@@ -47,7 +47,16 @@ def measured_scores(found: Measurement) -> list[Score]:
     ]
     basis = f"measured on {found.rows:,} rows"
     return [
-        Score(name, each.output_shift, None, each.output_shift_error, basis, "high", members=members)
+        Score(
+            name,
+            each.output_shift,
+            None,
+            each.output_shift_error,
+            basis,
+            "high",
+            members=members,
+            direction=each.direction,
+        )
         for name, members, each in [*named, *groups]
     ]
 

@@ -3,6 +3,7 @@ import { Bar } from "../../charts/Bar";
 import { barPicture } from "../../charts/barPicture";
 import { MEASURED } from "../../charts/colours";
 import { formatNumber, plural } from "../../lib/format";
+import { DIRECTION_HINT, DirectionMark } from "../../ranking/DirectionMark";
 import { Verdict } from "../../ranking/Verdict";
 import { Card } from "../../ui/Card";
 import { FeatureLink } from "../../ui/Link";
@@ -95,6 +96,12 @@ export function MeasuredCard({ title, subtitle, measurement, rows }: Props) {
             cell: (row) => <Bar value={row.train_loss_increase} range={losses} tone="faint" />,
           },
           measuredColumn("output_shift", rangeOf("output_shift", all)),
+          rows.some((row) => row.direction) && {
+            title: "As it rises",
+            hint: DIRECTION_HINT,
+            cell: (row) => <DirectionMark of={row.direction} />,
+            sortBy: (row) => row.direction,
+          },
         ]}
       />
     </Card>
