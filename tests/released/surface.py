@@ -18,6 +18,9 @@ RESULT_OF_COMMAND = {
     "feature": tb_featimp.FeatureDetail,
     "measure": tb_featimp.Measurement,
     "predict": tb_featimp.Predictions,
+    "explain": tb_featimp.Explanation,
+    "interactions": tb_featimp.Interactions,
+    "compare": tb_featimp.Comparison,
     "store": StoreReport,
 }
 

@@ -38,6 +38,7 @@ def test_a_command_prints_the_keys_of_its_result(command, keras_logdir, rows_csv
     arguments = {
         "report": [logdir],
         "feature": [logdir, next(f.name for f in features if f.parts[0].categories)],
+        "compare": [logdir, logdir],
         "store": [],
     }.get(command, [logdir, "--data", str(rows_csv)])
     assert main([command, *arguments, "--format", "json"]) == 0
