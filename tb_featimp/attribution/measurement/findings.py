@@ -8,6 +8,7 @@ import numpy as np
 from tb_featimp.arrays import Array
 from tb_featimp.attribution.measurement.trial import Trial
 from tb_featimp.data.association import codes, ranks
+from tb_featimp.data.samples.numbers import holds_one_number
 from tb_featimp.results.findings import Case, constant_output_finding, merge
 from tb_featimp.results.importance import Finding
 
@@ -39,7 +40,7 @@ def leaks(columns: Mapping[str, Array], categorical: Collection[str], trial: Tri
         for name, values in columns.items():
             if values[:1].size > _WIDEST:
                 continue
-            is_ordered = name not in categorical and values[:1].size == 1 and values.dtype.kind in "fiu"
+            is_ordered = name not in categorical and holds_one_number(values)
             some = slice(_SCREENED_ROWS)
             if _explained(values[rows[some]], is_ordered, label[some])[0] < _PROMISING:
                 continue

@@ -15,10 +15,10 @@ from tb_featimp.attribution.permutation import Effect, Names
 from tb_featimp.data import association
 from tb_featimp.data.binding.labelled import LabelledRows
 from tb_featimp.data.conditioning import conditionings
+from tb_featimp.data.samples.numbers import as_numbers, holds_one_number
 from tb_featimp.data.tables.table import plain
 from tb_featimp.errors import UsageError
 from tb_featimp.network.description import Description
-from tb_featimp.network.ops.base import present
 from tb_featimp.phrases import listed, nearest
 from tb_featimp.results.measurement import ConditionalEffect, DropAdvice, MeasuredFeature, Measurement
 from tb_featimp.runtime.runner import Runner
@@ -54,13 +54,13 @@ class Study:
             (name, v) for name, v in held.columns.items() if v.dtype.kind == "f" and name not in categorical
         )
         self._large = [name for name, values in amounts if np.median(np.abs(values)) > _LARGE]
+        ids_are_known = bool(description and description.network)  # Otherwise any whole number may be one.
         self._numbers = {
-            name: np.where(present(values), values, np.nan).ravel()
+            name: as_numbers(values)
             for name, values in held.columns.items()
-            # Where nothing describes the model, whole numbers may be ids.
-            if values.dtype.kind in ("fiu" if description and description.network else "f")
-            and values[:1].size == 1
-            and name not in categorical
+            if name not in categorical
+            and holds_one_number(values)
+            and (ids_are_known or values.dtype.kind == "f")
         }
         columns = association.Columns(held.columns, categorical)
         with one_blas_thread():  # Idle BLAS threads spin, which would slow the shuffles that follow.

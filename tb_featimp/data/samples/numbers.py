@@ -14,10 +14,20 @@ def numbers_in(description: Description, rows: Rows) -> dict[str, Array]:
     network = description.network
     amounts = [feature for feature in description.features if network and _is_amount(feature, network)]
     return {
-        feature.name: np.where(present(values := rows.values[node].ravel()), values, np.nan)
+        feature.name: as_numbers(rows.values[node])
         for feature in amounts
         if Location(node := feature.nodes[0]) in rows.features.get(feature.name, ())
     }
+
+
+def as_numbers(column: Array) -> Array:
+    """Returns a column of one value per row as a vector, with NaN for a missing value."""
+    return np.where(present(column), column, np.nan).ravel()
+
+
+def holds_one_number(column: Array) -> bool:
+    """Says whether each row of the column is a single number, which may still be an id."""
+    return column[:1].size == 1 and column.dtype.kind in "fiu"
 
 
 def _is_amount(feature: Feature, network: Network) -> bool:

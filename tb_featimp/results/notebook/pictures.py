@@ -36,25 +36,21 @@ def _report(report: Report) -> Markup:
 @html_of.register
 def _model(model: ModelReport) -> Markup:
     """Ranks tied features as their group, since each alone overstates its effect."""
-    grouped, ways = (
-        {name for g in model.groups for name in g.members},
-        {f.name: f.direction for f in model.features},
-    )
+    grouped = {name for group in model.groups for name in group.members}
     both: list[FeatureReport | GroupReport] = [
         *model.groups,
         *(f for f in model.features if f.name not in grouped),
     ]
     entries = sorted(both, key=lambda entry: -abs(entry.importance or 0))
-    of_groups = {
-        g.name: ", ".join(f"{name} {ways[name]}" for name in g.members if ways[name]) for g in model.groups
-    }
+    ways: dict[str, str | None] = {f.name: f.direction for f in model.features}
+    ways |= {g.name: ", ".join(f"{n} {ways[n]}" for n in g.members if ways[n]) for g in model.groups}
     return joined(
         heading(f"{model.checkpoint}: {model.method.title.lower()}, with {model.trust} trust"),
         table(
             {
                 "feature": [entry.name for entry in entries],
                 "importance": bars([entry.importance for entry in entries]),
-                "direction": [of_groups.get(entry.name) or ways.get(entry.name) for entry in entries],
+                "direction": [ways[entry.name] for entry in entries],
                 "trust": [entry.trust for entry in entries],
             }
         ),
